@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import TINY, ticket_rows, write_csv
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
+settings.load_profile("seeded")
+
+_DATA = os.environ.pop("TFWPL_DATA", None)  # Only the tests that ask for real data see it.
+_DATA = _DATA and Path(_DATA).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["TFWPL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def _private_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """`real_data(name)` is the folder that holds that download; it skips the test otherwise."""
+    from tfwpl.downloads import find
+
+    return lambda name: (
+        _DATA if _DATA and find(name, _DATA) else pytest.skip(f"no {name} in TFWPL_DATA")
+    )
+
+
+@pytest.fixture(scope="session")
+def tickets(tmp_path_factory):
+    return write_csv(tmp_path_factory.mktemp("tickets") / "tickets.csv", ticket_rows())
+
+
+@pytest.fixture(scope="session")
+def classifier(tickets, tmp_path_factory):
+    """A small model of three exclusive classes."""
+    import tfwpl
+
+    return tfwpl.train(tickets, out=tmp_path_factory.mktemp("model") / "tickets", **TINY)

@@ -1,0 +1,114 @@
+import json
+
+import keras
+import numpy as np
+import pytest
+
+import tfwpl
+from tests.reference import all_pairs
+from tests.support import PROGRAMS, run_python
+
+RNG = np.random.default_rng(0)
+X = np.float32(RNG.normal(size=(500, 4)))
+Y = np.float32(X[:, 0] + X[:, 1] > 1.8)
+
+
+def linear_model(outputs=1, **options):
+    keras.utils.set_random_seed(0)
+    return keras.Sequential([keras.Input((4,)), keras.layers.Dense(outputs, **options)])
+
+
+@pytest.mark.parametrize(
+    ("policy", "jit"), [("float32", True), ("mixed_float16", False), ("mixed_bfloat16", False)]
+)
+def test_one_line_swap_learns(policy, jit):
+    model = linear_model(dtype=policy)
+    model.compile(
+        keras.optimizers.Adam(0.1),
+        tfwpl.WPLoss(),
+        metrics=[tfwpl.metrics.ROCAUC()],
+        jit_compile=jit,
+    )
+    history = model.fit(X, Y, batch_size=64, epochs=8, verbose=0).history
+    assert history["roc_auc"][0] < 0.9
+    assert history["roc_auc"][-1] > 0.98
+
+
+def test_a_model_with_huge_scores_recovers():
+    model = linear_model(kernel_initializer=keras.initializers.Constant(-1.0))
+    model.compile(keras.optimizers.Adam(0.1), tfwpl.WPLoss())
+    model.fit(X * 1e3, Y, batch_size=64, epochs=4, verbose=0)
+    assert (model.get_weights()[0][:2] > 0).all()
+
+
+def first_loss(model, y, **options):
+    model.compile(keras.optimizers.SGD(0.0), tfwpl.WPLoss())
+    return model.fit(X, y, batch_size=len(X), verbose=0, **options).history["loss"][0]
+
+
+def test_class_weight_cancels_with_binary_labels():
+    weighted = first_loss(linear_model(), Y, class_weight={0: 1, 1: 50})
+    assert weighted == pytest.approx(first_loss(linear_model(), Y), 1e-5)
+
+
+def test_class_weight_reweights_the_negatives_with_class_ids():
+    model, ids = linear_model(3, activation="softmax"), X[:, :3].argmax(axis=1)
+    weights = np.array([1, 1, 50])[ids, None]
+    expected, _ = all_pairs(
+        np.eye(3)[ids], model(X).numpy().astype(float), weights, "exponential", "margin"
+    )
+    assert first_loss(model, ids, class_weight={0: 1, 1: 1, 2: 50}) == pytest.approx(expected, 1e-4)
+    assert first_loss(model, ids) != pytest.approx(expected, 1e-3)
+
+
+def test_padding_mask_reaches_the_loss_and_metrics_in_fit():
+    ids, y = np.array([[1, 2, 0], [3, 1, 2]]), np.array([[1, 0, 1], [0, 1, 0]])
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Embedding(4, 1, mask_zero=True)])
+    model.set_weights([np.array([[-9.0], [1.0], [0.0], [0.5]])])
+    model.compile("sgd", tfwpl.AUCLoss(), metrics=[tfwpl.metrics.ROCAUC()])
+    assert model.evaluate(ids, y, verbose=0) == pytest.approx(
+        [(2 * np.exp(-1) + np.exp(-0.5)) / 3, 1]
+    )
+
+
+def test_keras_file_reloads_after_a_bare_import():
+    losses = [
+        tfwpl.WPLoss(surrogate="hinge", weighting="loss", temperature=0.5, detach_weights=True),
+        tfwpl.AUCLoss(surrogate="logistic", from_logits=True),
+        tfwpl.FocalLoss(positive_weight=[2.0], gamma=1.0, from_logits=True),
+        tfwpl.BiasedCrossEntropy(positive_weight=4, from_logits=True),
+        tfwpl.losses.wp_loss,
+    ]
+    metrics = [
+        tfwpl.metrics.ROCAUC(),
+        tfwpl.metrics.AveragePrecision(num_bins=99),
+        tfwpl.metrics.BestF1(),
+        tfwpl.metrics.PairlessBatches(),
+    ]
+    inputs = keras.Input((4,))
+    model = keras.Model(inputs, [keras.layers.Dense(1)(inputs) for _ in losses])
+    model.compile("adam", losses, metrics=[metrics, [], [], [], []], run_eagerly=True)
+    expected = model.test_on_batch(X, [Y] * 5)
+    model.save("model.keras")
+    np.savez("data.npz", x=X, y=Y)
+    program = """
+import json, sys, keras, numpy, tfwpl
+assert not {"tensorflow_text", "gensim", "pandas"} & set(sys.modules)
+data = numpy.load("data.npz")
+model = keras.models.load_model("model.keras")
+print(json.dumps(numpy.array(model.test_on_batch(data["x"], [data["y"]] * 5)).tolist()))
+"""
+    assert json.loads(run_python("-c", program).stdout) == pytest.approx(expected, 1e-5)
+
+
+def test_jax_backend():
+    found = json.loads(run_python(PROGRAMS / "on_jax.py", KERAS_BACKEND="jax").stdout)
+    for combination, value, gradient in found["losses"]:
+        expected = all_pairs(found["y"], found["scores"], 1, *combination)
+        assert value == pytest.approx(expected[0], 1e-4)
+        np.testing.assert_allclose(gradient, expected[1], atol=1e-4 * np.abs(expected[1]).max())
+    assert len(found["losses"]) == 3
+    assert found["trained_auc"] > 0.98
+    assert found["masked_loss"] == pytest.approx(np.exp(-1))
+    assert np.isnan(found["bad_label_loss"])
+    assert not found["imported_tensorflow"]

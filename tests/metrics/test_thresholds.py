@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import tfwpl
+from tfwpl.metrics.bootstrap import intervals, resampled_average_precision
+from tfwpl.metrics.figures import summarise
+
+
+def figures(y, flagged, beta):
+    hits = (y & flagged).sum()
+    return hits / flagged.sum(), hits / y.sum(), hits / (beta**2 * y.sum() + flagged.sum())
+
+
+@given(
+    seed=st.integers(0, 999), beta=st.sampled_from([0.5, 1, 2]), floor=st.sampled_from([0.3, 0.8])
+)
+def test_no_cut_off_is_better(seed, beta, floor):
+    rng = np.random.default_rng(seed)
+    y = np.arange(60) < 12
+    scores = np.float32(np.round(rng.normal(size=60) + y, 1))
+    scores[0] = 9
+    every = [figures(y, scores >= cut, beta) for cut in scores]
+
+    def at_best(**wanted):
+        return figures(y, scores >= tfwpl.best_threshold(y, scores, beta=beta, **wanted), beta)
+
+    assert at_best()[2] == max(f for _, _, f in every)
+    precision, recall, _ = at_best(min_precision=floor)
+    assert precision >= floor
+    assert recall == max(r for p, r, _ in every if p >= floor)
+    precision, recall, _ = at_best(min_recall=floor)
+    assert recall >= floor
+    assert precision == max(p for p, r, _ in every if r >= floor)
+
+
+def test_neighbouring_floats_are_told_apart():
+    scores = np.float32([1, np.nextafter(np.float32(1), 2)])
+    assert (scores >= tfwpl.best_threshold([0, 1], scores)).tolist() == [False, True]
+
+
+def test_unreachable_precision_warns_and_gives_the_nearest():
+    with pytest.warns(UserWarning, match="precision 0.9.*precision 0.500"):
+        assert tfwpl.best_threshold([0, 1, 0], [1.0, 2.0, 3.0], min_precision=0.9) == 1.5
+
+
+def test_one_threshold_a_class():
+    found = tfwpl.best_threshold([0, 1, 1], [[4.0, 0.0], [2.0, 1.0], [0.0, 3.0]])
+    assert found.tolist() == [3.0, 0.5]
+
+
+@pytest.mark.parametrize("function", [tfwpl.best_threshold, tfwpl.calibrate])
+@pytest.mark.parametrize(
+    ("y", "scores", "message"),
+    [
+        ([0, 0], [1, 2], "0 positives"),
+        ([1, 2], [1, 2], "Received: 2"),
+        ([0, 1], [1, np.nan], "nan"),
+        ([0, 1], [1], "shape"),
+    ],
+)
+def test_bad_arrays_are_named(function, y, scores, message):
+    with pytest.raises(tfwpl.InputError, match=message):
+        function(y, scores)
+
+
+@pytest.mark.parametrize("distort", [lambda z: 5 * z + 30, lambda z: expit(z / 2 + 1)])
+def test_calibration_recovers_the_true_probability(distort):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-3, 2, 50_000)
+    calibration = tfwpl.calibrate(rng.random(len(logits)) < expit(logits), distort(logits))
+    np.testing.assert_allclose(calibration(distort(logits)), expit(logits), atol=0.02)
+
+
+def test_calibration_never_reverses_scores():
+    assert tfwpl.calibrate([1, 1, 0, 0], [-2, -1, 1, 2])([-5, 5]).tolist() == [0.5, 0.5]
+
+
+def test_undefined_figures_are_none_and_left_out_of_the_mean():
+    found = summarise(
+        "ab", np.array([[True, False], [False, False]]), np.eye(2) * [1, 0], [0.5, 0.5]
+    )
+    assert found["macro"] == {"auc": 1, "average_precision": 1, "f1": 1}
+    assert {found["labels"]["b"][name] for name in ("auc", "f1", "precision", "recall")} == {None}
+
+
+def test_bootstrap_matches_resampling_row_by_row():
+    rng = np.random.default_rng(0)
+    y = np.arange(600) < 60
+    scores, weights = np.round(rng.normal(size=600) + 2 * y, 1), rng.poisson(1, (300, 600))
+    found = intervals(y, scores, 1.0)
+    for name, exact in (("auc", roc_auc_score), ("average_precision", average_precision_score)):
+        values = [exact(y, scores, sample_weight=each) for each in weights]
+        np.testing.assert_allclose(found[name], np.percentile(values, (2.5, 97.5)), atol=0.03)
+    np.testing.assert_allclose(
+        resampled_average_precision(y[:, None], scores[:, None], weights), values
+    )

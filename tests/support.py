@@ -1,0 +1,102 @@
+"""Made-up data, and ways to run things in a fresh process."""
+
+import csv
+import io
+import os
+import random
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PROGRAMS = ROOT / "tests" / "programs"
+TINY = {"embedding_size": 8, "filters": 4, "epochs": 4, "learning_rate": 0.02, "verbose": False}
+TINY_FLAGS = ["--set", "embedding_size=8", "--set", "filters=4", "--set", "learning_rate=0.02"]
+
+_FILLER = "please the my our today again team account about when after still we need help".split()
+_CUES = {
+    "billing": "invoice refund charged payment receipt".split(),
+    "login": "password locked reset username token".split(),
+    "outage": "down offline crash timeout unreachable".split(),
+}
+
+
+def made_up_text(cues, rng):
+    words = rng.choices(_FILLER, k=rng.randint(4, 12)) + rng.choices(cues, k=2)
+    rng.shuffle(words)
+    return " ".join(words)
+
+
+def ticket_rows(count=400, seed=0):
+    """A header and rows. One ticket in 25 reads like another class, so models make mistakes."""
+    rng = random.Random(seed)
+    labels = rng.choices(list(_CUES), weights=(6, 3, 1), k=count)
+    themes = [label if n % 25 else rng.choice(list(_CUES)) for n, label in enumerate(labels)]
+    texts = [made_up_text(_CUES[theme], rng) for theme in themes]
+    return [("id", "text", "label"), *zip(map(str, range(count)), texts, labels, strict=True)]
+
+
+def csv_text(rows, **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return buffer.getvalue()
+
+
+def write_csv(path, rows):
+    Path(path).write_bytes(csv_text(rows).encode())
+    return Path(path)
+
+
+def write_archive(path, files):
+    with tarfile.open(path, "w:gz") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode("latin-1")))
+
+
+def reuters_story(half, topics, content, marked="YES"):
+    listed = "".join(f"<D>{topic}</D>" for topic in topics)
+    return (
+        f'<REUTERS TOPICS="{marked}" LEWISSPLIT="{half}" NEWID="1">\n<TOPICS>{listed}</TOPICS>\n'
+        f"<PLACES><D>nowhere</D></PLACES>\n{content}\n</REUTERS>\n"
+    )
+
+
+def write_small_corpora(folder):
+    """Made-up archives in the layouts of the real ones."""
+    from tfwpl.data.reuters import PAPER_TOPICS
+
+    rng = random.Random(0)
+    posts = {
+        f"20news-bydate-{half}/{group}/{n}": made_up_text([group.replace(".", "")], rng)
+        for half in ("train", "test")
+        for group in ("comp.graphics", "rec.autos", "sci.med")
+        for n in range(40)
+    }
+    stories = [
+        reuters_story(half, [topic], f"<TEXT><BODY>{made_up_text([topic], rng)}</BODY></TEXT>")
+        for half in ("TRAIN", "TEST")
+        for topic in PAPER_TOPICS * 20
+    ]
+    write_archive(folder / "20news-bydate.tar.gz", posts)
+    write_archive(folder / "reuters21578.tar.gz", {"reut2-000.sgm": "".join(stories)})
+    return folder
+
+
+def run_python(*arguments, status=0, input=None, **environment):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
+        input=input or "",
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == status, done.stderr[-4000:]
+    return done
+
+
+def run_cli(*arguments, **options):
+    return run_python("-m", "tfwpl_cli", *arguments, **options)

@@ -1,0 +1,138 @@
+"""WPLoss, and the unweighted AUC loss that it improves on."""
+
+import keras
+from keras import ops
+
+from tfwpl.errors import check_choice, check_flag, check_number
+from tfwpl.losses.base import BatchLoss
+from tfwpl.pairwise.engine import WEIGHTINGS, pairwise_loss
+from tfwpl.pairwise.inputs import by_label, read_batch
+from tfwpl.pairwise.problem import Options, Tensor, safe_inverse
+from tfwpl.pairwise.replicas import gather_rows
+from tfwpl.pairwise.surrogates import SURROGATES
+
+_FLOAT16_GRADIENT_LIMIT = 2.0**14
+
+
+def _options(surrogate: str, weighting: str, temperature: float, detach_weights: bool) -> Options:
+    check_choice("surrogate", surrogate, SURROGATES)
+    check_choice("weighting", weighting, WEIGHTINGS)
+    check_number("temperature", temperature, at_least=1e-6)
+    check_flag("detach_weights", detach_weights)
+    return Options(surrogate, weighting, float(temperature), bool(detach_weights))
+
+
+def _uniform(surrogate: str) -> Options:
+    check_choice("surrogate", surrogate, SURROGATES)
+    return Options(surrogate, "uniform", 1.0, True)
+
+
+def _loss(
+    y_true: Tensor, y_pred: Tensor, sample_weight: Tensor, options: Options, from_logits: bool
+) -> Tensor:
+    check_flag("from_logits", from_logits)
+    batch = read_batch(y_true, y_pred, sample_weight)
+    scores = ops.sigmoid(batch.scores) if from_logits else batch.scores
+    positive = batch.weights * batch.is_positive
+    (scores, *weights), replicas = gather_rows(
+        *map(by_label, (scores, positive, batch.weights - positive))
+    )
+    if sample_weight is not None:
+        # Scale cancels within each class, and products of raw weights could leave float32.
+        weights = [w * safe_inverse(ops.max(w, 1, keepdims=True, initial=0.0)) for w in weights]
+    in_float16 = keras.backend.standardize_dtype(getattr(y_pred, "dtype", None)) == "float16"
+    limit = _FLOAT16_GRADIENT_LIMIT if in_float16 else None
+    return pairwise_loss(scores, weights[0], weights[1], options, limit) / replicas + batch.poison
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+def wp_loss(
+    y_true: Tensor,
+    y_pred: Tensor,
+    sample_weight: Tensor = None,
+    *,
+    surrogate: str = "exponential",
+    weighting: str = "margin",
+    temperature: float = 1.0,
+    detach_weights: bool = False,
+    from_logits: bool = False,
+) -> Tensor:
+    """`WPLoss` as a function. Returns a float32 scalar for the whole batch.
+
+    >>> round(float(wp_loss([1, 1, 0, 0, 0], [2.0, 0.5, 1.0, 0.0, -1.0])), 4)
+    1.086
+    """
+    options = _options(surrogate, weighting, temperature, detach_weights)
+    return _loss(y_true, y_pred, sample_weight, options, from_logits)
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+def auc_loss(
+    y_true: Tensor,
+    y_pred: Tensor,
+    sample_weight: Tensor = None,
+    *,
+    surrogate: str = "exponential",
+    from_logits: bool = False,
+) -> Tensor:
+    """`AUCLoss` as a function. Returns a float32 scalar for the whole batch.
+
+    >>> round(float(auc_loss([1, 1, 0, 0, 0], [2.0, 0.5, 1.0, 0.0, -1.0])), 4)
+    0.5052
+    """
+    return _loss(y_true, y_pred, sample_weight, _uniform(surrogate), from_logits)
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class WPLoss(BatchLoss):
+    """The weighted pairwise loss of Yao, Xu, Yan and Wang (2020).
+
+    For each positive i and negative j of a batch, with scores s and sample weights w:
+
+        d = s_i - s_j
+        a = w_i w_j exp(h / temperature) / (the sum of the same over all pairs)
+        loss = sum of a * surrogate(d)
+
+    Scores are `(batch,)` or `(batch, ..., labels)`. Labels have the same shape (0/1, -1/+1 or
+    booleans) or are one class id a row. Each score column is a one-vs-rest problem, and the loss
+    is the mean over the columns that have a pair. With no pair it is 0: if that is common, which
+    `tfwpl.metrics.PairlessBatches` shows, train on `tfwpl.balanced_batches`.
+
+    Args:
+        surrogate: "exponential", "logistic", "hinge" or "squared_hinge".
+        weighting: h is -d for "margin", surrogate(d) for "loss", and -surrogate(d) for
+            "as_printed", the paper's formula, which favours the easy pairs.
+        temperature: Lower values give the hardest pairs more of the weight.
+        detach_weights: Whether to treat the shares `a` as constants in the gradient.
+        from_logits: Whether to pass the scores through a sigmoid first. Otherwise they are used
+            as they come. Give a softmax head's probabilities, not its logits.
+    """
+
+    def __init__(
+        self,
+        *,
+        surrogate: str = "exponential",
+        weighting: str = "margin",
+        temperature: float = 1.0,
+        detach_weights: bool = False,
+        from_logits: bool = False,
+        name: str = "wp_loss",
+    ) -> None:
+        options = _options(surrogate, weighting, temperature, detach_weights)
+        check_flag("from_logits", from_logits)
+        super().__init__(wp_loss, name, **options._asdict(), from_logits=bool(from_logits))
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class AUCLoss(BatchLoss):
+    """The mean of `surrogate(s_i - s_j)` over the batch's positive-negative pairs.
+
+    This is `WPLoss` with equal shares, and it takes the same shapes.
+    """
+
+    def __init__(
+        self, *, surrogate: str = "exponential", from_logits: bool = False, name: str = "auc_loss"
+    ) -> None:
+        check_choice("surrogate", surrogate, SURROGATES)
+        check_flag("from_logits", from_logits)
+        super().__init__(auc_loss, name, surrogate=surrogate, from_logits=bool(from_logits))

@@ -1,0 +1,42 @@
+"""Exact figures for a whole data set. Undefined is None, as JSON has no NaN."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+MACRO_FIGURES = ("auc", "average_precision", "f1")
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def mean_defined(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return ratio(sum(defined), len(defined))
+
+
+def label_figures(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Any]:
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    flagged = scores >= threshold
+    hits, positives = int((flagged & truth).sum()), int(truth.sum())
+    return {
+        "auc": float(roc_auc_score(truth, scores)) if 0 < positives < len(truth) else None,
+        "average_precision": float(average_precision_score(truth, scores)) if positives else None,
+        "f1": ratio(2 * hits, positives + flagged.sum()) if positives else None,
+        "precision": ratio(hits, flagged.sum()),
+        "recall": ratio(hits, positives),
+        "threshold": float(threshold),
+        "positives": positives,
+    }
+
+
+def summarise(
+    labels: Sequence[str], targets: np.ndarray, scores: np.ndarray, thresholds: Sequence[float]
+) -> dict[str, Any]:
+    """Each label's figures, and their means over the labels for which they are defined."""
+    each = dict(zip(labels, map(label_figures, targets.T, scores.T, thresholds), strict=True))
+    macro = {name: mean_defined(row[name] for row in each.values()) for name in MACRO_FIGURES}
+    return {"labels": each, "macro": macro}

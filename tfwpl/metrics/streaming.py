@@ -1,0 +1,127 @@
+"""Ranking metrics for `model.compile`, in bounded memory."""
+
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfwpl.errors import check_choice, check_integer
+from tfwpl.metrics.histogram import bin_of
+from tfwpl.pairwise.inputs import by_label, read_batch
+from tfwpl.pairwise.problem import Tensor, safe_inverse
+
+
+def _default_bins(labels: int) -> int:
+    # Keras asks for the result after every step, which costs time in proportion to all bins.
+    return max(2**13, min(2**17, 2**20 // labels))
+
+
+class _RankingMetric(keras.metrics.Metric):
+    """Counts each label's positives and negatives in bins, from the highest score down."""
+
+    def __init__(
+        self,
+        *,
+        average: str | None = "macro",
+        num_bins: int | None = None,
+        name: str | None = None,
+        dtype: str | None = None,
+    ) -> None:
+        check_choice("average", average, ("macro", None))
+        if num_bins is not None:
+            check_integer("num_bins", num_bins, 2)
+        super().__init__(name=name or self._DEFAULT_NAME, dtype="float32")
+        self.average, self.num_bins = average, num_bins
+        self._direction = "up"  # Tells EarlyStopping that more is better.
+        self.poison = self.add_variable((), "zeros", name="poison")
+        self.counts: Any = None
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
+        batch = read_batch(y_true, y_pred, sample_weight)
+        labels = batch.scores.shape[-1]
+        if labels is None or (self.counts is not None and labels != self.counts.shape[1]):
+            raise ValueError(
+                f"{self.name} needs the same, known number of score columns in every batch. "
+                f"Received: y_pred.shape={tuple(batch.scores.shape)}"
+            )
+        bins = self.num_bins or _default_bins(labels)
+        if self.counts is None:
+            self.counts = self.add_variable((2, labels, bins), "zeros", name="counts")
+
+        is_nan = ops.isnan(batch.scores)
+        rank = bins - 1 - bin_of(ops.where(is_nan, 0.0, batch.scores), bins)
+        row = ops.cast(batch.is_positive, "int32") * labels + ops.arange(labels, dtype="int32")
+        cells = ops.reshape(row * bins + rank, (-1,))
+        added = ops.segment_sum(ops.reshape(batch.weights, (-1,)), cells, 2 * labels * bins)
+        self.counts.assign_add(ops.reshape(added, (2, labels, bins)))
+        self.poison.assign_add(batch.poison + ops.where(ops.any(is_nan), math.nan, 0.0))
+
+    def _of_labels(
+        self, positives: Tensor, negatives: Tensor, hits: Tensor, alarms: Tensor
+    ) -> Tensor:
+        raise NotImplementedError
+
+    def result(self) -> Tensor:
+        if self.counts is None:
+            return ops.convert_to_tensor(math.nan)
+        negatives, positives = ops.unstack(ops.convert_to_tensor(self.counts))
+        hits, alarms = ops.cumsum(positives, axis=1), ops.cumsum(negatives, axis=1)
+        values = self._of_labels(positives, negatives, hits, alarms)
+        if self.average == "macro":
+            defined = ops.logical_not(ops.isnan(values))
+            values = ops.sum(ops.where(defined, values, 0.0)) / ops.sum(
+                ops.cast(defined, "float32")
+            )
+        return values + self.poison
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "average": self.average, "num_bins": self.num_bins}
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class ROCAUC(_RankingMetric):
+    """The area under the ROC curve, for logits or probabilities. NaN without both classes.
+
+    It takes the shapes, weights and masks that `WPLoss` does.
+
+    Args:
+        average: "macro" for the mean over the labels where it is defined; None for each label's.
+        num_bins: Bins a label. The default is 131,072, and fewer beyond eight labels.
+
+    >>> float(ROCAUC()([0, 1, 0, 1], [-30.0, -20.0, 20.0, 30.0]))
+    0.75
+    """
+
+    _DEFAULT_NAME = "roc_auc"
+
+    def _of_labels(
+        self, positives: Tensor, negatives: Tensor, hits: Tensor, alarms: Tensor
+    ) -> Tensor:
+        ordered = ops.sum(negatives * (hits - 0.5 * positives), axis=1)
+        return ordered / (hits[:, -1] * alarms[:, -1])
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class AveragePrecision(_RankingMetric):
+    """Average precision, as scikit-learn defines it. NaN without positives. See `ROCAUC`."""
+
+    _DEFAULT_NAME = "average_precision"
+
+    def _of_labels(
+        self, positives: Tensor, negatives: Tensor, hits: Tensor, alarms: Tensor
+    ) -> Tensor:
+        return ops.sum(positives * hits * safe_inverse(hits + alarms), axis=1) / hits[:, -1]
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class BestF1(_RankingMetric):
+    """The highest F1 that any threshold gives. NaN without positives. See `ROCAUC`."""
+
+    _DEFAULT_NAME = "best_f1"
+
+    def _of_labels(
+        self, positives: Tensor, negatives: Tensor, hits: Tensor, alarms: Tensor
+    ) -> Tensor:
+        best = ops.max(2.0 * hits * safe_inverse(hits[:, -1:] + hits + alarms), axis=1)
+        return ops.where(hits[:, -1] > 0, best, math.nan)

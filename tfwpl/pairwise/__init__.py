@@ -1,0 +1,1 @@
+"""The mathematics of pairwise losses, as pure tensor functions."""
