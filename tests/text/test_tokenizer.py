@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from tfwpl.text import Tokenizer
+from tfwpl.text.words import as_tensor, split_words
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Hello, WORLD_wide 42!", "hello world wide 42 !"),
+        ("Straße ＦＵＬＬ ﬁne cafe\u0301", "strasse full fine café"),
+        ("Привет, ΚΌΣΜΕ مرحبا हिन्दी 한국어", "привет κόσμε مرحبا हिन्दी 한국어"),
+        ("退款abcを、ｶﾞード", "退 款 abc を ガ ー ド"),
+        ("win $5 😀😀", "win $ 5 😀 😀"),
+        ("before\0after", "before after"),
+        (b"bad\xffbyte", "bad byte"),
+        ("lone\ud800half", "lone half"),
+        ("a\u00a0b\u2028c\r\nd\u3000e", "a b c d e"),
+        (" ... ", ""),
+    ],
+)
+def test_words(text, words):
+    assert [
+        word.decode() for word in split_words(as_tensor([text])).values.numpy()
+    ] == words.split()
+
+
+def test_vocabulary_ranks_words_by_the_texts_that_hold_them():
+    texts = ["a a a b", "b c", "c b d cut"]
+    assert Tokenizer.from_texts(texts, max_tokens=3).vocabulary == ["b", "c", "a", "d"]
+    assert Tokenizer.from_texts(texts, max_words=1).vocabulary == ["b"]
+
+
+def test_training_and_serving_cut_at_the_same_token():
+    tokenizer, texts = Tokenizer(["a", "b"], max_tokens=3), ["b a new b a", "", "a"]
+    tokens = tokenizer.encode(texts)
+    expected = [[3, 2, 1], [0, 0, 0], [2, 0, 0]]
+    assert tokens.padded(np.arange(3)).tolist() == tokenizer(texts).numpy().tolist() == expected
+    assert tokens.cut == 1
+
+
+def test_texts_without_words():
+    assert Tokenizer.from_texts(["", "..."])(["", "new"]).numpy().tolist() == [[0], [1]]

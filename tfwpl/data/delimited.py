@@ -1,0 +1,150 @@
+"""Splitting CSV and TSV lines into cells, without letting a stray quote swallow rows."""
+
+import csv
+import itertools
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from tfwpl.data.decoding import MAX_ROW_BYTES, too_long
+from tfwpl.errors import InputError
+
+Record = tuple[int, list[Any]]  # A line or row number, and its cells.
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_LINES = 500
+
+
+class _Lines:
+    """Numbered lines that can be put back."""
+
+    def __init__(self, lines: Iterable[tuple[int, str]]) -> None:
+        self._lines = iter(lines)
+        self.waiting: deque[tuple[int, str]] = deque()
+
+    def take(self) -> tuple[int, str] | None:
+        return self.waiting.popleft() if self.waiting else next(self._lines, None)
+
+    def quoted_record(
+        self, first: str, **dialect: Any
+    ) -> tuple[list[str] | None, list[tuple[int, str]]]:
+        """The cells, or None if the quoting is broken; and the further lines that were read."""
+        further: list[tuple[int, str]] = []
+
+        def feed() -> Iterator[str]:
+            yield first
+            size = len(first)
+            while size <= MAX_ROW_BYTES and (line := self.take()):
+                further.append(line)
+                size += len(line[1])
+                yield line[1]
+
+        try:
+            return next(csv.reader(feed(), strict=True, **dialect)), further
+        except csv.Error:
+            return None, further
+
+
+def _plain_cells(line: str, delimiter: str) -> list[str]:
+    line = line.rstrip("\r\n\x1a")
+    return line.split(delimiter) if line else []
+
+
+def _records(
+    numbered: Iterable[tuple[int, str]],
+    delimiter: str,
+    width: int | None,
+    on_stray: Callable[[int, list[str], int], None],
+) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    lines = _Lines(numbered)
+    while taken := lines.take():
+        number, line = taken
+        plain = _plain_cells(line, delimiter)
+        if '"' not in line:
+            yield number, plain
+            continue
+        spaced = (
+            delimiter != "\t"
+            and f'{delimiter} "' in line
+            and not re.search(f'(^|[{delimiter}])"', line)
+        )
+        cells, further = lines.quoted_record(line, delimiter=delimiter, skipinitialspace=spaced)
+        # Two stray quotes can pair up. Tabs are rare inside texts, so whole rows give that away.
+        swallowed = (
+            delimiter == "\t"
+            and further
+            and all(text.count("\t") == len(plain) - 1 > 0 for _, text in further if text.strip())
+        )
+        if (
+            cells is None
+            or swallowed
+            or (width and len(cells) != width == len(plain) and delimiter == "\t")
+        ):
+            on_stray(number, plain, sum(len(text) for _, text in further))
+            lines.waiting.extendleft(reversed(further))
+            cells = plain
+        yield number, cells
+
+
+def _usual_width(sample: list[tuple[int, str]], delimiter: str) -> tuple[float, int]:
+    """The share of rows with the commonest number of cells above one, and that number."""
+    strays: set[int] = set()
+    records = list(_records(sample, delimiter, None, lambda number, *_: strays.add(number)))
+    widths = Counter(len(cells) for number, cells in records if len(cells) > 1)
+    if not widths:
+        return 0.0, 1
+    width = max(widths, key=lambda size: (widths[size], size))
+    fitting = sum(
+        0.75 if number in strays else 1 for number, cells in records if len(cells) == width
+    )
+    return fitting / sum(bool(cells) for _, cells in records), width
+
+
+def read_delimited(
+    lines: Iterator[str],
+    name: str,
+    expected: str,
+    notes: list[str],
+    names: Callable[[list[str]], bool],
+) -> tuple[Iterator[Record], str]:
+    """The records, and the delimiter: `expected`, unless another fits the file better.
+
+    `names` tells whether a row's cells are the column names being looked for.
+    """
+    numbered = enumerate(lines, 1)
+    sample = list(itertools.islice(numbered, _SAMPLE_LINES))
+    candidates = expected + _DELIMITERS.replace(expected, "")
+    if sample and (hint := re.fullmatch(r'"?sep=([,;\t|])"?\s*', sample[0][1])):  # Excel's hint.
+        candidates, sample = hint[1], sample[1:]
+
+    fits = {delimiter: _usual_width(sample, delimiter) for delimiter in candidates}
+
+    def merit(delimiter: str) -> tuple[bool, float]:
+        top = (_plain_cells(line.replace('"', ""), delimiter) for _, line in sample[:20])
+        share = fits[delimiter][0]
+        return any(len(cells) > 1 and names(cells) for cells in top), share if share > 0.5 else 0.0
+
+    delimiter = max(candidates, key=merit)
+    width = fits[delimiter][1] if any(merit(delimiter)) else 1
+    strays = [0, 0]  # How many, and the line of the first.
+
+    def on_stray(number: int, cells: list[str], read_ahead: int) -> None:
+        if len(cells) != width > 1 and delimiter != "\t":
+            if read_ahead > MAX_ROW_BYTES / 2:
+                raise too_long(name, f"The quoted cell on line {number:,}")
+            raise InputError(
+                f"Line {number:,} of {name} has a quote that is not closed. "
+                'Inside a quoted cell, write a quote as "".'
+            )
+        strays[:] = strays[0] + 1, strays[1] or number
+
+    def records() -> Iterator[Record]:
+        yield from _records(itertools.chain(sample, numbered), delimiter, width, on_stray)
+        if strays[0]:
+            notes.append(
+                f"Kept a stray quote as text on {strays[0]:,} line(s), the first line {strays[1]:,}."
+            )
+
+    return records(), delimiter

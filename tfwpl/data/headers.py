@@ -1,0 +1,90 @@
+"""Finding the header of a CSV or a sheet, if it has one."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+TEXT_NAMES = frozenset(
+    "text texts body message messages content contents review reviews comment comments "
+    "description sentence document tweet post abstract utterance question sms".split()
+)
+TITLE_NAMES = frozenset({"subject", "title", "headline"})
+LABEL_NAMES = frozenset(
+    "label labels class classes category categories target targets y tag tags topic topics "
+    "intent sentiment".split()
+)
+_DEEPEST_HEADER = 20
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return str(cell)
+
+
+def name_key(name: str) -> str:
+    """Column names match whatever their case, spacing and underscores."""
+    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def has_names(cells: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Whether the cells hold the wanted column names, or the usual ones for a text and a label."""
+    keys = set(map(name_key, cells))
+    named = [name_key(name) for name in wanted if not name.isdigit()]
+    return (bool(named) and keys.issuperset(named)) or bool(
+        keys & TEXT_NAMES and keys & LABEL_NAMES
+    )
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*[-+]?\d[\d.,]*\s*", cell))
+
+
+def _looks_like_data(row: list[str], below: list[list[str]], lone: bool) -> bool:
+    keys = set(map(name_key, row))
+    if lone:  # With one column, only a name that we know tells a header from a short text.
+        return not keys & (TEXT_NAMES | TITLE_NAMES)
+    if [cell.strip() for cell in row] == [str(n) for n in range(len(row))]:  # pandas's default.
+        return False
+    for column, cell in enumerate(row):
+        others = [other[column] for other in below if other != row and column < len(other)]
+        if cell.strip() and name_key(cell) in set(map(name_key, others)):
+            return True
+        if _is_number(cell) and any(map(_is_number, others)):
+            return True
+    return not keys & (TEXT_NAMES | LABEL_NAMES) and any(len(cell.split()) > 6 for cell in row)
+
+
+def locate_header(
+    rows: list[list[str]], wanted: Sequence[str], header: bool | None
+) -> tuple[int, bool]:
+    """Where the table starts, below any title, and whether that row is a header."""
+    top = rows[:_DEEPEST_HEADER]
+    filled = Counter(filter(None, map(_filled, rows)))
+    usual = max(filled, key=lambda count: (filled[count], count), default=1)
+    if header is not False:
+        for place, row in enumerate(top):
+            if has_names(row, wanted) and (_filled(row) > 1 or not any(map(_filled, top[:place]))):
+                return place, True
+
+    # A title fills one cell, or leaves most of a wide table's empty.
+    least = 1 if usual == 1 else max(2, math.ceil(usual / 2))
+    start = next((place for place, row in enumerate(top) if _filled(row) >= least), 0)
+    if header is None:
+        header = not _looks_like_data(rows[start], rows[start + 1 :], _filled(rows[start]) == 1)
+    if not header and len(rows[0]) >= usual > 1 and _looks_like_data(rows[0], rows[1:], False):
+        start = 0  # Not a title, but a row with a blank cell.
+    return start, header

@@ -1,0 +1,151 @@
+"""Kim's (2014) text CNN, with an optional linear branch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfwpl.errors import check_choice, check_integer, check_number
+from tfwpl.models.layers import BagOfWords, WindowPool
+from tfwpl.pairwise.problem import Tensor
+
+CONVOLUTIONS = ("auto", "packed", "conv1d")
+
+
+def _packed_is_faster() -> bool:
+    if keras.backend.backend() != "tensorflow":
+        return False
+    import tensorflow as tf
+
+    return not tf.config.get_visible_devices("GPU")
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class TextCNN(keras.Model):
+    """Maps token ids, `(batch, tokens)` with 0 for padding, to one float32 logit a label.
+
+    Args:
+        vocabulary_size: The number of ids, `Tokenizer.size`.
+        outputs: The number of labels.
+        embedding_size, widths, filters: The size of a word vector, the windows' widths in tokens,
+            and the number of filters of each width.
+        dropout: The share of pooled features dropped in training.
+        word_dropout: The share of tokens dropped in training.
+        hidden_units: The size of a ReLU layer before the head; 0 for none.
+        bag_of_words: The share of the logit that comes from a linear TF-IDF branch; 0 for none.
+        exclusive: Whether each text has exactly one label. Each logit is then set against the
+            others, to give the log-odds of a softmax.
+        convolution: "packed", "conv1d", or "auto": packed on a CPU and Conv1D on a GPU. They
+            share their weights and give the same results.
+    """
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        outputs: int = 1,
+        *,
+        embedding_size: int = 300,
+        widths: Sequence[int] = (3, 4, 5),
+        filters: int = 100,
+        dropout: float = 0.5,
+        word_dropout: float = 0.0,
+        hidden_units: int = 0,
+        bag_of_words: float = 0.0,
+        exclusive: bool = False,
+        convolution: str = "auto",
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        check_choice("convolution", convolution, CONVOLUTIONS)
+        check_integer("outputs", outputs, 2 if exclusive else 1)
+        check_number("bag_of_words", bag_of_words, at_least=0, at_most=1)
+        super().__init__(**kwargs)
+        self._arguments = tuple(
+            {
+                "vocabulary_size": vocabulary_size,
+                "outputs": outputs,
+                "embedding_size": embedding_size,
+                "widths": tuple(widths),
+                "filters": filters,
+                "dropout": dropout,
+                "word_dropout": word_dropout,
+                "hidden_units": hidden_units,
+                "bag_of_words": bag_of_words,
+                "exclusive": exclusive,
+                "convolution": convolution,
+                "seed": seed,
+            }.items()
+        )
+        self.label_count, self.exclusive, self.linear_share = outputs, exclusive, bag_of_words
+        self.packed = _packed_is_faster() if convolution == "auto" else convolution == "packed"
+        self.supports_jit = not self.packed  # Its shapes depend on the data.
+
+        def seeded(stream: int) -> int | None:
+            return None if seed is None else (seed * 1000 + stream * 100) % 2**30
+
+        def dense(units: int, stream: int, **options: Any) -> keras.layers.Dense:
+            initializer = keras.initializers.GlorotUniform(seeded(stream))
+            return keras.layers.Dense(units, kernel_initializer=initializer, **options)
+
+        policy = self.dtype_policy
+        self.word_dropout = keras.layers.Dropout(word_dropout, seed=seeded(1), dtype="float32")
+        self.pool = WindowPool(
+            vocabulary_size, embedding_size, widths, filters, seeded(2), dtype=policy
+        )
+        self.dropout = keras.layers.Dropout(dropout, seed=seeded(3), dtype=policy)
+        self.hidden, self.linear = None, None
+        features = len(widths) * filters
+        if hidden_units:
+            self.hidden = dense(hidden_units, 4, activation="relu", dtype=policy)
+            self.hidden.build((None, features))
+        self.head = dense(outputs, 5, dtype="float32")
+        self.head.build((None, hidden_units or features))
+        if bag_of_words:
+            self.linear = BagOfWords(vocabulary_size, outputs)
+        self.built = True
+
+    def set_word_vectors(self, matrix: np.ndarray | None) -> None:
+        """Start from `tfwpl.text.embedding_matrix`. Its rows of zeros keep their random values."""
+        if matrix is not None:
+            known = matrix.any(axis=1, keepdims=True)
+            self.pool.embeddings.assign(np.where(known, matrix, self.pool.embeddings.numpy()))
+
+    def read_features(self, features: Tensor) -> Tensor:
+        return self.head(features if self.hidden is None else self.hidden(features))
+
+    def branch_logits(self, ids: Tensor, training: bool = False) -> list[Tensor]:
+        """The CNN's logits, then the linear branch's if there is one."""
+        ids = ops.cast(ids, "int32")
+        if training and self.word_dropout.rate:
+            kept = self.word_dropout(ops.ones_like(ids, "float32"), training=True)
+            ids = ops.where(kept > 0, ids, 0)
+        features = self.dropout(self.pool(ids, packed=self.packed), training=training)
+        logits = [self.read_features(features)]
+        if self.linear is not None:
+            logits.append(self.linear(ids, packed=self.packed))
+        return logits
+
+    def call(self, ids: Tensor, training: bool = False) -> Tensor:
+        logits, *linear = self.branch_logits(ids, training)
+        if linear:
+            logits = (1.0 - self.linear_share) * logits + self.linear_share * linear[0]
+        return _against_the_rest(logits) if self.exclusive else logits
+
+    def compute_output_spec(self, ids: keras.KerasTensor, **_: Any) -> keras.KerasTensor:
+        return keras.KerasTensor((ids.shape[0], self.label_count), "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "dtype": self.dtype_policy.name, **dict(self._arguments)}
+
+
+def _against_the_rest(logits: Tensor) -> Tensor:
+    """Each logit less the log-sum-exp of the others, in linear time."""
+    is_top = ops.one_hot(ops.argmax(logits, axis=1), logits.shape[1], dtype="float32") > 0
+    top = ops.max(logits, axis=1, keepdims=True)
+    scaled = ops.exp(logits - top)
+    # Taking the top term back out of the sum would leave only rounding error.
+    below_top = ops.logsumexp(ops.where(is_top, -1e30, logits), axis=1, keepdims=True)
+    rest = ops.maximum(ops.sum(scaled, axis=1, keepdims=True) - scaled, 0.5)
+    return logits - ops.where(is_top, below_top, top + ops.log(rest))

@@ -1,0 +1,124 @@
+"""The one tokenizer that training and serving share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import keras
+import numpy as np
+
+from tfwpl.errors import check_integer
+from tfwpl.pairwise.problem import Tensor
+
+PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+_TEXTS_A_CALL = 1024
+
+
+class Tokens(NamedTuple):
+    """Many texts' ids, end to end, so that memory does not depend on the longest text."""
+
+    ids: np.ndarray
+    offsets: np.ndarray  # Text i is ids[offsets[i]:offsets[i + 1]].
+    cut: int  # How many texts were longer than `max_tokens`.
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets) - 1
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        starts, ends = self.offsets[rows], self.offsets[rows + 1]
+        batch = np.zeros((len(rows), (ends - starts).max(initial=1)), np.int32)
+        for row, start, end in zip(batch, starts, ends, strict=True):
+            row[: end - start] = self.ids[start:end]
+        return batch
+
+
+def _split_in_chunks(texts: Sequence[str]) -> Iterator[Tensor]:
+    from tfwpl.text.words import as_tensor, split_words
+
+    for start in range(0, len(texts), _TEXTS_A_CALL):
+        yield split_words(as_tensor(texts[start : start + _TEXTS_A_CALL]))
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class Tokenizer(keras.layers.Layer):
+    """Turns raw strings, `(batch,)`, into padded token ids, `(batch, longest)`.
+
+    Id 0 is padding, 1 is an unknown word, and `vocabulary[i]` is `i + 2`. A text is cut after
+    `max_tokens` tokens. The layer needs the TensorFlow backend.
+
+    >>> Tokenizer(["oil", "ship"])(["Ship OIL, today"]).numpy()
+    array([[3, 2, 1]], dtype=int32)
+    """
+
+    def __init__(self, vocabulary: Sequence[str], *, max_tokens: int = 512, **kwargs: Any) -> None:
+        import tensorflow as tf
+
+        check_integer("max_tokens", max_tokens, 1)
+        super().__init__(**kwargs)
+        # Keras would otherwise walk the words on every call, and convert strings to numbers.
+        self._convert_input_args = False
+        self._allow_non_tensor_positional_args = True
+        self._words = "\n".join(vocabulary)
+        self.max_tokens = max_tokens
+        self.size = len(vocabulary) + FIRST_WORD
+        with tf.init_scope():
+            # A table cannot be empty, and no token is the empty string.
+            keys = tf.constant(["", *vocabulary])
+            entries = tf.lookup.KeyValueTensorInitializer(keys, tf.range(UNKNOWN, self.size))
+            self.table = tf.lookup.StaticHashTable(entries, UNKNOWN)
+        self.built = True
+
+    @classmethod
+    def from_texts(
+        cls, texts: Sequence[str], *, max_tokens: int = 512, max_words: int = 50_000
+    ) -> Self:
+        """A tokenizer for the `max_words` commonest words. Give it training texts only."""
+        import tensorflow as tf
+
+        counts: Counter[bytes] = Counter()
+        for words in _split_in_chunks(texts):
+            kept = words[:, :max_tokens]
+            distinct, index = tf.unique(kept.values, out_idx=tf.int64)
+            size = max(len(distinct), 1)
+            in_texts = np.bincount(np.unique(kept.value_rowids() * size + index) % size)
+            counts.update(dict(zip(distinct.numpy(), in_texts.tolist(), strict=True)))
+        vocabulary = [word.decode() for word, _ in counts.most_common(max_words)]
+        return cls(vocabulary, max_tokens=max_tokens)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        return self._words.split("\n") if self._words else []
+
+    def _look_up(self, words: Tensor) -> Tensor:
+        kept = words[:, : self.max_tokens]
+        return kept.with_values(self.table.lookup(kept.values))
+
+    def call(self, texts: Tensor) -> Tensor:
+        import tensorflow as tf
+
+        from tfwpl.text.words import split_words
+
+        ids = self._look_up(split_words(tf.reshape(texts, [-1])))
+        padded = ids.to_tensor(PADDING)
+        return tf.pad(padded, [[0, 0], [0, tf.maximum(1 - tf.shape(padded)[1], 0)]])
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        """Tokenise any number of texts, without padding."""
+        ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
+        for words in _split_in_chunks(texts):
+            ids.append(self._look_up(words).values.numpy())
+            lengths.append(words.row_lengths().numpy())
+        full = np.concatenate(lengths)
+        offsets = np.cumsum(np.minimum(full, self.max_tokens))
+        return Tokens(np.concatenate(ids), offsets, int((full > self.max_tokens).sum()))
+
+    def compute_output_spec(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor((texts.shape[0], None), "int32")
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "vocabulary": self.vocabulary,
+            "max_tokens": self.max_tokens,
+        }

@@ -1,0 +1,64 @@
+"""Pretrained vectors for a vocabulary."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tfwpl import downloads
+from tfwpl.console import note
+from tfwpl.errors import InputError
+from tfwpl.files import StrPath
+from tfwpl.text.tokenizer import FIRST_WORD, Tokenizer
+from tfwpl.text.vector_files import read_vectors
+
+_BEST_FIRST = ("google-news", "google-news-sample")
+
+
+def locate_vectors(embeddings: StrPath, data_dir: StrPath | None = None) -> Path | None:
+    if embeddings == "none":
+        return None
+    if embeddings == "auto":
+        found = next(filter(None, (downloads.find(name, data_dir) for name in _BEST_FIRST)), None)
+        if found is None:
+            note(
+                "Starting from random word vectors. For better ones, run "
+                "`tfwpl download google-news-sample` (49 MB) or `google-news` (1.7 GB)."
+            )
+        return found
+    if embeddings in _BEST_FIRST:
+        return downloads.download(str(embeddings), data_dir=data_dir)
+    if not Path(embeddings).is_file():
+        raise InputError(
+            f"There is no word vector file {embeddings}. "
+            "Give a path, auto, none, google-news or google-news-sample."
+        )
+    return Path(embeddings)
+
+
+def embedding_matrix(
+    tokenizer: Tokenizer, embeddings: StrPath = "auto", *, data_dir: StrPath | None = None
+) -> np.ndarray | None:
+    """One row a token id, for `TextCNN.set_word_vectors`; None if there is no file to use.
+
+    `embeddings` is "auto", "none", "google-news", "google-news-sample" or a path. Words that the
+    file lacks get zeros. The rest are scaled to a mean length of 1, so that one learning rate
+    suits every file.
+    """
+    path = locate_vectors(embeddings, data_dir)
+    if path is None:
+        return None
+    words, vectors = read_vectors(path)
+    row_of = dict(zip(words, range(len(words)), strict=True))
+    found = {}
+    for token, word in enumerate(tokenizer.vocabulary, FIRST_WORD):
+        # Tokens are case-folded, and many files are not.
+        for spelling in (word, word.capitalize(), word.upper()):
+            if spelling in row_of:
+                found[token] = row_of[spelling]
+                break
+    note(f"{path.name} has {len(found):,} of the {tokenizer.size - FIRST_WORD:,} words.")
+    matrix = np.zeros((tokenizer.size, vectors.shape[1]), np.float32)
+    if found:
+        known = vectors[list(found.values())]
+        matrix[list(found)] = known / (np.linalg.norm(known, axis=1).mean() or 1.0)
+    return matrix

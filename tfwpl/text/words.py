@@ -1,0 +1,32 @@
+"""Splitting text into words, with only the ops that TF Serving links."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+import tensorflow_text
+
+# Scripts written without spaces give one token a character; the convolution joins them up.
+# Currency signs, emoji, "!" and "?" are tokens too: they say a lot in short messages.
+_SINGLES = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Sc}\p{So}!?"
+_SEPARATORS = r"[^\p{L}\p{N}\p{M}\p{Sc}\p{So}!? \n\t]+"
+
+
+def as_tensor(texts: Sequence[str | bytes]) -> tf.Tensor:
+    """A string tensor. Lone surrogates, which UTF-8 cannot hold, count as invalid bytes."""
+    raw = [t if isinstance(t, bytes) else t.encode(errors="surrogatepass") for t in texts]
+    return tf.constant(raw, tf.string, shape=[len(raw)])
+
+
+def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
+    """The normalised, case-folded words of each text in a `string[B]` tensor."""
+    # Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
+    texts = tf.strings.unicode_transcode(
+        texts, "UTF-8", "UTF-8", replacement_char=ord(" "), replace_control_characters=True
+    )
+    texts = tensorflow_text.case_fold_utf8(texts)  # Includes NFKC normalisation.
+    texts = tf.strings.regex_replace(texts, _SEPARATORS, " ")
+    texts = tf.strings.regex_replace(texts, rf"[{_SINGLES}]\p{{M}}*", r" \0 ")
+    words = tf.raw_ops.StringSplitV2(input=texts, sep="")
+    return tf.RaggedTensor.from_value_rowids(
+        words.values, words.indices[:, 0], nrows=words.shape[0], validate=False
+    )
