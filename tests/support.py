@@ -14,11 +14,12 @@ PROGRAMS = ROOT / "tests" / "programs"
 TINY = {"embedding_size": 8, "filters": 4, "epochs": 4, "learning_rate": 0.02, "verbose": False}
 TINY_FLAGS = ["--set", "embedding_size=8", "--set", "filters=4", "--set", "learning_rate=0.02"]
 
-_FILLER = "please the my our today again team account about when after still we need help".split()
+_FILLER = ["please", "the", "my", "our", "today", "again", "team", "account"]
+_FILLER += ["about", "when", "after", "still", "we", "need", "help"]
 _CUES = {
-    "billing": "invoice refund charged payment receipt".split(),
-    "login": "password locked reset username token".split(),
-    "outage": "down offline crash timeout unreachable".split(),
+    "billing": ["invoice", "refund", "charged", "payment", "receipt"],
+    "login": ["password", "locked", "reset", "username", "token"],
+    "outage": ["down", "offline", "crash", "timeout", "unreachable"],
 }
 
 

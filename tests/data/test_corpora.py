@@ -9,7 +9,10 @@ from tfwpl.data.newsgroups import GROUPS
 
 
 def test_reuters_texts_and_splits():
-    full = "<TEXT>&#2;<TITLE>A &lt;B></TITLE><AUTHOR>me</AUTHOR><DATELINE>x</DATELINE><BODY>C\xfc&#3;</BODY></TEXT>"
+    full = (
+        "<TEXT>&#2;<TITLE>A &lt;B></TITLE><AUTHOR>me</AUTHOR><DATELINE>x</DATELINE>"
+        "<BODY>C\xfc&#3;</BODY></TEXT>"
+    )
     stories = [
         reuters_story("TRAIN", ["tin", "ship"], full),
         reuters_story("TRAIN", ["ship"], '<TEXT TYPE="UNPROC">&#2;bare</TEXT>'),

@@ -47,6 +47,7 @@ def test_multi_label_data_has_every_label_in_every_part():
 def test_choice_of_outputs():
     binary = split({"ham": 10, "spam": 50})
     assert (binary.labels, binary.other_label) == (["ham"], "spam")
+    assert split({0: 50, 1: 10}, positive=0).labels == ["0"]
     chosen = split({"a": 9, "b": 9, "c": 9}, positive=["C ", "a"])
     assert (chosen.labels, chosen.exclusive) == (["c", "a"], False)
 

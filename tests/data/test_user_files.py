@@ -3,6 +3,7 @@ import json
 from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pyarrow
 import pyarrow.parquet
@@ -201,3 +202,67 @@ def test_refusals_name_the_cause(message):
     name, content, options = REFUSED[message]
     with pytest.raises(tfwpl.InputError, match=message):
         read(name, content, **options)
+
+
+def test_a_quoted_line_break_in_a_middle_column_of_a_tsv():
+    table = [("id", *HEADER), *((n, *row) for n, row in enumerate(ROWS))]
+    assert read("a.tsv", csv_text(table, delimiter="\t"))[0] == ROWS
+
+
+def test_stray_quotes_that_pair_up_in_a_csv_are_pointed_out():
+    lines = ["text,label", '"opens here,a', *["a plain row,b"] * 4, 'a screen of 27",a', "last,b"]
+    assert "lines 2 to 7 of a.csv are one quoted cell" in read("a.csv", "\n".join(lines))[1]
+
+
+@pytest.mark.parametrize("top", ["Exported by:,Ann\nTicket,Team\n", "text,spam\n"])
+def test_unusual_headers(top):
+    rows = [(f"a text of some length {n}", "spam" if n % 3 else "ham") for n in range(30)]
+    assert read("a.csv", top + csv_text(rows))[0] == rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["['a' 'b']", "['b']"], ["a+b", "b"]),
+        (["[0, 7]", "[7]"], ["0+7", "7"]),
+        (["[0, 1, 1]", "[1, 0, 0]"], ["1+2", "0"]),
+        (["1", "TRUE", "0", "false"], ["1", "1", "0", "0"]),
+        (["[urgent]", "other"], ["[urgent]", "other"]),
+    ],
+)
+def test_labels_as_programs_write_them(cells, labels):
+    rows, _ = read("a.csv", csv_text([HEADER, *(("a text", cell) for cell in cells)]))
+    assert [label for _, label in rows] == labels
+
+
+def test_a_matrix_as_lists_and_missing_labels_in_python():
+    assert load_corpus((["a", "b"], [[0, 1, 0], [1, 0, 0]])).train.targets.tolist() == [
+        [0, 1, 0],
+        [1, 0, 0],
+    ]
+    assert load_corpus((["a", "b", "c"], np.float32([1, np.nan, 0]))).train.texts == ["a", "c"]
+    with pytest.raises(tfwpl.InputError, match="received a table"):
+        load_corpus(({"text": ["a"]}, [1]))
+
+
+def test_an_error_cell_is_no_label():
+    book = openpyxl.Workbook()
+    for row in [*TABLE, ("a failed look-up", "#N/A")]:
+        book.active.append(row)
+    book.save("a.xlsx")
+    assert read("a.xlsx")[0] == ROWS
+
+
+def test_folders_of_splits_are_not_classes():
+    for name in ("train/a/1", "train/b/2", "val/a/3", "test/b/4"):
+        Path("data", name).parent.mkdir(parents=True)
+        Path("data", name).write_text(name)
+    corpus = load_corpus("data")
+    assert (corpus.labels, corpus.test.texts) == (["a", "b"], ["test/b/4"])
+    assert "not 'val'" in corpus.notes[-1]
+
+
+def test_columns_chosen_by_place_carry_over_to_a_test_file():
+    write_csv("a.csv", [(n, "re", *row) for n, row in enumerate(ROWS)])
+    corpus = load_corpus("a.csv", test="a.csv", text_column=[2, 3], label_column=4)
+    assert corpus.test.texts == [f"re\n{text}" for text, _ in ROWS]

@@ -10,6 +10,8 @@ from tfwpl.data.labels import label_key, truth
 from tfwpl.data.tables import Row, Table
 from tfwpl.errors import InputError, listing, unknown
 
+_WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
+
 
 def find_column(table: Table, name: str) -> str | None:
     """By exact name, then by a looser match, then by position from 1."""
@@ -106,7 +108,10 @@ def infer_label_columns(table: Table, rows: Sequence[Row], taken: Sequence[str])
         if values[column] and all(truth(cell_text(value)) is not None for value in values[column])
     ]
     named = _with_names(free, LABEL_NAMES)
-    if len(named) == 1:
+    # A column called "topic" may be just one of several 0/1 labels.
+    if len(named) == 1 and not (
+        len(flags) > 1 and name_key(named[0]) in _WEAK_NAMES and named[0] in flags
+    ):
         return named
     if len(flags) > 1 and set(flags) >= {*candidates, *named}:
         return flags

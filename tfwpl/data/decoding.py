@@ -49,14 +49,25 @@ def unzipped(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     return _peek(gzip.GzipFile(fileobj=stream)) if head.startswith(b"\x1f\x8b") else (head, stream)
 
 
-def guess_encoding(head: bytes, name: str) -> str:
+def _unicode_form(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
     even, odd = head[0::2].count(0), head[1::2].count(0)
     if max(even, odd) > len(head) / 20 and min(even, odd) < max(even, odd) / 10:
         return "utf-16-le" if odd > even else "utf-16-be"
-    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > max(len(head) / 20, 8):
+    return None
+
+
+def is_binary(head: bytes) -> bool:
+    controls = len(re.findall(rb"[\x00-\x08\x0e-\x19]", head))
+    return controls > max(len(head) / 20, 8) and not _unicode_form(head)
+
+
+def guess_encoding(head: bytes, name: str) -> str:
+    if form := _unicode_form(head):
+        return form
+    if is_binary(head):
         raise InputError(f"{name} is not a text file.")
 
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)

@@ -14,6 +14,7 @@ Record = tuple[int, list[Any]]  # A line or row number, and its cells.
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 500
+_SUSPICIOUS_LINES = 3
 
 
 class _Lines:
@@ -56,6 +57,7 @@ def _records(
     delimiter: str,
     width: int | None,
     on_stray: Callable[[int, list[str], int], None],
+    suspects: deque[tuple[int, int]],
 ) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     lines = _Lines(numbered)
@@ -71,27 +73,28 @@ def _records(
             and not re.search(f'(^|[{delimiter}])"', line)
         )
         cells, further = lines.quoted_record(line, delimiter=delimiter, skipinitialspace=spaced)
-        # Two stray quotes can pair up. Tabs are rare inside texts, so whole rows give that away.
-        swallowed = (
-            delimiter == "\t"
-            and further
-            and all(text.count("\t") == len(plain) - 1 > 0 for _, text in further if text.strip())
-        )
-        if (
-            cells is None
-            or swallowed
-            or (width and len(cells) != width == len(plain) and delimiter == "\t")
-        ):
+        # Two stray quotes can pair up around whole rows. Tabs are rare inside texts, so in a TSV
+        # that settles it. Commas are not, so in a CSV it is only a suspicion.
+        rest = [text for _, text in further if text.strip()]
+        whole = sum(text.count(delimiter) == len(plain) - 1 for text in rest)
+        is_whole_row = len(plain) > 1 and len(plain) == (width or len(cells or plain))
+        swallowed = is_whole_row and whole > len(rest) / 2
+        torn = is_whole_row and len(cells or plain) != len(plain)
+        if cells is None or (delimiter == "\t" and (swallowed or torn)):
             on_stray(number, plain, sum(len(text) for _, text in further))
             lines.waiting.extendleft(reversed(further))
             cells = plain
+        elif swallowed and whole >= _SUSPICIOUS_LINES:
+            suspects.append((number, further[-1][0]))
         yield number, cells
 
 
 def _usual_width(sample: list[tuple[int, str]], delimiter: str) -> tuple[float, int]:
     """The share of rows with the commonest number of cells above one, and that number."""
     strays: set[int] = set()
-    records = list(_records(sample, delimiter, None, lambda number, *_: strays.add(number)))
+    records = list(
+        _records(sample, delimiter, None, lambda number, *_: strays.add(number), deque())
+    )
     widths = Counter(len(cells) for number, cells in records if len(cells) > 1)
     if not widths:
         return 0.0, 1
@@ -141,10 +144,19 @@ def read_delimited(
         strays[:] = strays[0] + 1, strays[1] or number
 
     def records() -> Iterator[Record]:
-        yield from _records(itertools.chain(sample, numbered), delimiter, width, on_stray)
-        if strays[0]:
+        suspects: deque[tuple[int, int]] = deque(maxlen=5)
+        everything = itertools.chain(sample, numbered)
+        for number, cells in _records(everything, delimiter, width, on_stray, suspects):
+            # In a file of one column, a delimiter is part of the text.
+            yield number, [delimiter.join(cells)] if cells and width == 1 else cells
+        if count := strays[0]:
             notes.append(
-                f"Kept a stray quote as text on {strays[0]:,} line(s), the first line {strays[1]:,}."
+                f"Kept a stray quote as text on {count:,} line(s), from line {strays[1]:,}."
             )
+        notes.extend(
+            f"Warning: lines {first:,} to {last:,} of {name} are one quoted cell, but look like "
+            "separate rows. Check them for a stray quote."
+            for first, last in suspects
+        )
 
     return records(), delimiter

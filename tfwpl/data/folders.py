@@ -4,7 +4,7 @@ import zlib
 from pathlib import Path
 
 from tfwpl.data.corpus import Corpus, corpus_of
-from tfwpl.data.decoding import MAX_ROW_BYTES, read_lines, too_long, unzipped
+from tfwpl.data.decoding import MAX_ROW_BYTES, is_binary, read_lines, too_long, unzipped
 from tfwpl.errors import InputError, listing
 
 _NOT_TEXT = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0")
@@ -23,7 +23,7 @@ def _read_text(path: Path, encoding: str | None, guesses: list[str]) -> str | No
     try:
         with path.open("rb") as file:
             head, stream = unzipped(file)
-            if head.startswith(_NOT_TEXT):
+            if head.startswith(_NOT_TEXT) or is_binary(head):
                 return None
             lines, size = [], 0
             for line in read_lines(head, stream, str(path), encoding, guesses):

@@ -1,6 +1,8 @@
 """Reading texts and their labels from a table."""
 
 import ast
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,34 +10,40 @@ from typing import Any
 from tfwpl.data.columns import infer_label_columns, infer_text_columns, named_columns, row_text
 from tfwpl.data.corpus import Corpus, corpus_of
 from tfwpl.data.headers import cell_text
-from tfwpl.data.labels import label_key, truth
-from tfwpl.data.tables import Layout, Row, Table, open_table
+from tfwpl.data.labels import flags_as_positions, label_key, truth
+from tfwpl.data.table_files import open_table
+from tfwpl.data.tables import Layout, Row, Table
 from tfwpl.errors import InputError, listing
 
 _INFERENCE_ROWS = 5_000
+_ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d*)?"""
+_LIST = re.compile(rf"\[\s*(?:(?>{_ITEM})[,\s]*+)*\]")
 
 
 def _as_list(cell: Any) -> Any:
-    """pandas writes a list into a CSV as "['a', 'b']"."""
-    if isinstance(cell, str) and cell[:2] in ("[]", "['", '["') and len(cell) < 100_000:
-        try:
-            return list(ast.literal_eval(cell))
-        except (ValueError, SyntaxError, TypeError):
-            pass
-    return cell
+    """pandas writes a list into a CSV as "['a', 'b']" or "[0, 7]", and an array with no commas."""
+    if not isinstance(cell, str) or not _LIST.fullmatch(cell):
+        return cell
+    try:
+        return [ast.literal_eval(item) for item in re.findall(_ITEM, cell)]
+    except (ValueError, SyntaxError):
+        return cell
 
 
 def _refuse_unstated_lists(table: Table, column: str, cells: list[Any]) -> None:
-    labels = {label_key(cell_text(cell)) for cell in cells} - {""}
+    labels = sorted({label_key(cell_text(cell)) for cell in cells} - {""})
     for separator in "|;,":
-        for label in sorted(labels):
+        parts = Counter(
+            part for label in labels for part in set(map(label_key, label.split(separator)))
+        )
+        for label in labels:
             if separator in label and any(
-                label_key(part) in labels for part in label.split(separator)
+                parts[label_key(part)] > 1 for part in label.split(separator)
             ):
                 raise InputError(
-                    f"The column {column!r} of {table.name} has cells such as {label[:60]!r}, which "
-                    f"look like lists. Give --label-separator '{separator}' to split them, or "
-                    "--label-separator '' to keep them whole."
+                    f"The column {column!r} of {table.name} has cells such as {label[:60]!r}, "
+                    f"which look like lists. Give --label-separator '{separator}' to split them, "
+                    "or --label-separator '' to keep them whole."
                 )
 
 
@@ -44,6 +52,7 @@ def _listed_labels(
 ) -> list[list[str] | None]:
     """Each row's labels; None where single-label data has a blank."""
     cells = [_as_list(cells.get(column)) for _, cells in rows]
+    cells = flags_as_positions(cells) or cells
     multi_label = bool(separator) or any(isinstance(cell, list) for cell in cells)
     if not multi_label and separator is None:
         _refuse_unstated_lists(table, column, cells)
@@ -79,6 +88,8 @@ def _choose_columns(table: Table, rows: list[Row], layout: Layout) -> tuple[list
     sample = rows[:: len(rows) // _INFERENCE_ROWS + 1]
     texts = named_columns(table, layout.text_columns)
     labels = named_columns(table, layout.label_columns)
+    if layout.like and table.columns == layout.like["all_columns"]:
+        texts, labels = texts or layout.like["text_columns"], labels or layout.like["label_columns"]
     texts = texts or infer_text_columns(table, sample, labels)
     labels = labels or infer_label_columns(table, sample, texts)
     if both := [column for column in texts if column in labels]:
@@ -112,6 +123,7 @@ def read_labelled_table(path: Path, layout: Layout) -> Corpus:
             texts.append(text)
             kept.append(labels)
     columns = {
+        "all_columns": table.columns,
         "text_columns": text_columns,
         "label_columns": label_columns,
         "label_separator": layout.label_separator,

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 _TRUTH = {
     **dict.fromkeys(("1", "+1", "true", "yes", "y"), True),
@@ -26,9 +27,21 @@ def truth(cell: str) -> bool | None:
     return _TRUTH.get(label_key(cell))
 
 
+def flags_as_positions(rows: Sequence[Any]) -> list[list[int]] | None:
+    """If the rows are 0/1 lists of one length, where each has a 1."""
+    if not all(isinstance(row, list | tuple) and len(row) == len(rows[0]) > 1 for row in rows):
+        return None
+    if not all(flag in (0, 1) for row in rows for flag in row):
+        return None
+    return [[place for place, flag in enumerate(row) if flag] for row in rows]
+
+
 def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
     """Map each spelling to the commonest one of the same label, lower case on a tie."""
     counts = Counter(labels)
+    keys = set(map(label_key, counts))
+    if len(keys) > 2 and keys <= _TRUTH.keys() and keys - {"-1", "0", "1", "+1"}:
+        return {label: "1" if truth(label) else "0" for label in counts}  # 1 beside TRUE.
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label, count in counts.items():
         spellings[label_key(label)][tidy(label)] += count

@@ -57,8 +57,8 @@ def balanced_batches(
     """Batches in which rare labels always have positives, for `model.fit`.
 
     Each batch reserves `min_positives` places, which cycle through the shuffled positives. With
-    several rare labels the places rotate among them. A label that is already more common is not
-    thinned. One pass has `ceil(rows / batch_size)` full batches, and each pass is drawn anew.
+    several rare labels the places rotate among them. A label that is already more common keeps
+    its share. One pass has `ceil(rows / batch_size)` full batches, and each is drawn anew.
 
     Args:
         x: An array, a list of texts, or a tuple or dict of arrays.

@@ -25,7 +25,7 @@ def balanced_epoch(
     """Full batches with `min_positives` places reserved for the rare labels, in rotation.
 
     A label is rare if a shuffled batch holds fewer than `min_positives` of it on average. The
-    other places cycle through the rows at large, so no label is thinned below its usual count.
+    other places cycle through the rows at large, so a common label keeps its share of them.
     """
     rows, steps = len(targets), math.ceil(len(targets) / batch_size)
     counts = targets.sum(axis=0)

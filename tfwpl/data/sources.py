@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,13 @@ from tfwpl.data.demo import read_demo
 from tfwpl.data.folders import class_folders, read_folder
 from tfwpl.data.headers import cell_text
 from tfwpl.data.labelled_tables import read_labelled_table
+from tfwpl.data.labels import flags_as_positions
 from tfwpl.data.newsgroups import read_newsgroups
 from tfwpl.data.reuters import read_reuters
 from tfwpl.data.tables import Layout
 from tfwpl.downloads import download
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
-from tfwpl.metrics.arrays import read_targets
 
 CORPORA = ("demo", "20newsgroups", "20newsgroups-stripped", "reuters", "reuters-paper")
 
@@ -38,6 +38,8 @@ def _read_named(name: str, data_dir: StrPath | None) -> Corpus:
 def as_texts(texts: Iterable[Any]) -> list[str]:
     if isinstance(texts, str | bytes):
         raise InputError("Expected a list of texts, and received one string. Put it in a list.")
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise InputError("Expected a list of texts, and received a table. Pass its text column.")
     texts = list(texts)
     for place, text in enumerate(texts):
         if not isinstance(text, str | bytes):
@@ -47,35 +49,32 @@ def as_texts(texts: Iterable[Any]) -> list[str]:
 
 def _read_pairs(texts: Iterable[Any], labels: Any) -> Corpus:
     """Labels are one a text, a collection for each text, or a 0/1 matrix."""
-    texts, declared = as_texts(texts), []
-    if len(texts) != len(labels):
-        raise InputError(f"There are {len(texts):,} texts and {len(labels):,} labels.")
-    if (
-        getattr(labels, "ndim", 1) == 2
-        and labels.shape[1] > 1
-        and np.asarray(labels).dtype.kind in "biuf"
-    ):
-        declared = [str(name) for name in getattr(labels, "columns", range(labels.shape[1]))]
-        labels = [[declared[n] for n in np.flatnonzero(row)] for row in read_targets(labels)]
-    elif hasattr(labels, "columns"):
-        labels = np.asarray(labels)
+    texts, names = as_texts(texts), getattr(labels, "columns", None)
+    rows = np.asarray(labels).tolist() if hasattr(labels, "shape") else list(labels)
+    rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
+    if len(texts) != len(rows):
+        raise InputError(f"There are {len(texts):,} texts and {len(rows):,} labels.")
+    declared = []
+    if getattr(labels, "shape", ())[1:] == (1,):
+        rows = [label for (label,) in rows]
+    elif positions := flags_as_positions(rows):
+        declared = [str(name) for name in (range(len(rows[0])) if names is None else names)]
+        rows = [[declared[place] for place in row] for row in positions]
 
-    many = list | tuple | set | frozenset | np.ndarray
+    many = list | tuple | set | frozenset
+    multi_label = any(isinstance(row, many) for row in rows)
     sets = [
-        [
-            name
-            for name in map(cell_text, each if isinstance(each, many) else [each])
-            if name.strip()
-        ]
-        for each in labels
+        list(filter(str.strip, map(cell_text, row if isinstance(row, many) else [row])))
+        for row in rows
     ]
-    multi_label = any(isinstance(each, many) for each in labels)
-    kept = [row for row, names in enumerate(sets) if names or multi_label]
-    notes = [f"Skipped {len(texts) - len(kept):,} text(s) with no label."] * (
-        len(kept) < len(texts)
+    kept = [row for row, own in enumerate(sets) if own or multi_label]
+    notes = (
+        [f"Skipped {len(texts) - len(kept):,} text(s) with no label."]
+        if len(kept) < len(texts)
+        else []
     )
     corpus = corpus_of(
-        "texts", [texts[row] for row in kept], [sets[row] for row in kept], declared, notes=notes
+        "texts", [texts[n] for n in kept], [sets[n] for n in kept], declared, notes=notes
     )
     return replace(corpus, default_labels=declared or None)
 
@@ -83,6 +82,18 @@ def _read_pairs(texts: Iterable[Any], labels: Any) -> Corpus:
 def _with_test(corpus: Corpus, test: Corpus) -> Corpus:
     notes = [*corpus.notes, *test.notes, *foreign_labels(test, corpus.labels)]
     return replace(corpus, test=aligned(test, test.test or test.train, corpus.labels), notes=notes)
+
+
+def _read_folders(path: Path, encoding: str | None) -> Corpus:
+    """One subfolder a class, or `train` and `test` subfolders that each have those."""
+    parts = {folder.name.lower(): folder for folder in class_folders(path)}
+    if "train" not in parts or not class_folders(parts["train"]):
+        return read_folder(path, encoding)
+    corpus = read_folder(parts.pop("train"), encoding)
+    if "test" in parts:
+        corpus = _with_test(corpus, read_folder(parts.pop("test"), encoding))
+    unused = [f"Read only the train and test folders, not {listing(parts)}."] if parts else []
+    return replace(corpus, name=path.resolve().name, notes=[*corpus.notes, *unused])
 
 
 def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) -> Corpus:
@@ -94,12 +105,7 @@ def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) ->
         return _read_named(str(source), data_dir)
     path = Path(source)
     if path.is_dir():
-        if [folder.name for folder in class_folders(path)] == ["test", "train"] and class_folders(
-            path / "train"
-        ):
-            halves = (read_folder(path / half, layout.encoding) for half in ("train", "test"))
-            return replace(_with_test(*halves), name=path.resolve().name)
-        return read_folder(path, layout.encoding)
+        return _read_folders(path, layout.encoding)
     if not path.exists():
         nearest = difflib.get_close_matches(str(source), CORPORA, n=1)
         hint = (
@@ -113,19 +119,20 @@ def read_alike(
     source: Any, layout: Layout, columns: dict[str, Any] | None, data_dir: StrPath | None
 ) -> Corpus:
     """Read a source with the training file's `columns`, where `layout` does not say otherwise."""
-    inherited = {k: v for k, v in (columns or {}).items() if getattr(layout, k) in (None, (), [])}
-    # Columns that were known only by their place may be elsewhere in a file with a header.
-    named = {
-        key: value
-        for key, value in inherited.items()
-        if not (isinstance(value, list) and all(name.isdecimal() for name in value))
-    }
-    try:
-        return read_source(source, layout._replace(**named), data_dir)
-    except InputError:
-        if named == inherited:
-            raise
-    return read_source(source, layout._replace(**inherited), data_dir)
+    if columns:
+        # A column that was known only by its place may be elsewhere in a file with a header.
+        texts, labels = (
+            [name for name in columns[kind] if not name.isdecimal()]
+            for kind in ("text_columns", "label_columns")
+        )
+        separator = layout.label_separator
+        layout = layout._replace(
+            text_columns=layout.text_columns or texts,
+            label_columns=layout.label_columns or labels,
+            label_separator=columns["label_separator"] if separator is None else separator,
+            like=columns,
+        )
+    return read_source(source, layout, data_dir)
 
 
 def _names(names: str | Sequence[str] | None) -> list[str]:

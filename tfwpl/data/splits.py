@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,7 +104,9 @@ def split_corpus(corpus: Corpus, *, positive: Sequence[str] | None = None, seed:
     that of two classes only the rarer is. A label too rare to split is left out with a note,
     unless it was asked for.
     """
-    positive = [positive] if isinstance(positive, str) else [str(name) for name in positive or ()]
+    if positive is None or isinstance(positive, str) or not isinstance(positive, Iterable):
+        positive = [] if positive is None else [positive]
+    positive = [str(name) for name in positive]
     counts = corpus.train.targets.sum(axis=0)
     two_classes = len(corpus.labels) == 2 and _one_each(corpus.train.targets)
     if positive or corpus.default_labels:

@@ -17,15 +17,24 @@ def _open(stream: IO[bytes], data_only: bool) -> Any:
 
 def _rows(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
     sheet.reset_dimensions()  # Some writers record a wrong size.
-    return enumerate(sheet.iter_rows(values_only=True), 1)
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _value(cell: Any, stored: Any) -> Any:
+    """`stored` is the same cell, with any formula replaced by its stored result."""
+    from openpyxl.utils.escape import unescape
+
+    if stored.data_type == "e":  # #N/A and the like.
+        return None
+    if stored.value is None and stored.data_type == "n" and cell.data_type == "f":
+        return str(cell.value)  # Never calculated, so it is a text that begins with "=".
+    return unescape(stored.value) if isinstance(stored.value, str) else stored.value
 
 
 def read_workbook(
     reopen: Callable[[], IO[bytes]], sheet: str | None, notes: list[str]
 ) -> Iterator[Record]:
     """The named sheet, or the longest visible one."""
-    from openpyxl.utils.escape import unescape
-
     book = _open(reopen(), data_only=False)
     if sheet is None:
         visible = [each for each in book.worksheets if each.sheet_state == "visible"]
@@ -37,9 +46,8 @@ def read_workbook(
 
     results = None
     for number, row in _rows(book[sheet]):
-        if any(str(cell).startswith("=") or hasattr(cell, "ref") for cell in row):
-            # Take a formula's stored result. Without one, it is a text that begins with "=".
+        stored = row
+        if any(cell.data_type == "f" for cell in row):
             results = results or _rows(_open(reopen(), data_only=True)[sheet])
             stored = next(cells for place, cells in results if place == number)
-            row = tuple(a if b is None else b for a, b in zip(row, stored, strict=True))
-        yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+        yield number, list(map(_value, row, stored))

@@ -8,7 +8,7 @@ from keras import ops
 
 from tfwpl.errors import check_choice, check_integer
 from tfwpl.metrics.histogram import bin_of
-from tfwpl.pairwise.inputs import by_label, read_batch
+from tfwpl.pairwise.inputs import read_batch
 from tfwpl.pairwise.problem import Tensor, safe_inverse
 
 

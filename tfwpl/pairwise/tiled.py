@@ -2,7 +2,7 @@
 
 The rows of each label's rarer class are its *anchors*. A tile sets some anchors against the
 whole batch, so memory is linear in the batch and the work is at most 2 x positives x negatives.
-One pass finds the loss and a second finds the gradient.
+The same pass gathers what the gradient needs.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,11 @@ class _Tile(NamedTuple):
 
 class _Tiling:
     def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.options = problem, options
+        # One more row, of weight zero: XLA cannot gather from an empty batch.
+        fields = ("scores", "positive_weights", "negative_weights", "distances")
+        padded = {name: ops.pad(getattr(problem, name), [[0, 0], [0, 1]]) for name in fields}
+        self.problem = problem = problem._replace(**padded)
+        self.options = options
         self.labels, self.rows = ops.shape(problem.scores)
         self.cells = self.labels * self.rows
         self.one_label = isinstance(self.labels, int) and self.labels == 1
@@ -35,10 +39,9 @@ class _Tiling:
 
         positive, negative = problem.positive_weights, problem.negative_weights
         few_positives = row_sum(ops.sign(positive) - ops.sign(negative)) <= 0
-        self.sign = ops.where(few_positives, 1.0, -1.0)
         self.anchor_weights = ops.where(few_positives, positive, negative)
         self.partner_weights = ops.where(few_positives, negative, positive)
-        self.scores = problem.scores * self.sign
+        self.scores = problem.scores * ops.where(few_positives, 1.0, -1.0)
 
         is_anchor = ops.cast(ops.reshape(self.anchor_weights, (-1,)) > 0, "int32")
         self.count = ops.sum(is_anchor)
@@ -61,11 +64,8 @@ class _Tiling:
         anchors = ops.take(self.anchors, places)
         labels = ops.cast(anchors // self.rows, "int32")
 
-        nothing = ops.zeros_like(places, "float32")
-
         def of_anchor(values: Tensor) -> Tensor:
-            # XLA loses the shape of a gather from an empty batch.
-            return ops.reshape(ops.take(ops.reshape(values, (-1,)), anchors) + nothing, (-1, 1))
+            return ops.take(ops.reshape(values, (-1,)), anchors)[:, None]
 
         problem, weighting = self.problem, self.options.weighting
         drop = SURROGATES[self.options.surrogate].drop
@@ -89,43 +89,41 @@ class _Tiling:
             weights = weights * ops.exp(hardness * self.options.rate)
         return _Tile(anchors, labels, margins, weights, excess)
 
-    def total(self, of_tile: Callable[[_Tile], Tensor], zeros: Tensor) -> Tensor:
-        def add_tile(start: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
-            added = ops.reshape(of_tile(self.tile(start)), ops.shape(zeros))
-            return start + self.size, total + added
+    def sum_by_row(self, terms: Callable[[_Tile], list[Tensor]], count: int) -> list[Tensor]:
+        """For each of the `count` terms, every row's sum over its pairs."""
 
-        first = ops.convert_to_tensor(0, "int32")
-        return ops.while_loop(lambda start, _: start < self.count, add_tile, (first, zeros))[1]
+        def add_tile(start: Tensor, *totals: Tensor) -> tuple[Tensor, ...]:
+            tile, added = self.tile(start), []
+            for total, term in zip(totals, terms(tile), strict=True):
+                on_anchors = ops.segment_sum(ops.sum(term, axis=1), tile.anchors, self.cells)
+                on_partners = ops.reshape(self.by_label(term, tile.labels), (-1,))
+                added.append(total + ops.reshape(on_anchors + on_partners, ops.shape(total)))
+            return start + self.size, *added
+
+        first = ops.convert_to_tensor(0, "int32"), *[ops.zeros_like(self.problem.scores)] * count
+        _, *totals = ops.while_loop(lambda start, *_: start < self.count, add_tile, first)
+        return [total[:, :-1] for total in totals]
 
 
 def tiled_loss(problem: Problem, options: Options) -> tuple[Tensor, Tensor]:
     """Each label's loss, and its gradient with respect to the scores."""
-    tiling, surrogate = _Tiling(problem, options), SURROGATES[options.surrogate]
+    surrogate = SURROGATES[options.surrogate]
     rate = 0.0 if options.detach_weights else options.rate
+    by_margin = options.weighting == "margin"
 
-    def tile_sums(tile: _Tile) -> Tensor:
-        terms = (
-            tile.weights,
-            tile.weights * surrogate.value(tile.margins),
-            tile.weights * tile.excess,
-        )
-        return tiling.by_label(ops.concatenate([row_sum(t) for t in terms], axis=1), tile.labels)
-
-    sums = tiling.total(tile_sums, ops.zeros((tiling.labels, 3), "float32"))
-    scale = safe_inverse(sums[:, :1])
-    loss, mean_excess = sums[:, 1:2] * scale, sums[:, 2:] * scale
-
-    def tile_gradient(tile: _Tile) -> Tensor:
+    def terms(tile: _Tile) -> list[Tensor]:
         slopes = tile.weights * surrogate.slope(tile.margins)
+        needed = [tile.weights, tile.weights * surrogate.value(tile.margins), slopes]
         if rate:
-            # A share that grows moves the loss by that pair's distance from the mean.
-            pull = rate * (tile.excess - tiling.of_label(mean_excess, tile.labels))
-            if options.weighting == "margin":
-                slopes = slopes - tile.weights * pull
-            else:
-                slopes = slopes * (1.0 + pull if options.weighting == "loss" else 1.0 - pull)
-        on_anchors = ops.segment_sum(ops.sum(slopes, axis=1), tile.anchors, tiling.cells)
-        return on_anchors - ops.reshape(tiling.by_label(slopes, tile.labels), (-1,))
+            needed.append(tile.weights * tile.excess)
+        return [*needed, slopes * tile.excess] if rate and not by_margin else needed
 
-    gradient = tiling.total(tile_gradient, ops.zeros_like(problem.scores))
-    return loss, gradient * (scale * tiling.sign)
+    count = 3 if not rate else 4 if by_margin else 5
+    weights, losses, slopes, *excesses = _Tiling(problem, options).sum_by_row(terms, count)
+    scale = safe_inverse(row_sum(weights))  # These sums meet each pair twice, once from each end.
+    if rate:
+        # A share that grows moves the loss by that pair's distance from the mean.
+        mean = row_sum(excesses[0]) * scale
+        pull = rate * (excesses[-1] - mean * (weights if by_margin else slopes))
+        slopes = slopes + pull if options.weighting == "loss" else slopes - pull
+    return row_sum(losses) * scale, ops.where(problem.is_positive, slopes, -slopes) * (2.0 * scale)

@@ -1,0 +1,64 @@
+"""Trains on one device and on two replicas, and prints the largest differences.
+
+With TF_CONFIG set, this is one of two workers. Otherwise it mirrors two logical CPUs.
+"""
+
+import json
+import os
+import sys
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tfwpl
+from tfwpl.data import load_corpus, split_corpus
+from tfwpl.training.devices import make_strategy
+from tfwpl.training.encoding import encode
+from tfwpl.training.settings import make_settings
+from tfwpl.training.trainer import Trainer
+
+tickets, out = sys.argv[1:]
+name = "multi-worker" if "TF_CONFIG" in os.environ else "mirrored"
+if name == "mirrored":
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_visible_devices([], "GPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+strategies = make_strategy(name), tf.distribute.get_strategy()
+options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "word_dropout": 0.0, "epochs": 2}
+
+
+def our_steps(strategy):
+    settings = make_settings(**options, cross_entropy=0.5)
+    splits = split_corpus(load_corpus(tickets), positive="outage")
+    encoding, targets = encode(splits, settings, None), splits.train.targets
+    trainer = Trainer(settings, encoding, 1, strategy=strategy)
+    trainer.reset(0, targets)
+    yes, no = np.flatnonzero(targets), np.flatnonzero(~targets)
+    # Even shards; uneven ones, of which one has no positive; an empty one.
+    plan = [np.r_[yes[:4], no[:12]], np.r_[yes[4:5], no[12:18]], no[20:21]]
+    losses = [trainer.step(encoding.train.padded(rows), np.float32(targets[rows])) for rows in plan]
+    return [np.array(losses), *trainer.model.get_weights()]
+
+
+def users_fit(strategy):
+    x, y = np.float32(np.random.default_rng(0).normal(size=(23, 3))), np.arange(23) % 16 < 2
+    with strategy.scope():
+        model = keras.Sequential(
+            [keras.Input((3,)), keras.layers.Dense(1, kernel_initializer="ones")]
+        )
+        model.compile(keras.optimizers.SGD(0.01), tfwpl.WPLoss(), metrics=[tfwpl.metrics.ROCAUC()])
+    batches = tf.data.Dataset.from_tensor_slices((x, np.float32(y))).batch(16)
+    history = model.fit(batches, epochs=2, verbose=0).history
+    return [np.array(history["loss"]), np.array(history["roc_auc"]), *model.get_weights()]
+
+
+def largest_difference(job):
+    return max(float(np.abs(a - b).max()) for a, b in zip(*map(job, strategies), strict=True))
+
+
+found = {"replicas": strategies[0].num_replicas_in_sync, "steps": largest_difference(our_steps)}
+if name == "mirrored":
+    found["fit"] = largest_difference(users_fit)
+classifier = tfwpl.train(tickets, out=out, strategy=name, batch_size=45, **options)
+print(json.dumps({**found, "history": classifier and classifier.card["history"]}))

@@ -1,0 +1,154 @@
+import json
+import re
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow_serving.config import model_server_config_pb2
+
+import tfwpl
+from tests.support import PROGRAMS, ROOT, TINY, run_python
+
+TEXTS = [
+    b"refund my invoice",
+    b"",
+    b"crash " * 100_000,
+    b"my\0password",
+    b"\xff\xfe refund",
+    "退款 привет".encode(),
+]
+# Every op here is in core TensorFlow, but for CaseFoldUTF8, which TF Serving links from TF Text.
+SERVABLE = set((ROOT / "tests/serving/servable_ops.txt").read_text().split())
+
+
+@pytest.fixture(scope="module")
+def served(classifier, tickets, tmp_path_factory):
+    """For each kind of export: its folder, the float32 model's scores, and what was served."""
+    out, rng = tmp_path_factory.mktemp("kinds"), np.random.default_rng(0)
+    mixed = {"precision": "mixed_float16", "convolution": "conv1d", "preset": "paper"}
+    binary = tfwpl.train(tickets, positive="outage", out=out / "binary", **mixed, **TINY)
+    kinds = {}
+    for name, folder in (("classes", classifier.path), ("binary", binary.path)):
+        scores = keras.models.load_model(folder / "model.keras")(tf.constant(TEXTS))
+        kinds[name] = (
+            folder,
+            scores,
+            [{"text": [t.decode("latin-1") for t in batch]} for batch in (TEXTS, [], [b""])],
+        )
+
+    def image_model(policy):
+        layers = keras.layers
+        stack = [
+            layers.Conv2D(2, 3, dtype=policy),
+            layers.Flatten(dtype=policy),
+            layers.Dropout(0.5, dtype=policy),
+        ]
+        return keras.Sequential(
+            [keras.Input((4, 4, 1)), *stack, layers.Dense(3, "softmax", dtype=policy)]
+        )
+
+    images, model, twin = (
+        rng.random((60, 4, 4, 1)),
+        image_model("mixed_bfloat16"),
+        image_model("float32"),
+    )
+    twin.set_weights(model.get_weights())
+    folder = tfwpl.export(model, out / "image", validation_data=(images, np.arange(60) % 3))
+    assert model(images).dtype == "bfloat16"
+    kinds["image"] = folder, twin(images), [{"inputs": images.tolist()}]
+
+    found = json.loads(
+        run_python(
+            PROGRAMS / "like_tf_serving.py",
+            input=json.dumps({str(folder): requests for folder, _, requests in kinds.values()}),
+        ).stdout
+    )
+    return {
+        name: (folder, scores, found[str(folder)]) for name, (folder, scores, _) in kinds.items()
+    }
+
+
+@pytest.mark.parametrize("kind", ["classes", "binary", "image"])
+def test_the_session_gives_the_float32_scores(served, kind):
+    folder, scores, found = served[kind]
+    assert set(found["ops"]) - SERVABLE == set()
+    assert (found["jit"], found["warmups"]) == (False, 2)
+    reply = {name: np.array(value) for name, (_, value) in found["replies"][0].items()}
+    card = tfwpl.load(folder).card
+    np.testing.assert_allclose(reply["score"], scores, atol=1e-5)
+    np.testing.assert_allclose(
+        reply["probability"], tfwpl.metrics.Calibration(**card["calibration"])(scores), atol=1e-5
+    )
+    np.testing.assert_array_equal(reply["decision"], reply["score"] >= card["thresholds"])
+    assert reply["labels"].tolist() == [card["labels"]] * len(scores)
+    assert ("top_label" in reply) == (kind != "binary")
+
+
+def test_empty_batches_and_empty_texts(served):
+    _, scores, found = served["classes"]
+    full, empty, blank = found["replies"]
+    assert full["top_label"][1][0] == "billing"
+    assert {name: shape for name, (shape, _) in empty.items()} == {
+        **{name: [0, 3] for name in ("score", "probability", "decision", "labels")},
+        "top_label": [0],
+    }
+    np.testing.assert_allclose(blank["score"][1][0], scores[1], atol=1e-5)
+
+
+def model_config():
+    return (ROOT / "saved_models/models.config").read_text()
+
+
+def test_the_config_parses_and_the_image_matches_tensorflow():
+    (model,) = text_format.Parse(
+        model_config(), model_server_config_pb2.ModelServerConfig()
+    ).model_config_list.config
+    assert model.base_path == "/models/demo"
+    image = re.search(
+        r"tensorflow/serving:(\d+\.\d+\.)", (ROOT / "saved_models/compose.yaml").read_text()
+    )
+    assert tf.__version__.startswith(image[1])
+
+
+@pytest.mark.skipif(
+    not shutil.which("tensorflow_model_server"), reason="no tensorflow_model_server"
+)
+def test_a_real_server(classifier, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    config = tmp_path / "models.config"
+    config.write_text(model_config().replace("/models/demo", str(classifier.path.parent)))
+    flags = [
+        "--port=0",
+        f"--grpc_socket_path={tmp_path}/grpc",
+        f"--rest_api_port={port}",
+        f"--model_config_file={config}",
+    ]
+    texts = ["refund my invoice", "", "退款"]
+    request = (
+        f"http://127.0.0.1:{port}/v1/models/demo:predict",
+        json.dumps({"instances": texts}).encode(),
+    )
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    server = subprocess.Popen(["tensorflow_model_server", *flags])
+    try:
+        for _ in range(120):
+            try:
+                rows = json.load(direct.open(*request, timeout=10))["predictions"]
+                break
+            except OSError:
+                time.sleep(0.5)
+        else:
+            pytest.fail("the server never answered")
+    finally:
+        server.kill()
+    np.testing.assert_allclose(
+        [row["score"] for row in rows], classifier.predict(texts)["score"], atol=1e-4
+    )

@@ -1,0 +1,69 @@
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tfwpl
+from tests.support import TINY, TINY_FLAGS, ticket_rows, write_csv
+from tfwpl.training.checkpoints import Checkpoint
+
+
+@pytest.fixture(scope="module")
+def interrupted(tickets, tmp_path_factory):
+    out, save = tmp_path_factory.mktemp("interrupted"), Checkpoint.save
+
+    def save_and_crash(checkpoint, trainer, state):
+        save(checkpoint, trainer, state)
+        if len(state.history) == 2:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "save", save_and_crash)
+        tfwpl.train(tickets, out=out, **TINY)
+    return out
+
+
+def test_resumed_run_equals_the_unbroken_one(interrupted, tickets, classifier, capsys):
+    shutil.copytree(interrupted, "out")
+    resumed = tfwpl.train(tickets, out="out", resume=True, **{**TINY, "verbose": True})
+    assert "Epoch 2/" not in capsys.readouterr().err
+    assert resumed.card["history"] == classifier.card["history"]
+    np.testing.assert_array_equal(
+        *(model.predict(["a refund"])["score"] for model in (resumed, classifier))
+    )
+    assert [path.name for path in Path("out").iterdir()] == ["1"]
+
+
+def test_changed_settings_or_data_are_refused(interrupted, tickets):
+    with pytest.raises(tfwpl.InputError, match=r"filters \(was 4\)"):
+        tfwpl.train(tickets, out=interrupted, resume=True, **{**TINY, "filters": 5})
+    with pytest.raises(tfwpl.InputError, match="changed: the data"):
+        tfwpl.train(write_csv("b.csv", ticket_rows()[:-1]), out=interrupted, resume=True, **TINY)
+
+
+def test_a_damaged_checkpoint_is_refused(interrupted, tickets):
+    (path,) = Path(shutil.copytree(interrupted, "out")).glob(".checkpoints/*")
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(tfwpl.InputError, match="damaged"):
+        tfwpl.train(tickets, out="out", resume=True, **TINY)
+
+
+def test_ctrl_c_says_how_to_resume(tickets):
+    endless = ["--epochs", "9999", "--set", "patience=9999", *TINY_FLAGS]
+    with subprocess.Popen(
+        [sys.executable, "-m", "tfwpl_cli", "train", tickets, "--out", "out", *endless],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        next(line for line in run.stderr if line.startswith("Epoch 2/"))
+        run.send_signal(signal.SIGINT)
+        said = run.stderr.read()
+    assert run.returncode == 1
+    assert "--resume" in said
+    assert "Traceback" not in said
+    assert len(list(Path("out").glob(".checkpoints/*.npz"))) == 1

@@ -1,0 +1,85 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+import tfwpl
+from tests.support import csv_text
+
+
+def predicted(classifier, name, content, **options):
+    Path(name).write_bytes(content.encode())
+    count = tfwpl.predict_file(classifier, name, output="out", **options)
+    with Path("out").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(
+            map(json.loads, file) if options.get("format") == "jsonl" else csv.DictReader(file)
+        )
+    assert len(rows) == count
+    return rows
+
+
+def test_rows_keep_their_order_and_their_columns(classifier):
+    texts = ["refund invoice", "", "password\nreset", "NA"] * 600
+    table = [
+        ("id", "Text", "top_label"),
+        *((f"{n:05}", text, "mine") for n, text in enumerate(texts)),
+    ]
+    rows = predicted(classifier, "a.csv", csv_text(table))
+    assert [(row["id"], row["Text"], row["top_label"]) for row in rows] == table[1:]
+    expected = classifier.predict(texts)
+    assert [row["top_label (2)"] for row in rows] == expected["top_label"].tolist()
+    assert [float(row["login_probability"]) for row in rows] == pytest.approx(
+        expected["probability"][:, 1], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "header"), [("a.txt", ""), ("a.csv", "text\n"), ("a.csv", ""), ("a.txt", "text\n")]
+)
+def test_one_text_a_line(classifier, name, header):
+    texts = ["please refund this, and that too", "", "my password", "crash"]
+    rows = predicted(classifier, name, header + "\n".join(texts) + "\n")
+    assert [next(iter(row.values())) for row in rows] == texts
+
+
+def test_formulas_stay_text_in_csv_and_untouched_in_json(classifier):
+    cells = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1", "-3.5"]
+    content = csv_text([("text", "=header"), *zip(cells, cells, strict=True)])
+    rows = predicted(classifier, "a.csv", content)
+    assert [row["'=header"] for row in rows] == [f"'{cell}" for cell in cells[:-1]] + ["-3.5"]
+    assert [row["text"] for row in predicted(classifier, "a.csv", content, format="jsonl")] == cells
+
+
+def test_json_values_keep_their_types(classifier):
+    (row,) = predicted(
+        classifier, "a.jsonl", '{"text": null, "n": 1, "more": {"a": [NaN]}}', format="jsonl"
+    )
+    assert (row["text"], row["n"], row["more"]) == (None, 1, {"a": [None]})
+    assert isinstance(row["outage_decision"], bool)
+
+
+def test_a_failure_keeps_the_old_output(classifier):
+    Path("out").write_text("old")
+    with pytest.raises(tfwpl.InputError, match=r"new fields \('late'\)"):
+        predicted(classifier, "a.jsonl", '{"text": "a"}\n' * 600 + '{"text": "a", "late": 1}')
+    assert Path("out").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "layout"),
+    [
+        ("piped", "Tickets\nid,text\n", "T-{},{}"),
+        ("piped", "sep=;\nid;text\n", "T-{};{}"),
+        ("a.csv", "", "T-{},{}"),
+    ],
+)
+def test_no_row_is_lost_or_invented(classifier, name, top, layout):
+    lines = [layout.format(n, f"refund invoice number {n}") for n in range(3)]
+    rows = predicted(classifier, name, top + "\n".join(lines))
+    assert [next(iter(row.values())) for row in rows] == ["T-0", "T-1", "T-2"]
+
+
+def test_a_formula_after_a_semicolon_stays_text(classifier):
+    (row,) = predicted(classifier, "a.txt", "hello;=1+1 ;-)")
+    assert row["text"] == "hello;'=1+1 ;-)"

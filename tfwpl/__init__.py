@@ -1,0 +1,73 @@
+"""WPLoss, a weighted pairwise AUC loss for Keras, and a text classifier for rare classes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Importing these registers every class that a .keras file may name.
+from tfwpl import losses, metrics, models, text
+from tfwpl.errors import InputError
+from tfwpl.losses import AUCLoss, BiasedCrossEntropy, FocalLoss, WPLoss
+from tfwpl.metrics import best_threshold, calibrate
+
+if TYPE_CHECKING:
+    from tfwpl.data.pipelines import balanced_batches
+    from tfwpl.downloads import download
+    from tfwpl.serving.classifier import Classifier, load
+    from tfwpl.serving.exporting import export
+    from tfwpl.workflows.comparing import compare
+    from tfwpl.workflows.evaluating import evaluate
+    from tfwpl.workflows.predicting import predict_file
+    from tfwpl.workflows.reproducing import reproduce
+    from tfwpl.workflows.training import train
+
+__version__ = "0.1.0"
+
+# These need TensorFlow and more, which someone who only wants a loss should not wait for.
+_LAZY = {
+    "balanced_batches": "data.pipelines",
+    "download": "downloads",
+    "Classifier": "serving.classifier",
+    "load": "serving.classifier",
+    "export": "serving.exporting",
+    "compare": "workflows.comparing",
+    "evaluate": "workflows.evaluating",
+    "predict_file": "workflows.predicting",
+    "reproduce": "workflows.reproducing",
+    "train": "workflows.training",
+}
+
+__all__ = [
+    "AUCLoss",
+    "BiasedCrossEntropy",
+    "Classifier",
+    "FocalLoss",
+    "InputError",
+    "WPLoss",
+    "balanced_batches",
+    "best_threshold",
+    "calibrate",
+    "compare",
+    "download",
+    "evaluate",
+    "export",
+    "load",
+    "losses",
+    "metrics",
+    "models",
+    "predict_file",
+    "reproduce",
+    "text",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "data":
+        return import_module("tfwpl.data")
+    if name in _LAZY:
+        return getattr(import_module(f"tfwpl.{_LAZY[name]}"), name)
+    raise AttributeError(f"module 'tfwpl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

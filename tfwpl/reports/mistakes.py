@@ -1,0 +1,67 @@
+"""A model's worst mistakes, with the phrases behind them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfwpl.data.corpus import Examples
+from tfwpl.models import TextCNN
+from tfwpl.models.explain import phrase_effects
+from tfwpl.text import Tokenizer
+from tfwpl.text.words import as_tensor, split_words
+
+_PHRASES_EACH_WAY = 3
+
+
+class Mistake(NamedTuple):
+    text: str
+    row: int
+    missed: bool  # A positive that was not flagged, rather than a false alarm.
+    phrases: list[tuple[str, float]]
+
+
+def _phrases(
+    model: TextCNN, tokenizer: Tokenizer, text: str, label: int
+) -> list[tuple[str, float]]:
+    """The strongest phrases for the label, then the strongest against, none inside another."""
+    words = [
+        word.decode()
+        for word in split_words(as_tensor([text])).values.numpy()[: tokenizer.max_tokens]
+    ]
+    if not words:
+        return []
+    effects = phrase_effects(model, tokenizer.encode([text]).ids, label)
+    phrases = []
+    for sign in (1, -1):
+        shown: list[range] = []
+        for span in sorted(effects, key=lambda span: -sign * effects[span]):
+            overlaps = any(span[0] < other.stop and other.start < span[1] for other in shown)
+            if sign * effects[span] > 0 and not overlaps and len(shown) < _PHRASES_EACH_WAY:
+                shown.append(range(*span))
+                phrases.append((" ".join(words[slice(*span)]), effects[span]))
+    return phrases
+
+
+def worst_mistakes(
+    model: TextCNN,
+    tokenizer: Tokenizer,
+    examples: Examples,
+    scores: np.ndarray,
+    thresholds: list[float],
+) -> list[list[Mistake]]:
+    """For each label, the false alarms and the misses that are farthest from its threshold."""
+    each_kind = 5 if len(thresholds) <= 5 else 2
+    mistakes: list[list[Mistake]] = []
+    for label, threshold in enumerate(thresholds):
+        truth, score = examples.targets[:, label], scores[:, label]
+        order = np.argsort(-np.abs(score - threshold), kind="stable")
+        wrong = order[((score >= threshold) != truth)[order]]
+        rows = [*wrong[~truth[wrong]][:each_kind], *wrong[truth[wrong]][:each_kind]]
+        texts = [examples.texts[row] for row in rows]
+        mistakes.append(
+            [
+                Mistake(text, int(row), bool(truth[row]), _phrases(model, tokenizer, text, label))
+                for row, text in zip(rows, texts, strict=True)
+            ]
+        )
+    return mistakes

@@ -1,0 +1,1 @@
+"""Version folders for TF Serving: writing them, and loading them again."""

@@ -1,0 +1,105 @@
+"""Using an exported model from Python."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfwpl.data.sources import as_texts
+from tfwpl.errors import InputError, listing
+from tfwpl.files import StrPath
+from tfwpl.serving.card import read_card
+from tfwpl.serving.versions import find_version
+from tfwpl.text.words import as_tensor  # Also registers the text ops that the graph uses.
+
+_ROWS_A_CALL = 256
+
+
+class Classifier:
+    """A version folder. It runs the SavedModel, so it answers exactly as TF Serving would.
+
+    Attributes:
+        path: The version folder.
+        card: Its card.json, with the settings and the metrics.
+        labels: The outputs' names, in order.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = find_version(Path(path))
+        self._folder = self.path.absolute()  # It loads at first use, perhaps after a chdir.
+        self.card = read_card(self.path)
+        self.labels: list[str] = self.card["labels"]
+
+    @cached_property
+    def _saved_model(self) -> Any:
+        try:
+            return tf.saved_model.load(str(self._folder))
+        except Exception as error:  # Damage surfaces as almost any type.
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+            raise InputError(f"The model in {self.path} is damaged: {cause}") from error
+
+    def _feed(self, inputs: Any, specs: Mapping[str, tf.TensorSpec]) -> dict[str, Any]:
+        if self.card["kind"] == "text":
+            return {"text": as_texts(inputs)}
+        if not isinstance(inputs, Mapping) and len(specs) == 1:
+            inputs = dict.fromkeys(specs, inputs)
+        if not isinstance(inputs, Mapping) or set(inputs) != set(specs):
+            raise InputError(f"This model takes a dict of the arrays {listing(specs)}.")
+        feed = {
+            name: np.asarray(inputs[name], spec.dtype.as_numpy_dtype)
+            for name, spec in specs.items()
+        }
+        for name, array in feed.items():
+            if array.ndim == 1 and specs[name].shape[1:] == [1]:
+                feed[name] = array = array[:, None]
+            if not specs[name].shape.is_compatible_with(array.shape):
+                raise InputError(
+                    f"{name!r} must have the shape {specs[name].shape}, not {array.shape}."
+                )
+        return feed
+
+    def predict(self, texts: Iterable[str] | Any) -> dict[str, np.ndarray]:
+        """The served outputs for a list of texts, or for a non-text model's arrays.
+
+        "score", "probability", "decision" and "labels" are `(rows, labels)`. A model of exclusive
+        classes also has "top_label", `(rows,)`.
+        """
+        serve = self._saved_model.signatures["serving_default"]
+        feed = self._feed(texts, serve.structured_input_signature[1])
+        convert = as_tensor if self.card["kind"] == "text" else tf.constant
+        replies = [
+            serve(
+                **{name: convert(rows[start : start + _ROWS_A_CALL]) for name, rows in feed.items()}
+            )
+            for start in range(0, max(1, *map(len, feed.values())), _ROWS_A_CALL)
+        ]
+        names = [
+            name for name in ("score", "probability", "decision", "top_label") if name in replies[0]
+        ]
+        outputs = {
+            name: np.concatenate([reply[name].numpy() for reply in replies]) for name in names
+        }
+        outputs["labels"] = np.broadcast_to(np.array(self.labels), outputs["score"].shape)
+        if "top_label" in outputs:
+            outputs["top_label"] = np.array([label.decode() for label in outputs["top_label"]], str)
+        return outputs
+
+    def __repr__(self) -> str:
+        return f"Classifier({str(self.path)!r})"
+
+
+def load(path: StrPath) -> Classifier:
+    """Open a version folder, or a base path's highest version. No stored Python is run."""
+    classifier = Classifier(path)
+    classifier._saved_model  # noqa: B018  Fail here if it is damaged, not at the first prediction.
+    return classifier
+
+
+def load_text_model(model: StrPath | Classifier) -> Classifier:
+    classifier = model if isinstance(model, Classifier) else load(model)
+    if classifier.card["kind"] != "text":
+        raise InputError(f"{classifier.path} is not a text model. Use tfwpl.load(...).predict(x).")
+    return classifier

@@ -1,0 +1,38 @@
+"""The requests that TF Serving replays before it puts a version live."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+WARMUP = "assets.extra/tf_serving_warmup_requests"
+_TEXTS = ("A short text.", "Café, 東京 and naïve words. " * 20, "")
+
+
+def warmup_batches(
+    specs: Sequence[tf.TensorSpec], shapes: Sequence[tuple[int, ...]]
+) -> list[dict[str, tf.Tensor]]:
+    """Made-up inputs with the given row shapes, so that no user's data goes into the file."""
+
+    def batch(size: int, spec: tf.TensorSpec, shape: tuple[int, ...]) -> tf.Tensor:
+        if spec.dtype == tf.string and not shape:
+            return tf.constant([_TEXTS[row % len(_TEXTS)] for row in range(size)])
+        return tf.zeros((size, *shape), spec.dtype)
+
+    return [
+        {spec.name: batch(size, spec, shape) for spec, shape in zip(specs, shapes, strict=True)}
+        for size in (1, 8)
+    ]
+
+
+def write_warmup(folder: Path, model_name: str, batches: Sequence[Mapping[str, tf.Tensor]]) -> None:
+    with tf.io.TFRecordWriter(str(folder / WARMUP)) as writer:
+        for batch in batches:
+            log = prediction_log_pb2.PredictionLog()
+            request = log.predict_log.request
+            request.model_spec.name = model_name
+            request.model_spec.signature_name = "serving_default"
+            for name, value in batch.items():
+                request.inputs[name].CopyFrom(tf.make_tensor_proto(value.numpy(), value.dtype))
+            writer.write(log.SerializeToString())

@@ -1,0 +1,71 @@
+"""Choosing the devices, the precision and the compiler."""
+
+import functools
+import json
+import os
+
+import tensorflow as tf
+
+from tfwpl.errors import InputError
+
+
+def _gpu_generation() -> int:
+    """The lowest CUDA compute capability among the visible GPUs; 0 without any."""
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return min((gpu.get("compute_capability", (0,))[0] for gpu in details), default=0)
+
+
+def resolve_precision(precision: str) -> str:
+    if precision != "auto":
+        return precision
+    generation = _gpu_generation()
+    return (
+        "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
+    )
+
+
+def wants_xla(strategy: tf.distribute.Strategy) -> bool:
+    return _gpu_generation() > 0 and not is_distributed(strategy)
+
+
+def is_distributed(strategy: tf.distribute.Strategy) -> bool:
+    return strategy.num_replicas_in_sync > 1
+
+
+def _join_cluster() -> tf.distribute.Strategy:
+    example = (
+        '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
+    )
+    try:
+        config = json.loads(os.environ["TF_CONFIG"])
+        config["cluster"][config["task"]["type"]][config["task"]["index"]]
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The multi-worker strategy needs a TF_CONFIG that lists this task, such as {example}."
+        ) from error
+    return tf.distribute.MultiWorkerMirroredStrategy()
+
+
+@functools.cache  # Two strategies in one process would number their collectives alike.
+def make_strategy(name: str) -> tf.distribute.Strategy:
+    """Call this before any TensorFlow op runs: workers cannot join a cluster afterwards."""
+    if name == "multi-worker":
+        return _join_cluster()
+    if name == "mirrored":
+        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        return tf.distribute.MirroredStrategy([device.name for device in devices])
+    return tf.distribute.get_strategy()
+
+
+def is_chief(strategy: tf.distribute.Strategy) -> bool:
+    return strategy.cluster_resolver is None or bool(strategy.extended.should_checkpoint)
+
+
+def from_every_replica(strategy: tf.distribute.Strategy, value: float) -> list[float]:
+    """What each replica holds for `value`, the chief's first, so that all decide alike."""
+    if strategy.cluster_resolver is None:  # One process has nobody to disagree with.
+        return [value]
+    values = strategy.experimental_distribute_values_from_function(
+        lambda _: tf.constant([value], tf.float64)
+    )
+    return list(strategy.gather(values, axis=0).numpy().tolist())

@@ -1,0 +1,1 @@
+"""Whole jobs: the other packages' steps, in order."""

@@ -1,0 +1,48 @@
+"""Measuring an exported model on labelled texts."""
+
+from typing import Any
+
+from tfwpl.console import note, verbosity
+from tfwpl.data import split_corpus
+from tfwpl.data.corpus import aligned, foreign_labels
+from tfwpl.data.sources import make_layout, read_alike
+from tfwpl.files import StrPath
+from tfwpl.metrics.figures import summarise
+from tfwpl.serving.classifier import Classifier, load_text_model
+from tfwpl.workflows.preparing import with_labels
+
+
+def evaluate(
+    model: StrPath | Classifier,
+    source: Any,
+    labels: Any = None,
+    *,
+    data_dir: StrPath | None = None,
+    verbose: bool = True,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Figures at the model's own thresholds, as `tfwpl evaluate --json` prints them.
+
+    A named corpus is measured on its test texts, and a file on all its rows.
+    """
+    classifier = load_text_model(model)
+    data = classifier.card["data"]
+    corpus = read_alike(
+        with_labels(source, labels, None), make_layout(**reading), data.get("columns"), data_dir
+    )
+    notes = [*corpus.notes, *foreign_labels(corpus, data.get("labels", classifier.labels))]
+    examples = aligned(corpus, corpus.test or corpus.train, classifier.labels)
+    if corpus.test is None and corpus.train.fingerprint() == data.get("source_fingerprint"):
+        if source == "demo":
+            seed = classifier.card["settings"]["seed"]
+            examples = split_corpus(corpus, positive=data["positive"], seed=seed).test
+        else:
+            notes.append(
+                "Warning: the model was trained on these texts, so the figures flatter it."
+            )
+    with verbosity(verbose):
+        for message in notes:
+            note(message)
+    scores = classifier.predict(examples.texts)["score"]
+    figures = summarise(classifier.labels, examples.targets, scores, classifier.card["thresholds"])
+    return {"model": str(classifier.path), **figures}

@@ -1,0 +1,1 @@
+"""The `tfwpl` command: parsing and printing. It is outside `tfwpl` so that --help is instant."""

@@ -1,0 +1,3 @@
+from tfwpl_cli.app import main
+
+main()

@@ -1,0 +1,63 @@
+"""Loading the library quietly, and turning its errors into exit statuses."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+
+@contextlib.contextmanager
+def _stderr_held_back() -> Iterator[None]:
+    """TensorFlow's C++ ignores its log level while it starts. Show its words only on failure."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            sys.stderr.flush()
+            os.dup2(original, 2)
+            os.close(original)
+
+
+def _import_library() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with _stderr_held_back():
+        import tensorflow as tf
+
+        import tfwpl
+
+        tf.config.list_physical_devices()  # Looking for CUDA is noisy too.
+        tf.get_logger().setLevel("ERROR")
+    return tfwpl
+
+
+def _stop(status: int, message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise SystemExit(status)
+
+
+@contextlib.contextmanager
+def library(how_to_resume: str = "") -> Iterator[Any]:
+    """The `tfwpl` module. Exits with 2 on bad input, and with 1 on Ctrl-C or a system error."""
+    try:
+        tfwpl = _import_library()
+        try:
+            yield tfwpl
+        except tfwpl.InputError as error:
+            _stop(2, f"Error: {error}")
+    except KeyboardInterrupt:
+        _stop(1, f"\nInterrupted. {how_to_resume}".rstrip())
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(1) from None
+    except OSError as error:
+        _stop(1, f"Error: {error}\n{how_to_resume}".rstrip())
