@@ -17,13 +17,13 @@ train, held_out = splits.train, splits.validation
 validation = tf.data.Dataset.from_tensor_slices((held_out.texts, held_out.targets)).batch(128)
 
 tokenizer = tfwpl.text.Tokenizer.from_texts(train.texts)
-cnn = tfwpl.models.TextCNN(tokenizer.size, len(splits.labels), widths=(1, 2, 3), word_dropout=0.3)
+cnn = tfwpl.models.TextCNN(tokenizer.size, len(splits.labels), widths=(1, 2, 3), word_dropout=0.1)
 cnn.set_word_vectors(tfwpl.text.embedding_matrix(tokenizer))
 model = keras.Sequential([keras.Input((), dtype="string"), tokenizer, cnn])
 
 model.compile(
-    optimizer=keras.optimizers.Adam(2e-3),
-    loss=tfwpl.WPLoss(temperature=0.2, from_logits=True),
+    optimizer="adam",
+    loss=tfwpl.WPLoss(temperature=0.1, from_logits=True),
     metrics=[tfwpl.metrics.AveragePrecision(name="ap"), tfwpl.metrics.PairlessBatches()],
     jit_compile=False,  # XLA has no strings.
 )

@@ -58,7 +58,7 @@ SAVED = {
     "trailing_columns.csv": csv_text((*row, "", "") for row in TABLE),
     "index.csv": csv_text([("", *HEADER), *((n, *row) for n, row in enumerate(ROWS))]),
     "joined.csv": csv_text([*TABLE[:4], HEADER, *TABLE[4:]]),
-    "spelling.csv": csv_text([(" Text", "LABEL "), *ROWS[:-1], (ROWS[-1][0], " SPAM ")]),
+    "spelling.csv": csv_text([(" Text", "LABEL "), *ROWS[:-1], (ROWS[-1][0], " SPＡM. ")]),
     "lines.jsonl": JSONL,
     "lines.jsonl.gz": gzip.compress(("\ufeff" + JSONL + "\n").encode()),
 }

@@ -18,7 +18,7 @@ def random_model(convolution="packed", **options):
         "embedding_size": 5,
         "widths": (1, 3, 4),
         "filters": 4,
-        "bag_of_words": 0.4,
+        "bag_of_words": True,
         **options,
     }
     model, rng = TextCNN(WORDS, 3, convolution=convolution, **options), np.random.default_rng(0)

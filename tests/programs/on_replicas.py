@@ -29,7 +29,7 @@ options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "word_dropout": 0.
 
 
 def our_steps(strategy):
-    settings = make_settings(**options, cross_entropy=0.5)
+    settings = make_settings(**options)
     splits = split_corpus(load_corpus(tickets), positive="outage")
     encoding, targets = encode(splits, settings, None), splits.train.targets
     trainer = Trainer(settings, encoding, 1, strategy=strategy)

@@ -16,7 +16,7 @@ EXPECTED = [[0, 0, 0], [0, 0, 0], [0, 0.5, 0], [0, 0, 0], [1.5, 0, 0]]
 
 
 @pytest.mark.parametrize(
-    "content", [GLOVE, b"4 3\n" + GLOVE, BINARY, GLOVE.replace(b"\n", b"\r\n")]
+    "content", [GLOVE, b"4 3\n" + GLOVE, BINARY, GLOVE.replace(b"\n", b"\r\n") + b" \n\n"]
 )
 @pytest.mark.parametrize(
     ("name", "pack"), [("v.txt", bytes), ("v.gz", gzip.compress), ("v.bin", gzip.compress)]

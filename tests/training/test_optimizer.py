@@ -14,7 +14,7 @@ def test_matches_keras_adam(kind, monkeypatch):
     table, dense, plain_table, plain_dense = (
         keras.Variable(np.ones((20, 3), "float32")) for _ in range(4)
     )
-    ours = RowAdam(0.01, [table], [table] * (kind == "distinct"))
+    ours = RowAdam(0.01, table, distinct=kind == "distinct")
     no_momentum, adam = (keras.optimizers.Adam(0.01, beta_1, 0.9) for beta_1 in (0.0, 0.9))
     for _ in range(40):
         rows = rng.choice(20, 6, replace=kind == "repeated")
@@ -27,3 +27,13 @@ def test_matches_keras_adam(kind, monkeypatch):
         adam.apply([gradient], [plain_dense])
     np.testing.assert_allclose(table.numpy(), plain_table.numpy(), atol=1e-5)
     np.testing.assert_allclose(dense.numpy(), plain_dense.numpy(), atol=1e-5)
+
+
+def test_the_linear_table_moves_each_word_in_proportion_to_its_gradient():
+    linear = keras.Variable(np.zeros((3, 2), "float32"))
+    gradient = tf.IndexedSlices(
+        tf.constant([[1.0, 0], [4, 50], [2, 0]]), tf.constant([0, 2, 0]), [3, 2]
+    )
+    RowAdam(0.1, keras.Variable([[0.0]]), linear).apply([gradient], [linear])
+    directions = np.array([[3 / 5, 0], [0, 0], [4 / 5, 1]])
+    np.testing.assert_allclose(linear.numpy(), -0.1 * RowAdam.COLUMN_STEP * directions, 1e-4)

@@ -83,3 +83,8 @@ def test_no_row_is_lost_or_invented(classifier, name, top, layout):
 def test_a_formula_after_a_semicolon_stays_text(classifier):
     (row,) = predicted(classifier, "a.txt", "hello;=1+1 ;-)")
     assert row["text"] == "hello;'=1+1 ;-)"
+
+
+def test_ids_are_not_scored_in_place_of_a_missing_text_column(classifier):
+    with pytest.raises(tfwpl.InputError, match="--text-column"):
+        predicted(classifier, "a.csv", "id,label\n1,login\n2,billing\n")

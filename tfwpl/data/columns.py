@@ -81,18 +81,14 @@ def infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] =
         titles = _with_names(free, TITLE_NAMES)
         # A "subject" with a few values is a category, and may be the label under another name.
         return [c for c in titles if not _is_categorical(_values(rows, c), len(rows))] + named
-    if not prose and not named:
-        prose = (
-            free
-            if len(free) == 1
-            else [
-                column
-                for column in free
-                if not _is_categorical(values := _values(rows, column), len(rows))
-                and sum(bool(re.search(r"[^\W\d_]{2}", cell_text(v))) for v in values)
-                > len(rows) / 2
-            ]
-        )
+    if len(table.columns) == len(free) == 1:
+        return free
+    if not prose and not named:  # Texts of a word or two: anything varied that has letters.
+        for column in free:
+            values = _values(rows, column)
+            wordy = sum(bool(re.search(r"[^\W\d_]{2}", cell_text(value))) for value in values)
+            if wordy > len(rows) / 2 and (len(free) == 1 or not _is_categorical(values, len(rows))):
+                prose.append(column)
     if len(prose) == 1 and set(named) <= set(prose):
         return prose
     raise _ask(table, "text", list(dict.fromkeys(named + prose)))

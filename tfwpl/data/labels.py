@@ -19,7 +19,8 @@ def tidy(label: str) -> str:
 
 
 def label_key(label: str) -> str:
-    return tidy(label).casefold()
+    key = tidy(unicodedata.normalize("NFKC", label)).casefold()
+    return re.sub(r"(?<=\w)\.$", "", key)  # A full stop, typed out of habit.
 
 
 def truth(cell: str) -> bool | None:

@@ -33,9 +33,8 @@ def as_tensors(inputs: Any) -> Any:
     """Tuples and dicts are structures of arrays; so is a list of arrays, as in `fit`."""
     if isinstance(inputs, dict):
         return {name: as_tensors(value) for name, value in inputs.items()}
-    if isinstance(inputs, tuple) or (
-        isinstance(inputs, list) and inputs and getattr(inputs[0], "shape", ())
-    ):
+    holds_arrays = isinstance(inputs, list) and any(getattr(x, "ndim", 0) for x in inputs[:1])
+    if isinstance(inputs, tuple) or holds_arrays:
         return tuple(map(as_tensors, inputs))
     if isinstance(inputs, list) and all(isinstance(item, str) for item in inputs):
         return tf.constant(inputs)
@@ -79,7 +78,7 @@ def balanced_batches(
     labels = to_numpy(y)
     per_token_ids = labels.ndim > 1 and labels.dtype.kind in "iuf" and labels.max(initial=0) > 1
     targets = read_targets(labels.reshape(-1) if per_token_ids else labels)
-    targets = targets.reshape(len(labels), -1, targets.shape[1]).any(axis=1)
+    targets = targets.reshape(len(labels), -1, targets.shape[1]).max(axis=1)
     if not targets.any():
         raise InputError(f"`y` has no positives among its {len(labels):,} rows.")
 

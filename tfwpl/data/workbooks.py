@@ -1,5 +1,6 @@
 """Reading the rows of an xlsx sheet."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -20,6 +21,12 @@ def _rows(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
+def _length(sheet: Any) -> int:
+    """Rows that hold something, counted up to a thousand: a sheet's recorded size may be wrong."""
+    rows = (row for _, row in itertools.islice(_rows(sheet), 1000))
+    return sum(any(cell.value is not None for cell in row) for row in rows)
+
+
 def _value(cell: Any, stored: Any) -> Any:
     """`stored` is the same cell, with any formula replaced by its stored result."""
     from openpyxl.utils.escape import unescape
@@ -34,13 +41,13 @@ def _value(cell: Any, stored: Any) -> Any:
 def read_workbook(
     reopen: Callable[[], IO[bytes]], sheet: str | None, notes: list[str]
 ) -> Iterator[Record]:
-    """The named sheet, or the longest visible one."""
+    """The named sheet, or the longest visible one; of long ones, the first."""
     book = _open(reopen(), data_only=False)
     if sheet is None:
         visible = [each for each in book.worksheets if each.sheet_state == "visible"]
-        sheet = max(visible or book.worksheets, key=lambda each: each.max_row or 0).title
+        sheet = max(visible or book.worksheets, key=_length).title
         if len(visible) > 1:
-            notes.append(f"Read the longest sheet, {sheet!r}. Choose another with --sheet.")
+            notes.append(f"Read the sheet {sheet!r}. Choose another with --sheet.")
     elif sheet not in book.sheetnames:
         raise unknown("sheet", sheet, book.sheetnames)
 

@@ -1,6 +1,6 @@
 """Which phrases of a text drove its score."""
 
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 import tensorflow as tf
@@ -19,9 +19,10 @@ def phrase_effects(model: TextCNN, ids: np.ndarray, label: int) -> dict[tuple[in
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(features)
         logit = model.read_features(features)[0, label]
-    parts = (1.0 - model.linear_share) * (features * tape.gradient(logit, features)).numpy()[0]
+    share = 0.0 if model.linear is None else float(model.linear.share.numpy())
+    parts = (1.0 - share) * (features * tape.gradient(logit, features)).numpy()[0]
 
-    effects: Counter[tuple[int, int]] = Counter()
+    effects: defaultdict[tuple[int, int], float] = defaultdict(float)
     widths = [kernel.shape[0] for kernel in model.pool.kernels for _ in range(kernel.shape[1])]
     for start, width, part in zip(
         np.argmax(responses, axis=0).tolist(), widths, parts, strict=True
@@ -32,5 +33,5 @@ def phrase_effects(model: TextCNN, ids: np.ndarray, label: int) -> dict[tuple[in
         first: dict[int, int] = {}
         for place, token in enumerate(ids.tolist()):
             start = first.setdefault(token, place)
-            effects[start, start + 1] += model.linear_share * words[place]
+            effects[start, start + 1] += share * words[place]
     return {span: float(effect) for span, effect in effects.items() if effect}

@@ -91,6 +91,8 @@ class BagOfWords(keras.layers.Layer):
         self.kernel = self.add_weight(shape=(words, outputs), initializer="zeros", name="kernel")
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
         self.idf = self.add_weight(shape=(words,), initializer="ones", trainable=False, name="idf")
+        half = keras.initializers.Constant(0.5)
+        self.share = self.add_weight(shape=(), initializer=half, trainable=False, name="share")
         self.built = True
 
     def contributions(self, ids: Tensor) -> Tensor:

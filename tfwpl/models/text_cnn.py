@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfwpl.errors import check_choice, check_integer, check_number
+from tfwpl.errors import check_choice, check_flag, check_integer
 from tfwpl.models.layers import BagOfWords, WindowPool
 from tfwpl.pairwise.problem import Tensor
 
@@ -34,7 +34,8 @@ class TextCNN(keras.Model):
         dropout: The share of pooled features dropped in training.
         word_dropout: The share of tokens dropped in training.
         hidden_units: The size of a ReLU layer before the head; 0 for none.
-        bag_of_words: The share of the logit that comes from a linear TF-IDF branch; 0 for none.
+        bag_of_words: Whether to add a linear TF-IDF branch. It gives half of each logit, until
+            `linear.share` is assigned another value.
         exclusive: Whether each text has exactly one label. Each logit is then set against the
             others, to give the log-odds of a softmax.
         convolution: "packed", "conv1d", or "auto": packed on a CPU and Conv1D on a GPU. They
@@ -52,7 +53,7 @@ class TextCNN(keras.Model):
         dropout: float = 0.5,
         word_dropout: float = 0.0,
         hidden_units: int = 0,
-        bag_of_words: float = 0.0,
+        bag_of_words: bool = False,
         exclusive: bool = False,
         convolution: str = "auto",
         seed: int | None = None,
@@ -60,7 +61,7 @@ class TextCNN(keras.Model):
     ) -> None:
         check_choice("convolution", convolution, CONVOLUTIONS)
         check_integer("outputs", outputs, 2 if exclusive else 1)
-        check_number("bag_of_words", bag_of_words, at_least=0, at_most=1)
+        check_flag("bag_of_words", bag_of_words)
         super().__init__(**kwargs)
         self._arguments = tuple(
             {
@@ -78,7 +79,7 @@ class TextCNN(keras.Model):
                 "seed": seed,
             }.items()
         )
-        self.label_count, self.exclusive, self.linear_share = outputs, exclusive, bag_of_words
+        self.label_count, self.exclusive = outputs, exclusive
         self.packed = _packed_is_faster() if convolution == "auto" else convolution == "packed"
         self.supports_jit = not self.packed  # Its shapes depend on the data.
 
@@ -127,11 +128,14 @@ class TextCNN(keras.Model):
             logits.append(self.linear(ids, packed=self.packed))
         return logits
 
-    def call(self, ids: Tensor, training: bool = False) -> Tensor:
-        logits, *linear = self.branch_logits(ids, training)
-        if linear:
-            logits = (1.0 - self.linear_share) * logits + self.linear_share * linear[0]
+    def blend(self, branches: Sequence[Tensor]) -> Tensor:
+        logits = ops.convert_to_tensor(branches[0])
+        if self.linear is not None:
+            logits += self.linear.share * (branches[1] - logits)
         return _against_the_rest(logits) if self.exclusive else logits
+
+    def call(self, ids: Tensor, training: bool = False) -> Tensor:
+        return self.blend(self.branch_logits(ids, training))
 
     def compute_output_spec(self, ids: keras.KerasTensor, **_: Any) -> keras.KerasTensor:
         return keras.KerasTensor((ids.shape[0], self.label_count), "float32")

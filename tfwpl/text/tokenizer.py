@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -14,7 +15,8 @@ PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 _TEXTS_A_CALL = 1024
 
 
-class Tokens(NamedTuple):
+@dataclass(frozen=True)
+class Tokens:
     """Many texts' ids, end to end, so that memory does not depend on the longest text."""
 
     ids: np.ndarray

@@ -43,11 +43,18 @@ def _parse(path: Path) -> tuple[list[str], np.ndarray]:
 
     with gzip.open(path) if gzipped else path.open("rb") as stream:
         first, second = stream.readline(_LONGEST_LINE).split(), stream.readline(_LONGEST_LINE)
-    has_header = len(first) == 2 and all(field.isdigit() for field in first)
+        if not first:
+            raise ValueError("its first line is empty")
+        has_header = len(first) == 2 and all(field.isdigit() for field in first)
+        rows = None
+        if not has_header:  # gensim would take blank lines at the end for vectors.
+            stream.seek(0)
+            rows = max(number for number, line in enumerate(stream, 1) if not line.isspace())
     vectors = KeyedVectors.load_word2vec_format(
         str(path.absolute()),
         binary=has_header and not _is_text_row(second, int(first[1])),
         no_header=not has_header,
+        limit=rows,
         unicode_errors="replace",
     )
     if not vectors.vectors.size or not np.isfinite(vectors.vectors.sum(dtype=np.float64)):

@@ -18,6 +18,7 @@ from tfwpl.training.trainer import Trainer
 # An epoch of a small data set is a few steps, so both limits also have a floor in steps.
 _MOST_EPOCHS, _MOST_STEPS = 15, 600
 _PATIENCE_STEPS = 100
+_LINEAR_SHARES = (0.5, 0.3, 0.7, 0.85)  # A tie goes to the first.
 
 
 def _train_epoch(
@@ -29,6 +30,7 @@ def _train_epoch(
 
 
 def _validate(trainer: Trainer, state: Progress, targets: np.ndarray) -> float:
+    """Bring the scorer up to date, blend its branches as suits `targets`, and return its AP."""
     weights, keep = trainer.model.get_weights(), trainer.settings.averaging
     if keep and state.averaged:
         weights = [
@@ -36,11 +38,22 @@ def _validate(trainer: Trainer, state: Progress, targets: np.ndarray) -> float:
         ]
     state.averaged = weights
     trainer.scorer.set_weights(weights)
-    scores = trainer.score(trainer.encoding.validation)
-    if not np.isfinite(scores).all():
+    branches = trainer.score_branches(trainer.encoding.validation)
+    if not np.isfinite(branches).all():
         raise InputError("Training diverged: the scores are not finite. Lower the learning rate.")
-    precision = np.mean(list(map(average_precision_score, targets.T, scores.T)))
-    return from_every_replica(trainer.strategy, float(precision))[0]
+
+    def precision() -> float:
+        scores = np.asarray(trainer.scorer.blend(branches))
+        value = np.mean(list(map(average_precision_score, targets.T, scores.T)))
+        return from_every_replica(trainer.strategy, float(value))[0]
+
+    if (linear := trainer.scorer.linear) is not None:
+        tried = {}
+        for share in _LINEAR_SHARES:
+            linear.share.assign(share)
+            tried[share] = precision()
+        linear.share.assign(max(tried, key=tried.__getitem__))
+    return precision()
 
 
 def fit(
@@ -69,7 +82,7 @@ def fit(
             {"loss": loss, "validation_average_precision": precision, "steps": len(plan)}
         )
         if state.best_epoch == epoch:
-            state.best = state.averaged
+            state.best = trainer.scorer.get_weights()
         if after_epoch:
             after_epoch(state)
         note(f"{title}: loss {loss:.4f}, validation AP {precision:.4f}")

@@ -25,18 +25,9 @@ def class_weights(targets: np.ndarray) -> np.ndarray:
 def method_loss(
     settings: Settings, targets: Tensor, logits: Tensor, class_weight: Tensor
 ) -> Tensor:
-    def cross_entropy(weight: Tensor = 1.0) -> Tensor:
-        return biased_cross_entropy(targets, logits, positive_weight=weight, from_logits=True)
-
     match settings.method:
-        case "biased":
-            return cross_entropy(class_weight)
-        case "focal":
-            return focal_loss(targets, logits, positive_weight=class_weight, from_logits=True)
-        case "auc":
-            loss = auc_loss(targets, logits, surrogate=settings.surrogate, from_logits=True)
         case "wploss":
-            loss = wp_loss(
+            return wp_loss(
                 targets,
                 logits,
                 surrogate=settings.surrogate,
@@ -44,9 +35,13 @@ def method_loss(
                 temperature=settings.temperature,
                 from_logits=True,
             )
-        case _:
-            return cross_entropy()
-    return loss + settings.cross_entropy * cross_entropy() if settings.cross_entropy else loss
+        case "auc":
+            return auc_loss(targets, logits, surrogate=settings.surrogate, from_logits=True)
+        case "focal":
+            return focal_loss(targets, logits, positive_weight=class_weight, from_logits=True)
+        case method:
+            weight = class_weight if method == "biased" else 1.0
+            return biased_cross_entropy(targets, logits, positive_weight=weight, from_logits=True)
 
 
 def plan_epoch(settings: Settings, targets: np.ndarray, epoch: int) -> list[np.ndarray]:

@@ -7,51 +7,74 @@ import keras
 import tensorflow as tf
 
 
+def _distinct_rows(gradient: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    if not isinstance(gradient, tf.IndexedSlices):
+        return tf.range(gradient.shape[0]), gradient
+    rows, places = tf.unique(gradient.indices)
+    return rows, tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+
+
 class RowAdam(keras.optimizers.Optimizer):
-    """Adam, without momentum on the `tables`, which are the variables indexed by token.
+    """Adam, but for two tables that are indexed by token and are updated only where used.
 
-    Without momentum a row that has no gradient does not move, and its second moment only decays.
-    Rather than shrink every old term, this lets the new ones grow, which turns the update into
-    Adagrad's fused sparse kernel. The result is that of `keras.optimizers.Adam(beta_1=0)`, at a
-    cost that does not depend on the vocabulary's size.
+    `embeddings` follow `keras.optimizers.Adam(beta_1=0)`. Without momentum a row that has no
+    gradient does not move, and its second moment only decays. Rather than shrink every old term,
+    this lets the new ones grow, which turns the update into Adagrad's fused sparse kernel.
+    `distinct` promises that their gradient never lists a row twice.
 
-    `distinct` names the tables whose sparse gradients never list a row twice.
+    `linear` has one second moment a column, that of the whole column's length. A moment for each
+    word would move a word seen once as far as one seen daily, and a linear model then overfits.
     """
 
     BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
     RESCALE_EVERY = 2048  # Steps, so that the growing terms stay inside float32.
+    COLUMN_STEP = 30.0  # A column's step is shared by about a thousand words: its square root.
 
     def __init__(
         self,
         learning_rate: float,
-        tables: Sequence[keras.Variable],
-        distinct: Sequence[keras.Variable] = (),
-        **kwargs: Any,
+        embeddings: keras.Variable,
+        linear: keras.Variable | None = None,
+        distinct: bool = False,
     ) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
-        self._table_ids, self._distinct_ids = (
-            frozenset(map(id, tables)),
-            frozenset(map(id, distinct)),
-        )
+        super().__init__(learning_rate=learning_rate)
+        self._embeddings_id, self._linear_id, self._distinct = id(embeddings), id(linear), distinct
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
-        self._is_distinct = [id(variable) in self._distinct_ids for variable in variables]
-        self._velocities = [self.add_variable_from_reference(v, "velocity") for v in variables]
-        self._momenta = [
-            None if id(v) in self._table_ids else self.add_variable_from_reference(v, "momentum")
+        self._ids = list(map(id, variables))
+        self._velocities = [
+            self.add_variable(v.shape[1:], dtype="float32", name="velocity")
+            if id(v) == self._linear_id
+            else self.add_variable_from_reference(v, "velocity")
+            for v in variables
+        ]
+        tables = self._embeddings_id, self._linear_id
+        self._momenta: list[Any] = [
+            None if id(v) in tables else self.add_variable_from_reference(v, "momentum")
             for v in variables
         ]
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
-        velocity, momentum = self._velocities[index].value, self._momenta[index]
+        velocity = self._velocities[index].value
         step = tf.cast(self.iterations + 1, tf.float32)
         rate = tf.cast(learning_rate, tf.float32)
-        if momentum is not None:
+        if self._ids[index] == self._embeddings_id:
+            self._update_embeddings(gradient, variable, velocity, step, rate)
+        elif self._ids[index] == self._linear_id:
+            rows, values = _distinct_rows(gradient)
+            squared_length = tf.reduce_sum(tf.square(values), axis=0)
+            second = self.BETA_2 * velocity + (1.0 - self.BETA_2) * squared_length
+            velocity.assign(second)
+            length = tf.sqrt(second / (1.0 - self.BETA_2**step)) + self.EPSILON
+            variable.scatter_sub(
+                tf.IndexedSlices(values * (self.COLUMN_STEP * rate / length), rows)
+            )
+        else:
             tf.raw_ops.ResourceApplyAdam(
                 var=variable.handle,
-                m=momentum.value.handle,
+                m=self._momenta[index].value.handle,
                 v=velocity.handle,
                 beta1_power=self.BETA_1**step,
                 beta2_power=self.BETA_2**step,
@@ -61,15 +84,19 @@ class RowAdam(keras.optimizers.Optimizer):
                 epsilon=self.EPSILON,
                 grad=tf.convert_to_tensor(gradient),
             )
-            return
 
-        if not isinstance(gradient, tf.IndexedSlices):
-            rows, values = tf.range(variable.shape[0]), gradient
-        elif self._is_distinct[index]:
+    def _update_embeddings(
+        self,
+        gradient: Any,
+        variable: tf.Variable,
+        velocity: tf.Variable,
+        step: tf.Tensor,
+        rate: tf.Tensor,
+    ) -> None:
+        if self._distinct and isinstance(gradient, tf.IndexedSlices):
             rows, values = gradient.indices, gradient.values
         else:
-            rows, places = tf.unique(gradient.indices)
-            values = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+            rows, values = _distinct_rows(gradient)
 
         def rescale() -> bool:
             velocity.assign(velocity * self.BETA_2**self.RESCALE_EVERY)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfwpl.errors import InputError, check_choice, check_integer, check_number, unknown
+from tfwpl.errors import InputError, check_choice, check_flag, check_integer, check_number, unknown
 from tfwpl.losses import WPLoss
 from tfwpl.models.text_cnn import CONVOLUTIONS
 
@@ -29,8 +29,7 @@ class Settings:
     sampler: str = "auto"
     surrogate: str = "exponential"
     weighting: str = "margin"
-    temperature: float = 0.2
-    cross_entropy: float = 0.0
+    temperature: float = 0.1
 
     max_tokens: int = 512
     max_words: int = 50_000
@@ -39,15 +38,15 @@ class Settings:
     filters: int = 100
     hidden_units: int = 0
     dropout: float = 0.5
-    word_dropout: float = 0.3
-    bag_of_words: float = 0.6
+    word_dropout: float = 0.1
+    bag_of_words: bool = True
     softmax: bool = True
 
     epochs: int | None = None
     patience: int = 2
     batch_size: int = 64
     min_positives: int = 8
-    learning_rate: float = 2e-3
+    learning_rate: float = 1e-3
     averaging: float = 0.5
     seed: int = 0
 
@@ -64,7 +63,8 @@ class Settings:
         check_choice("precision", self.precision, PRECISIONS)
         check_choice("convolution", self.convolution, CONVOLUTIONS)
         check_choice("strategy", self.strategy, STRATEGIES)
-        check_choice("softmax", self.softmax, (True, False))
+        check_flag("softmax", self.softmax)
+        check_flag("bag_of_words", self.bag_of_words)
         WPLoss(surrogate=self.surrogate, weighting=self.weighting, temperature=self.temperature)
         for name in (
             "max_tokens",
@@ -87,8 +87,6 @@ class Settings:
         for width in self.widths:
             check_integer("widths", width, 1)
         object.__setattr__(self, "widths", tuple(map(int, self.widths)))
-        check_number("bag_of_words", self.bag_of_words, at_least=0, at_most=1)
-        check_number("cross_entropy", self.cross_entropy, at_least=0)
         check_number("learning_rate", self.learning_rate, above=0)
         if self.batches == "balanced" and self.min_positives >= self.batch_size:
             raise InputError(
@@ -113,10 +111,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "filters": 100,
         "dropout": 0.5,
         "word_dropout": 0.0,
-        "bag_of_words": 0.0,
+        "bag_of_words": False,
         "softmax": False,
         "temperature": 1.0,
-        "cross_entropy": 0.0,
         "learning_rate": 1e-3,
         "averaging": 0.0,
         "patience": 2,

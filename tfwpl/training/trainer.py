@@ -39,11 +39,12 @@ class Trainer:
         self.scorer = self._new_model(settings.seed, "float32", "packed")
         with self.strategy.scope():
             self.model = self._new_model(settings.seed, self.precision, settings.convolution)
-            tables = [self.model.pool.embeddings]
-            if self.model.linear is not None:
-                tables.append(self.model.linear.kernel)
-            alone = self.model.packed and not devices.is_distributed(self.strategy)
-            self.optimizer = RowAdam(settings.learning_rate, tables, tables[:1] if alone else [])
+            self.optimizer = RowAdam(
+                settings.learning_rate,
+                self.model.pool.embeddings,
+                None if self.model.linear is None else self.model.linear.kernel,
+                distinct=self.model.packed and not devices.is_distributed(self.strategy),
+            )
             if self.precision == "mixed_float16":
                 self.optimizer = keras.optimizers.LossScaleOptimizer(self.optimizer)
             self.optimizer.build(self.model.trainable_variables)
@@ -59,7 +60,9 @@ class Trainer:
             self._gradients = tf.function(self._gradients, jit_compile=True, autograph=False)
         ids, targets = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, outputs])
         self.step = tf.function(self._step, input_signature=[ids, targets], autograph=False)
-        self._score = tf.function(self.scorer.call, input_signature=[ids], autograph=False)
+        self._branches = tf.function(
+            self.scorer.branch_logits, input_signature=[ids], autograph=False
+        )
 
     def _new_model(self, seed: int, precision: str, convolution: str) -> TextCNN:
         settings, vectors = self.settings, self.encoding.vectors
@@ -127,8 +130,11 @@ class Trainer:
         losses = self.strategy.run(self._replica_step, (ids, targets))
         return self.strategy.reduce("sum", losses, axis=None)
 
+    def score_branches(self, tokens: Tokens) -> list[np.ndarray]:
+        calls = np.array_split(np.arange(tokens.count), tokens.count // _TEXTS_A_SCORING_CALL + 1)
+        logits = [self._branches(tokens.padded(rows)) for rows in calls]
+        return [np.concatenate(branch) for branch in zip(*logits, strict=True)]
+
     def score(self, tokens: Tokens) -> np.ndarray:
         """The scorer's logits, `(texts, outputs)`."""
-        rows = np.arange(tokens.count)
-        calls = np.array_split(rows, tokens.count // _TEXTS_A_SCORING_CALL + 1)
-        return np.concatenate([self._score(tokens.padded(call)).numpy() for call in calls])
+        return np.asarray(self.scorer.blend(self.score_branches(tokens)))

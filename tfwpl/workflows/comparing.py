@@ -128,7 +128,7 @@ def compare(
     """
     reading, settings = sort_options(preset, options)
     check_integer("seeds", seeds, 1)
-    for method in methods or [None]:
+    for method in methods or [""]:
         check_choice("methods", method, METHODS)
     with verbosity(verbose):
         _, splits = read_and_split(
