@@ -5,10 +5,24 @@ is then a sum of looked-up rows. Only each filter's winning window has a gradien
 backward pass is two small sparse products.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import tensorflow as tf
+
+_FORWARD_ONLY = ContextVar("forward_only", default=False)
+
+
+@contextlib.contextmanager
+def forward_only() -> Iterator[None]:
+    """Trace without the custom gradient, which TensorFlow warns of whenever a SavedModel loads."""
+    before = _FORWARD_ONLY.set(True)
+    try:
+        yield
+    finally:
+        _FORWARD_ONLY.reset(before)
 
 
 class _Packing(NamedTuple):
@@ -69,7 +83,6 @@ def _sparse_products(
 def _pool(packing: _Packing, vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
     width, filters, size = kernel.shape
 
-    @tf.custom_gradient
     def pool(vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         # Row `token * width + offset` is what that token adds to a window, at that offset.
         products = tf.cast(tf.matmul(vectors, kernel, transpose_b=True), tf.float32)
@@ -101,7 +114,8 @@ def _pool(packing: _Packing, vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Ten
 
         return tf.cast(tf.ensure_shape(pooled, [None, filters]), vectors.dtype), gradient
 
-    return pool(vectors, tf.reshape(kernel, [width * filters, size]), bias)
+    arguments = vectors, tf.reshape(kernel, [width * filters, size]), bias
+    return pool(*arguments)[0] if _FORWARD_ONLY.get() else tf.custom_gradient(pool)(*arguments)
 
 
 def packed_convolution(

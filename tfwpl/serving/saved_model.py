@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfwpl.errors import InputError, listing
 from tfwpl.models import TextCNN
+from tfwpl.models.packed import forward_only
 from tfwpl.serving.card import write_card
 from tfwpl.serving.decisions import Decisions
 from tfwpl.serving.versions import publish
@@ -84,7 +85,8 @@ def write_version(
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         return decisions.outputs(score(*inputs))
 
-    signature = tf.function(serve, input_signature=specs).get_concrete_function()
+    with forward_only():
+        signature = tf.function(serve, input_signature=specs).get_concrete_function()
     _check_servable(signature)
     batches = []
     for batch in warmup_batches(specs, row_shapes):
