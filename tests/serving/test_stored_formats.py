@@ -1,0 +1,56 @@
+"""Files written by the first release. Never regenerate them: add new ones beside them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfwpl
+from tests.support import ROOT
+
+STORED = ROOT / "tests/fixtures/format-1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+def test_a_version_folder():
+    classifier = tfwpl.load(STORED / "model")
+    answer = classifier.predict(EXPECTED["texts"])
+    for name in ("score", "probability"):
+        np.testing.assert_allclose(answer[name], EXPECTED[name], atol=1e-5)
+    assert answer["top_label"].tolist() == EXPECTED["top_label"]
+    assert tfwpl.evaluate(classifier, STORED / "tickets.csv")["macro"]["auc"] > 0.9
+
+
+def test_its_keras_file():
+    model = keras.models.load_model(STORED / "model/1/model.keras")
+    np.testing.assert_allclose(model(tf.constant(EXPECTED["texts"])), EXPECTED["score"], atol=1e-5)
+
+
+def test_a_compiled_keras_file():
+    model = keras.models.load_model(STORED / "compiled.keras")
+    model.run_eagerly = True
+    found = model.test_on_batch(
+        np.array(EXPECTED["x"]), [np.array(EXPECTED["y"])] * 4, return_dict=True
+    )
+    assert found == pytest.approx(EXPECTED["logs"], abs=1e-5)
+
+
+def test_a_checkpoint(capsys):
+    shutil.copytree(STORED / "checkpoints", "out/.checkpoints")
+    resumed = tfwpl.train(STORED / "tickets.csv", out="out", resume=True, **EXPECTED["settings"])
+    assert "Resuming after epoch 2" in capsys.readouterr().err
+    np.testing.assert_allclose(
+        resumed.predict(EXPECTED["texts"])["score"], EXPECTED["score"], atol=1e-2
+    )
+    unbroken = tfwpl.Classifier(STORED / "model").card["history"]
+    losses = [epoch["loss"] for epoch in resumed.card["history"]]
+    assert losses == pytest.approx([epoch["loss"] for epoch in unbroken], abs=1e-3)
+
+
+def test_a_results_file():
+    shutil.copy(STORED / "results.jsonl", ".")
+    assert "| acq |" in Path(tfwpl.reproduce(results="results.jsonl", report_only=True)).read_text()
