@@ -1,0 +1,79 @@
+"""The default settings with one thing taken away at a time.
+
+Usage: python benchmarks/ablation.py RESULTS.json
+Finished runs are kept in that file, and skipped the next time.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tfwpl
+from tfwpl.data.splits import Splits
+from tfwpl.files import replacing
+from tfwpl.metrics.figures import summarise
+from tfwpl.reports.paper import markdown_table
+from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.encoding import encode
+from tfwpl.training.settings import make_settings
+from tfwpl.training.trainer import Trainer
+from tfwpl.workflows.trials import run_trial
+
+CORPORA = ("demo", "reuters", "20newsgroups")
+CHANGES: dict[str, dict[str, Any]] = {
+    "the defaults": {},
+    "cross-entropy for WPLoss, same batches": {"method": "ce", "sampler": "balanced"},
+    "temperature 1": {"temperature": 1.0},
+    "no linear branch": {"bag_of_words": False},
+    "no softmax across exclusive classes": {"softmax": False},
+    "no word dropout": {"word_dropout": 0.0},
+    "no weight averaging": {"averaging": 0.0},
+    "128 tokens": {"max_tokens": 128},
+    "widths 3, 4 and 5": {"widths": (3, 4, 5)},
+    "the paper preset": {"preset": "paper"},
+}
+
+
+def measure(splits: Splits, changes: dict[str, Any]) -> list[float]:
+    """Validation AP, test AP and test F1."""
+    settings, outputs = make_settings(**changes), len(splits.labels)
+    trainer = Trainer(
+        settings, encode(splits, settings, locate_vectors("auto")), outputs, splits.exclusive
+    )
+    trial = run_trial(trainer, splits, list(range(outputs)), settings.seed)
+    cuts = np.ravel(
+        tfwpl.best_threshold(splits.validation.targets, trial.validation_scores)
+    ).tolist()
+    validation = summarise(splits.labels, splits.validation.targets, trial.validation_scores, cuts)
+    test = summarise(splits.labels, splits.test.targets, trial.test_scores, cuts)["macro"]
+    return [
+        round(x, 4)
+        for x in (validation["macro"]["average_precision"], test["average_precision"], test["f1"])
+    ]
+
+
+def main(path: Path) -> None:
+    results = json.loads(path.read_text()) if path.exists() else {}
+    for corpus in CORPORA:
+        splits = tfwpl.data.split_corpus(tfwpl.data.load_corpus(corpus))
+        for name, changes in CHANGES.items():
+            applies = splits.exclusive or "softmax" not in changes
+            if applies and corpus not in results.setdefault(name, {}):
+                results[name][corpus] = measure(splits, changes)
+                with replacing(path) as file:
+                    file.write(json.dumps(results, indent=1).encode())
+    rows = [
+        [
+            name,
+            *(" / ".join(f"{x:.3f}" for x in results[name].get(corpus, ())) for corpus in CORPORA),
+        ]
+        for name in CHANGES
+    ]
+    print(markdown_table(["", *CORPORA], rows))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
