@@ -42,3 +42,14 @@ def test_training_and_serving_cut_at_the_same_token():
 
 def test_texts_without_words():
     assert Tokenizer.from_texts(["", "..."])(["", "new"]).numpy().tolist() == [[0], [1]]
+
+
+def test_unknown_words_do_not_betray_a_texts_place_in_the_file():
+    texts = [f"common rare{n}" for n in range(400)]
+    tokenizer = Tokenizer.from_texts(texts, max_words=201)
+    unknown = tokenizer(texts).numpy()[:, 1] == 1
+    assert unknown.sum() == 200
+    assert 80 < unknown[:200].sum() < 120
+    assert set(Tokenizer.from_texts(texts[::-1], max_words=201).vocabulary) == set(
+        tokenizer.vocabulary
+    )

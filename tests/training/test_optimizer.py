@@ -29,11 +29,12 @@ def test_matches_keras_adam(kind, monkeypatch):
     np.testing.assert_allclose(dense.numpy(), plain_dense.numpy(), atol=1e-5)
 
 
-def test_the_linear_table_moves_each_word_in_proportion_to_its_gradient():
+@pytest.mark.parametrize(("rate", "step"), [(1e-4, 0.003), (1e-3, 0.03), (0.1, 0.03)])
+def test_the_linear_table_moves_each_word_in_proportion_to_its_gradient(rate, step):
     linear = keras.Variable(np.zeros((3, 2), "float32"))
     gradient = tf.IndexedSlices(
         tf.constant([[1.0, 0], [4, 50], [2, 0]]), tf.constant([0, 2, 0]), [3, 2]
     )
-    RowAdam(0.1, keras.Variable([[0.0]]), linear).apply([gradient], [linear])
+    RowAdam(rate, keras.Variable([[0.0]]), linear).apply([gradient], [linear])
     directions = np.array([[3 / 5, 0], [0, 0], [4 / 5, 1]])
-    np.testing.assert_allclose(linear.numpy(), -0.1 * RowAdam.COLUMN_STEP * directions, 1e-4)
+    np.testing.assert_allclose(linear.numpy(), -step * directions, 1e-4)

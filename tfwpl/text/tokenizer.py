@@ -1,5 +1,6 @@
 """The one tokenizer that training and serving share."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -85,7 +86,10 @@ class Tokenizer(keras.layers.Layer):
             size = max(len(distinct), 1)
             in_texts = np.bincount(np.unique(kept.value_rowids() * size + index) % size)
             counts.update(dict(zip(distinct.numpy(), in_texts.tolist(), strict=True)))
-        vocabulary = [word.decode() for word, _ in counts.most_common(max_words)]
+        # A hash breaks ties. Were it the order of the texts, a file sorted by label would have
+        # unknown words in its last labels only, and the model would learn that.
+        chosen = set(sorted(counts, key=lambda word: (-counts[word], zlib.crc32(word)))[:max_words])
+        vocabulary = [word.decode() for word, _ in counts.most_common() if word in chosen]
         return cls(vocabulary, max_tokens=max_tokens)
 
     @property

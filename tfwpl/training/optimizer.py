@@ -29,6 +29,7 @@ class RowAdam(keras.optimizers.Optimizer):
     BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
     RESCALE_EVERY = 2048  # Steps, so that the growing terms stay inside float32.
     COLUMN_STEP = 30.0  # A column's step is shared by about a thousand words: its square root.
+    FASTEST_LINEAR_RATE = 1e-3  # Longer steps saturate the sigmoid, and learning stops.
 
     def __init__(
         self,
@@ -63,6 +64,7 @@ class RowAdam(keras.optimizers.Optimizer):
         if self._ids[index] == self._embeddings_id:
             self._update_embeddings(gradient, variable, velocity, step, rate)
         elif self._ids[index] == self._linear_id:
+            rate = tf.minimum(rate, self.FASTEST_LINEAR_RATE)
             rows, values = _distinct_rows(gradient)
             squared_length = tf.reduce_sum(tf.square(values), axis=0)
             second = self.BETA_2 * velocity + (1.0 - self.BETA_2) * squared_length
