@@ -9,7 +9,6 @@ import tensorflow as tf
 from stock import stock_cnn
 from timing import machine, race
 
-from tfwpl.allocator import reusing_memory
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.encoding import encode
@@ -45,11 +44,8 @@ def main() -> None:
             model.train_on_batch(*batch)
 
     rivals = {"tfwpl": ours("float32"), "tfwpl, bfloat16": ours("mixed_bfloat16"), "stock": stock}
-    untuned = race({"stock": stock}, rounds=3, seconds=1.0)["stock"]
-    with reusing_memory():  # As in training. The stock model gains from it too.
-        times = race(rivals, rounds=5, seconds=1.0)
+    times = race(rivals, rounds=5, seconds=1.0)
     print(f"{machine()}; {encoding.tokenizer.size:,} words")
-    print(f"stock, with glibc's own settings: {untuned / BATCHES * 1000:.1f} ms a step")
     for name, seconds in times.items():
         ratio = times["stock"] / seconds
         print(f"{name}: {seconds / BATCHES * 1000:.1f} ms a step, {ratio:.1f} times stock")

@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -16,16 +16,34 @@ from tfwpl.metrics.arrays import read_targets, to_numpy
 from tfwpl.text.tokenizer import Tokens
 
 
+def _from_python(
+    make: Callable[[int], Sequence[np.ndarray]], count: int, *specs: tf.TensorSpec
+) -> tf.data.Dataset:
+    """`make(0)`, `make(1)` and so on, called anew on each pass.
+
+    Not `Dataset.from_generator`: that makes glibc map every block over 128 kB afresh for the rest
+    of the process, and the page faults nearly double the time of a training step.
+    """
+
+    def element(index: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        arrays = tf.numpy_function(make, [index], [spec.dtype for spec in specs])
+        return tuple(
+            tf.ensure_shape(array, spec.shape)
+            for array, spec in zip(tf.nest.flatten(arrays), specs, strict=True)
+        )
+
+    return tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(element))
+
+
 def token_batches(
     tokens: Tokens, targets: np.ndarray, plan: Sequence[np.ndarray]
 ) -> tf.data.Dataset:
     """`(ids, targets)` for each batch of row numbers, padded to that batch's longest text."""
-    return tf.data.Dataset.from_generator(
-        lambda: ((tokens.padded(rows), targets[rows].astype(np.float32)) for rows in plan),
-        output_signature=(
-            tf.TensorSpec([None, None], tf.int32),
-            tf.TensorSpec([None, targets.shape[1]], tf.float32),
-        ),
+    return _from_python(
+        lambda step: (tokens.padded(plan[step]), targets[plan[step]].astype(np.float32)),
+        len(plan),
+        tf.TensorSpec([None, None], tf.int32),
+        tf.TensorSpec([None, targets.shape[1]], tf.float32),
     ).prefetch(2)
 
 
@@ -90,14 +108,14 @@ def balanced_batches(
     # Python's generator is the one that `keras.utils.set_random_seed` sets.
     entropy, passes = random.getrandbits(63) if seed is None else seed, itertools.count()
 
-    def one_pass() -> Iterator[np.ndarray]:
+    def one_pass(_: int) -> list[np.ndarray]:
         rng = np.random.default_rng([entropy, next(passes)])
-        yield np.stack(balanced_epoch(targets, batch_size, min_positives, rng))
+        return [np.stack(balanced_epoch(targets, batch_size, min_positives, rng))]
 
     steps = math.ceil(len(labels) / batch_size)
     signature = tf.TensorSpec([steps, batch_size], tf.int64)
     return (
-        tf.data.Dataset.from_generator(one_pass, output_signature=signature)
+        _from_python(one_pass, 1, signature)
         .unbatch()
         .apply(tf.data.experimental.assert_cardinality(steps))
         .map(lambda rows: tf.nest.map_structure(lambda array: tf.gather(array, rows), arrays))

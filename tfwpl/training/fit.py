@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from tfwpl.allocator import reusing_memory
 from tfwpl.console import note, progress
 from tfwpl.data.pipelines import token_batches
 from tfwpl.errors import InputError
@@ -57,7 +56,6 @@ def _validate(trainer: Trainer, state: Progress, targets: np.ndarray) -> float:
     return precision()
 
 
-@reusing_memory()
 def fit(
     trainer: Trainer,
     targets: np.ndarray,

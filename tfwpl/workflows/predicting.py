@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from tfwpl.allocator import reusing_memory
 from tfwpl.console import note, verbosity
 from tfwpl.data.columns import find_column, infer_text_columns, named_columns, row_text
 from tfwpl.data.sources import make_layout
@@ -86,7 +85,6 @@ def _opened(output: StrPath | None, format: str) -> Iterator[TextIO]:
         text.detach()
 
 
-@reusing_memory()
 def predict_file(
     model: StrPath | Classifier,
     file: StrPath,
