@@ -15,6 +15,7 @@ import tfwpl
 from tfwpl.data.splits import Splits
 from tfwpl.files import replacing
 from tfwpl.metrics.figures import summarise
+from tfwpl.metrics.pooling import pooled_thresholds
 from tfwpl.reports.paper import markdown_table
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.encoding import encode
@@ -38,21 +39,25 @@ CHANGES: dict[str, dict[str, Any]] = {
 
 
 def measure(splits: Splits, changes: dict[str, Any]) -> list[float]:
-    """Validation AP, test AP and test F1."""
+    """Validation AP, test AP, test F1, and test F1 if thresholds were not pooled."""
     settings, outputs = make_settings(**changes), len(splits.labels)
     trainer = Trainer(
         settings, encode(splits, settings, locate_vectors("auto")), outputs, splits.exclusive
     )
     trial = run_trial(trainer, splits, list(range(outputs)), settings.seed)
-    cuts = np.ravel(
-        tfwpl.best_threshold(splits.validation.targets, trial.validation_scores)
-    ).tolist()
-    validation = summarise(splits.labels, splits.validation.targets, trial.validation_scores, cuts)
-    test = summarise(splits.labels, splits.test.targets, trial.test_scores, cuts)["macro"]
-    return [
-        round(x, 4)
-        for x in (validation["macro"]["average_precision"], test["average_precision"], test["f1"])
-    ]
+    validation = splits.validation.targets, trial.validation_scores
+    pooled, own = pooled_thresholds(*validation), tfwpl.best_threshold(*validation)
+    test, unpooled = (
+        summarise(splits.labels, splits.test.targets, trial.test_scores, np.ravel(cuts).tolist())
+        for cuts in (pooled, own)
+    )
+    figures = (
+        summarise(splits.labels, *validation, pooled)["macro"]["average_precision"],
+        test["macro"]["average_precision"],
+        test["macro"]["f1"],
+        unpooled["macro"]["f1"],
+    )
+    return [round(figure, 4) for figure in figures]
 
 
 def main(path: Path) -> None:
@@ -68,10 +73,17 @@ def main(path: Path) -> None:
     rows = [
         [
             name,
-            *(" / ".join(f"{x:.3f}" for x in results[name].get(corpus, ())) for corpus in CORPORA),
+            *(
+                " / ".join(f"{x:.3f}" for x in results[name].get(corpus, ())[:3])
+                for corpus in CORPORA
+            ),
         ]
         for name in CHANGES
     ]
+    defaults = results["the defaults"].values()
+    rows.append(
+        ["no pooled thresholds", *(f"{v:.3f} / {t:.3f} / {f:.3f}" for v, t, _, f in defaults)]
+    )
     print(markdown_table(["", *CORPORA], rows))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import tfwpl
 from tfwpl.data.splits import Splits
 from tfwpl.metrics.figures import summarise
+from tfwpl.metrics.pooling import pooled_thresholds
 from tfwpl.text.words import as_tensor, split_words
 from tfwpl.training.baseline import svm_scores
 
@@ -46,13 +47,8 @@ if __name__ == "__main__":
         splits = tfwpl.data.split_corpus(tfwpl.data.load_corpus(corpus))
         for peer in (svm_scores, fasttext_scores):
             validation, test = peer(splits)
-            thresholds = np.ravel(
-                tfwpl.best_threshold(splits.validation.targets, validation)
-            ).tolist()
-            macro = summarise(splits.labels, splits.test.targets, test, thresholds)["macro"]
-            print(
-                corpus,
-                peer.__name__,
-                {name: round(value, 3) for name, value in macro.items()},
-                flush=True,
-            )
+            for choose in (tfwpl.best_threshold, pooled_thresholds):
+                cuts = np.ravel(choose(splits.validation.targets, validation)).tolist()
+                macro = summarise(splits.labels, splits.test.targets, test, cuts)["macro"]
+                figures = {name: round(value, 3) for name, value in macro.items()}
+                print(corpus, peer.__name__, choose.__name__, figures, flush=True)

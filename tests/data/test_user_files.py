@@ -214,6 +214,14 @@ def test_stray_quotes_that_pair_up_in_a_csv_are_pointed_out():
     assert "lines 2 to 7 of a.csv are one quoted cell" in read("a.csv", "\n".join(lines))[1]
 
 
+def test_a_file_of_long_texts_is_not_suspected_for_a_chance_likeness():
+    rows = [(f"letter {n}\nof\nseveral\nlines", "ab"[n % 2]) for n in range(9)]
+    rows.append(("one, two\nthree, four\nfive, six\nseven, eight\nnine, ten", "a"))
+    found, notes = read("a.csv", csv_text([HEADER, *rows]))
+    assert found == rows
+    assert "Warning" not in notes
+
+
 @pytest.mark.parametrize("top", ["Exported by:,Ann\nTicket,Team\n", "text,spam\n"])
 def test_unusual_headers(top):
     rows = [(f"a text of some length {n}", "spam" if n % 3 else "ham") for n in range(30)]

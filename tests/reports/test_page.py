@@ -37,3 +37,10 @@ def test_markup_in_texts_labels_and_file_names_stays_text():
     assert not {"script", "img", "iframe"} & set(page.tags)
     for shown in ("<script>alert(1)</script>", "<img src=login>", "<iframe>"):
         assert shown in page.text
+
+
+def test_a_repeated_mistake_is_shown_once(tickets):
+    header, *rows = ticket_rows(60, seed=1)
+    test = write_csv("test.csv", [header, *rows, *[(0, "zebra refund invoice", "login")] * 4])
+    page = Page(tfwpl.train(tickets, test=test, positive="billing", **TINY).path)
+    assert page.text.count("zebra refund invoice\n") == 1

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from tfwpl.data.decoding import MAX_ROW_BYTES, too_long
@@ -47,6 +48,23 @@ class _Lines:
             return None, further
 
 
+@dataclass
+class _Suspects:
+    """Quoted cells of several lines that look like separate rows."""
+
+    latest: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=5))
+    lead: int = 0  # Their lines, less those of the cells that look like ordinary text.
+
+    def add(self, first: int, last: int, suspicious: bool) -> None:
+        self.lead += last - first if suspicious else first - last
+        if suspicious:
+            self.latest.append((first, last))
+
+    def worth_a_warning(self) -> list[tuple[int, int]]:
+        """Where texts of several lines are usual, a few will look like rows by chance."""
+        return list(self.latest) if self.lead >= 0 else []
+
+
 def _plain_cells(line: str, delimiter: str) -> list[str]:
     line = line.rstrip("\r\n\x1a")
     return line.split(delimiter) if line else []
@@ -57,7 +75,7 @@ def _records(
     delimiter: str,
     width: int | None,
     on_stray: Callable[[int, list[str], int], None],
-    suspects: deque[tuple[int, int]],
+    suspects: _Suspects,
 ) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     lines = _Lines(numbered)
@@ -84,8 +102,8 @@ def _records(
             on_stray(number, plain, sum(len(text) for _, text in further))
             lines.waiting.extendleft(reversed(further))
             cells = plain
-        elif swallowed and whole >= _SUSPICIOUS_LINES:
-            suspects.append((number, further[-1][0]))
+        elif len(rest) >= _SUSPICIOUS_LINES:
+            suspects.add(number, further[-1][0], swallowed and whole >= _SUSPICIOUS_LINES)
         yield number, cells
 
 
@@ -93,7 +111,7 @@ def _usual_width(sample: list[tuple[int, str]], delimiter: str) -> tuple[float, 
     """The share of rows with the commonest number of cells above one, and that number."""
     strays: set[int] = set()
     records = list(
-        _records(sample, delimiter, None, lambda number, *_: strays.add(number), deque())
+        _records(sample, delimiter, None, lambda number, *_: strays.add(number), _Suspects())
     )
     widths = Counter(len(cells) for number, cells in records if len(cells) > 1)
     if not widths:
@@ -144,7 +162,7 @@ def read_delimited(
         strays[:] = strays[0] + 1, strays[1] or number
 
     def records() -> Iterator[Record]:
-        suspects: deque[tuple[int, int]] = deque(maxlen=5)
+        suspects = _Suspects()
         everything = itertools.chain(sample, numbered)
         for number, cells in _records(everything, delimiter, width, on_stray, suspects):
             # In a file of one column, a delimiter is part of the text.
@@ -156,7 +174,7 @@ def read_delimited(
         notes.extend(
             f"Warning: lines {first:,} to {last:,} of {name} are one quoted cell, but look like "
             "separate rows. Check them for a stray quote."
-            for first, last in suspects
+            for first, last in suspects.worth_a_warning()
         )
 
     return records(), delimiter

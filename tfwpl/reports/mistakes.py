@@ -49,14 +49,21 @@ def worst_mistakes(
     scores: np.ndarray,
     thresholds: list[float],
 ) -> list[list[Mistake]]:
-    """For each label, the false alarms and the misses that are farthest from its threshold."""
+    """For each label, the false alarms and the misses that are farthest from its threshold.
+
+    A text that repeats is shown once.
+    """
     each_kind = 5 if len(thresholds) <= 5 else 2
     mistakes: list[list[Mistake]] = []
     for label, threshold in enumerate(thresholds):
         truth, score = examples.targets[:, label], scores[:, label]
         order = np.argsort(-np.abs(score - threshold), kind="stable")
         wrong = order[((score >= threshold) != truth)[order]]
-        rows = [*wrong[~truth[wrong]][:each_kind], *wrong[truth[wrong]][:each_kind]]
+        rows = [
+            row
+            for kind in (wrong[~truth[wrong]], wrong[truth[wrong]])
+            for row in list({examples.texts[row]: row for row in kind}.values())[:each_kind]
+        ]
         texts = [examples.texts[row] for row in rows]
         mistakes.append(
             [

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfwpl.metrics.calibration import PROBABILITY_RANGE, Calibration, calibrate
+from tfwpl.metrics.pooling import pooled_thresholds
 from tfwpl.metrics.thresholds import OperatingPoint, search_threshold
 
 
@@ -53,11 +54,14 @@ def fit_decisions(
     scores: np.ndarray,
     wanted: OperatingPoint,
     *,
-    from_logits: bool | None = None,
+    our_logits: bool = False,
     **classes: Any,
 ) -> tuple[Decisions, list[str]]:
-    """Fit on validation data. Also returns a complaint for each label that misses `wanted`."""
-    calibration = calibrate(targets, scores, from_logits=from_logits)
+    """Fit on validation data. Also returns a complaint for each label that misses `wanted`.
+
+    `our_logits` says that the scores are a text CNN's, so that its labels share one scale.
+    """
+    calibration = calibrate(targets, scores, from_logits=our_logits or None)
     found = [search_threshold(*column, wanted) for column in zip(targets.T, scores.T, strict=True)]
     complaints = [
         f"On validation data for {label!r}: {complaint}"
@@ -65,4 +69,6 @@ def fit_decisions(
         if complaint
     ]
     thresholds = [threshold for threshold, _ in found]
+    if our_logits and wanted.min_precision is None and wanted.min_recall is None:
+        thresholds = pooled_thresholds(targets, scores, wanted.beta)
     return Decisions(list(labels), thresholds, calibration, wanted, **classes), complaints

@@ -11,9 +11,9 @@ from tfwpl.console import note, verbosity
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.files import StrPath
-from tfwpl.metrics import best_threshold
 from tfwpl.metrics.bootstrap import resampled_average_precision
 from tfwpl.metrics.figures import MACRO_FIGURES, summarise
+from tfwpl.metrics.pooling import pooled_thresholds
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.baseline import svm_scores
 from tfwpl.training.encoding import Encoding, encode
@@ -53,7 +53,7 @@ def _cnn_scores(
 def _spread(splits: Splits, runs: list[_Scores]) -> dict[str, Any]:
     macros = []
     for validation, test in runs:
-        thresholds = np.atleast_1d(best_threshold(splits.validation.targets, validation)).tolist()
+        thresholds = pooled_thresholds(splits.validation.targets, validation)
         macros.append(summarise(splits.labels, splits.test.targets, test, thresholds)["macro"])
     values = {name: [macro[name] for macro in macros] for name in MACRO_FIGURES}
     return {

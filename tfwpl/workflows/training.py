@@ -78,7 +78,7 @@ def _export(
         splits.validation.targets,
         validation,
         wanted,
-        from_logits=True,
+        our_logits=True,
         exclusive=splits.exclusive,
         other_label=splits.other_label,
     )
