@@ -1,11 +1,12 @@
 """The default settings with one thing taken away at a time.
 
-Usage: python benchmarks/ablation.py RESULTS.json
+Usage: python benchmarks/ablation.py RESULTS.json CORPUS...
 Finished runs are kept in that file, and skipped the next time.
 """
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,6 @@ from tfwpl.training.settings import make_settings
 from tfwpl.training.trainer import Trainer
 from tfwpl.workflows.trials import run_trial
 
-CORPORA = ("demo", "reuters", "20newsgroups")
 CHANGES: dict[str, dict[str, Any]] = {
     "the defaults": {},
     "cross-entropy for WPLoss, same batches": {"method": "ce", "sampler": "balanced"},
@@ -60,32 +60,32 @@ def measure(splits: Splits, changes: dict[str, Any]) -> list[float]:
     return [round(figure, 4) for figure in figures]
 
 
-def main(path: Path) -> None:
+def load(name: str) -> Splits:
+    corpus = tfwpl.data.load_corpus(name)
+    if name == "demo":  # With every package as a class, it stands for short texts and many labels.
+        corpus = replace(corpus, default_labels=None)
+    return tfwpl.data.split_corpus(corpus)
+
+
+def shown(figures: list[float]) -> str:
+    return " / ".join(f"{figure:.3f}" for figure in figures)
+
+
+def main(path: Path, corpora: list[str]) -> None:
     results = json.loads(path.read_text()) if path.exists() else {}
-    for corpus in CORPORA:
-        splits = tfwpl.data.split_corpus(tfwpl.data.load_corpus(corpus))
+    for corpus in corpora:
+        splits = load(corpus)
         for name, changes in CHANGES.items():
             applies = splits.exclusive or "softmax" not in changes
-            if applies and corpus not in results.setdefault(name, {}):
+            if corpus not in results.setdefault(name, {}) and applies:
                 results[name][corpus] = measure(splits, changes)
                 with replacing(path) as file:
                     file.write(json.dumps(results, indent=1).encode())
-    rows = [
-        [
-            name,
-            *(
-                " / ".join(f"{x:.3f}" for x in results[name].get(corpus, ())[:3])
-                for corpus in CORPORA
-            ),
-        ]
-        for name in CHANGES
-    ]
-    defaults = results["the defaults"].values()
-    rows.append(
-        ["no pooled thresholds", *(f"{v:.3f} / {t:.3f} / {f:.3f}" for v, t, _, f in defaults)]
-    )
-    print(markdown_table(["", *CORPORA], rows))
+    rows = [[name, *(shown(results[name].get(c, [])[:3]) for c in corpora)] for name in CHANGES]
+    defaults = [results["the defaults"][corpus] for corpus in corpora]
+    rows.insert(-1, ["no pooled thresholds", *(shown([*d[:2], d[3]]) for d in defaults)])
+    print(markdown_table(["", *corpora], rows))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])
