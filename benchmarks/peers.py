@@ -28,8 +28,9 @@ def fasttext_scores(splits: Splits) -> tuple[np.ndarray, np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.txt")
         path.write_text("".join(rows[n] for n in np.random.default_rng(0).permutation(len(rows))))
+        # 12 threads is its command's default. With 1, runs sometimes stop on a NaN.
         model = fasttext.train_supervised(
-            str(path), loss="ova", epoch=50, lr=0.5, thread=1, verbose=0
+            str(path), loss="ova", epoch=50, lr=0.5, thread=12, verbose=0
         )
 
     def scores(texts: list[str]) -> np.ndarray:
