@@ -9,12 +9,13 @@ from tests.support import TINY, ticket_rows, write_csv
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
 settings.load_profile("seeded")
 
-_DATA = os.environ.pop("TFWPL_DATA", None)  # Only the tests that ask for real data see it.
+_DATA = os.environ.get("TFWPL_DATA")
 _DATA = _DATA and Path(_DATA).resolve()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
+    os.environ.pop("TFWPL_DATA", None)  # Only the tests that ask for real data see it.
     os.environ["TFWPL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
