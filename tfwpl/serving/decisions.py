@@ -62,13 +62,13 @@ def fit_decisions(
     `our_logits` says that the scores are a text CNN's, so that its labels share one scale.
     """
     calibration = calibrate(targets, scores, from_logits=our_logits or None)
-    found = [search_threshold(*column, wanted) for column in zip(targets.T, scores.T, strict=True)]
-    complaints = [
-        f"On validation data for {label!r}: {complaint}"
-        for label, (_, complaint) in zip(labels, found, strict=True)
-        if complaint
-    ]
-    thresholds = [threshold for threshold, _ in found]
+    thresholds, complaints = [], []
     if our_logits and wanted.min_precision is None and wanted.min_recall is None:
         thresholds = pooled_thresholds(targets, scores, wanted.beta)
+    else:
+        for label, truth, column in zip(labels, targets.T, scores.T, strict=True):
+            threshold, complaint = search_threshold(truth, column, wanted)
+            thresholds.append(threshold)
+            if complaint:
+                complaints.append(f"On validation data for {label!r}: {complaint}")
     return Decisions(list(labels), thresholds, calibration, wanted, **classes), complaints

@@ -47,13 +47,14 @@ def _validate(trainer: Trainer, state: Progress, targets: np.ndarray) -> float:
         value = np.mean(list(map(average_precision_score, targets.T, scores.T)))
         return from_every_replica(trainer.strategy, float(value))[0]
 
-    if (linear := trainer.scorer.linear) is not None:
-        tried = {}
-        for share in _LINEAR_SHARES:
-            linear.share.assign(share)
-            tried[share] = precision()
-        linear.share.assign(max(tried, key=tried.__getitem__))
-    return precision()
+    if (linear := trainer.scorer.linear) is None:
+        return precision()
+    tried = {}
+    for share in _LINEAR_SHARES:
+        linear.share.assign(share)
+        tried[share] = precision()
+    linear.share.assign(max(tried, key=tried.__getitem__))
+    return max(tried.values())
 
 
 def fit(
