@@ -2,13 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint
 
 demo: $(VENV)/.installed
 	$(BIN)/tfwpl train demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The Keras side and the stored formats, on the oldest versions that pyproject.toml allows.
+test-oldest: $(VENV)-oldest/.installed
+	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile -k "not other_backends" \
+		tests/losses tests/metrics tests/callbacks tests/data tests/serving tests/workflows
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -26,3 +31,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@ $(VENV)/.installed
+
+$(VENV)-oldest/.installed: pyproject.toml constraints-oldest.txt
+	$(PYTHON) -m venv $(VENV)-oldest
+	$(VENV)-oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable . \
+		hypothesis pytest pytest-xdist
+	touch $@

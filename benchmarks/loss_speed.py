@@ -74,6 +74,7 @@ def by_size() -> dict[int, dict[str, float]]:
         arrays = batch(size)
         rivals = {}
         for name, loss in (
+            ("CalibratedWPLoss", tfwpl.CalibratedWPLoss(from_logits=True)),
             ("WPLoss", tfwpl.WPLoss()),
             ("cross-entropy", keras.losses.BinaryCrossentropy(from_logits=True)),
         ):
@@ -82,7 +83,7 @@ def by_size() -> dict[int, dict[str, float]]:
         if size <= 4096:
             rivals["keras-rs, XLA"] = keras_rs_call(keras_rs.losses.PairwiseLogisticLoss(), *arrays)
             rivals["LibAUC"] = libauc_call(PairwiseAUCLoss(), *arrays)
-        times[size] = race(rivals, rounds=5, seconds=0.05)
+        times[size] = race(rivals, rounds=15, seconds=0.05)
         print(size, {name: f"{seconds * 1000:.2f} ms" for name, seconds in times[size].items()})
     return times
 

@@ -73,3 +73,29 @@ def assert_same(found, expected, tolerance=1e-4):
     np.testing.assert_allclose(found[0], expected[0], rtol=tolerance, atol=1e-30)
     scale = np.abs(expected[1]).max()
     np.testing.assert_allclose(found[1], expected[1], rtol=0, atol=tolerance * scale + 1e-30)
+
+
+def calibrated(y, logits, weights=1.0, softmax=False, ranking_weight=3.0):
+    """`CalibratedWPLoss`'s value and gradient, pair by pair, for `(rows, labels)` arrays."""
+    logits, y = tf.constant(logits, tf.float64), np.float64(y)
+    weights, (rows, labels) = np.broadcast_to(np.float64(weights), y.shape), y.shape
+    with tf.GradientTape() as tape:
+        tape.watch(logits)
+        total = 0.0
+        for label, (truth, w) in enumerate(zip(y.T, weights.T, strict=True)):
+            z = logits[:, label]
+            if softmax:
+                z -= tf.reduce_logsumexp(
+                    tf.gather(logits, np.delete(range(labels), label), axis=1), 1
+                )
+            total += tf.reduce_sum(w * tf.nn.sigmoid_cross_entropy_with_logits(truth, z))
+            if not ranking_weight or not w.any():
+                continue
+            p = tf.sigmoid(z).numpy()
+            positive, negative = np.maximum(truth - p, 0) / (1 - p), np.maximum(p - truth, 0) / p
+            for i in np.flatnonzero(positive):
+                pairs = tf.reduce_sum(w * negative * tf.exp(z - z[i]))
+                total += ranking_weight * w[i] * positive[i] * tf.math.log1p(pairs)
+            total += 1e-4 * min(30 * np.average(positive, weights=w), 1) * tf.reduce_sum(w * z**2)
+        loss = total / (rows * labels)
+    return loss.numpy(), tape.gradient(loss, logits).numpy()

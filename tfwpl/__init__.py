@@ -4,17 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 # Importing these registers every class that a .keras file may name.
-from tfwpl import losses, metrics, models, text
+from tfwpl import callbacks, losses, metrics, models, text
 from tfwpl.errors import InputError
-from tfwpl.losses import AUCLoss, BiasedCrossEntropy, FocalLoss, WPLoss
+from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
 from tfwpl.metrics import best_threshold, calibrate
 
 if TYPE_CHECKING:
-    from tfwpl.data.pipelines import balanced_batches
+    from tfwpl.data.balancing import balanced_batches
     from tfwpl.downloads import download
     from tfwpl.serving.classifier import Classifier, load
     from tfwpl.serving.exporting import export
     from tfwpl.workflows.comparing import compare
+    from tfwpl.workflows.comparing_losses import compare_losses
     from tfwpl.workflows.evaluating import evaluate
     from tfwpl.workflows.predicting import predict_file
     from tfwpl.workflows.reproducing import reproduce
@@ -24,12 +25,13 @@ __version__ = "0.1.0"
 
 # These need TensorFlow and more, which someone who only wants a loss should not wait for.
 _LAZY = {
-    "balanced_batches": "data.pipelines",
+    "balanced_batches": "data.balancing",
     "download": "downloads",
     "Classifier": "serving.classifier",
     "load": "serving.classifier",
     "export": "serving.exporting",
     "compare": "workflows.comparing",
+    "compare_losses": "workflows.comparing_losses",
     "evaluate": "workflows.evaluating",
     "predict_file": "workflows.predicting",
     "reproduce": "workflows.reproducing",
@@ -39,6 +41,7 @@ _LAZY = {
 __all__ = [
     "AUCLoss",
     "BiasedCrossEntropy",
+    "CalibratedWPLoss",
     "Classifier",
     "FocalLoss",
     "InputError",
@@ -46,7 +49,9 @@ __all__ = [
     "balanced_batches",
     "best_threshold",
     "calibrate",
+    "callbacks",
     "compare",
+    "compare_losses",
     "download",
     "evaluate",
     "export",

@@ -56,6 +56,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def flush_to_disk(path: Path) -> None:
+    if os.name == "nt":  # Windows flushes neither a folder nor a file opened for reading.
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -158,7 +158,7 @@ def compare(
     precision: o.Precision = None,
     set: o.Set = None,
 ) -> None:
-    """Compare the six methods and a TF-IDF linear SVM on one data set."""
+    """Compare every method and a TF-IDF linear SVM on one data set."""
     arguments = o.given(context)
     with library() as tfwpl:
         (print_json if json else print_comparison)(tfwpl.compare(**arguments))

@@ -67,7 +67,10 @@ Sheet = Annotated[
 Method = Annotated[
     str | None,
     _option(
-        "--method", "wploss (default), auc, ce, biased, focal or recombination.", _TRAINING, "NAME"
+        "--method",
+        "wploss (default), calibrated, auc, ce, biased, focal or recombination.",
+        _TRAINING,
+        "NAME",
     ),
 ]
 Sampler = Annotated[

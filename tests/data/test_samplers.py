@@ -64,7 +64,8 @@ def test_structures_texts_and_weights_stay_aligned():
         ([0, 0, 0], {}, "no positives"),
         ([0, 1], {}, "same number"),
         ([0, 1, 0], {"batch_size": 8}, "room"),
-        ([0, 0.5, 1], {}, "0.5"),
+        ([0, 2.5, 1], {}, "2.5"),
+        ([0, np.nan, 1], {}, "nan"),
     ],
 )
 def test_bad_input(y, options, message):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tfwpl
-from tests.reference import all_pairs
+from tests.reference import all_pairs, assert_same, calibrated
 from tests.support import PROGRAMS, run_python
 
 RNG = np.random.default_rng(0)
@@ -78,6 +78,7 @@ def test_keras_file_reloads_after_a_bare_import():
         tfwpl.FocalLoss(positive_weight=[2.0], gamma=1.0, from_logits=True),
         tfwpl.BiasedCrossEntropy(positive_weight=4, from_logits=True),
         tfwpl.losses.wp_loss,
+        tfwpl.CalibratedWPLoss(True, np.float32(0.25), ignore_class=7, ranking_weight=2),
     ]
     metrics = [
         tfwpl.metrics.ROCAUC(),
@@ -87,28 +88,33 @@ def test_keras_file_reloads_after_a_bare_import():
     ]
     inputs = keras.Input((4,))
     model = keras.Model(inputs, [keras.layers.Dense(1)(inputs) for _ in losses])
-    model.compile("adam", losses, metrics=[metrics, [], [], [], []], run_eagerly=True)
-    expected = model.test_on_batch(X, [Y] * 5)
+    model.compile("adam", losses, metrics=[metrics, *[[]] * 5], run_eagerly=True)
+    expected = model.test_on_batch(X, [Y] * 6)
     model.save("model.keras")
     np.savez("data.npz", x=X, y=Y)
     program = """
 import json, sys, keras, numpy, tfwpl
-assert not {"tensorflow_text", "gensim", "pandas"} & set(sys.modules)
+assert not {"tensorflow_text", "gensim", "tfwpl.workflows"} & set(sys.modules)
 data = numpy.load("data.npz")
 model = keras.models.load_model("model.keras")
-print(json.dumps(numpy.array(model.test_on_batch(data["x"], [data["y"]] * 5)).tolist()))
+print(json.dumps(numpy.array(model.test_on_batch(data["x"], [data["y"]] * 6)).tolist()))
 """
     assert json.loads(run_python("-c", program).stdout) == pytest.approx(expected, 1e-5)
 
 
-def test_jax_backend():
-    found = json.loads(run_python(PROGRAMS / "on_jax.py", KERAS_BACKEND="jax").stdout)
-    for combination, value, gradient in found["losses"]:
-        expected = all_pairs(found["y"], found["scores"], 1, *combination)
-        assert value == pytest.approx(expected[0], 1e-4)
-        np.testing.assert_allclose(gradient, expected[1], atol=1e-4 * np.abs(expected[1]).max())
-    assert len(found["losses"]) == 3
-    assert found["trained_auc"] > 0.98
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_other_backends(backend):
+    found = json.loads(run_python(PROGRAMS / "on_backend.py", KERAS_BACKEND=backend).stdout)
+    y, scores = np.array(found["y"]), np.array(found["scores"])
+    assert (len(found["pairwise"]), len(found["calibrated"])) == (3, 4)
+    for combination, *result in found["pairwise"]:
+        assert_same(result, all_pairs(y, scores, 1, *combination))
+    for softmax, *result in found["calibrated"]:
+        assert_same(result, calibrated(y, scores, softmax=softmax))
+    assert found["saturated_gradient"][0] < -0.2 < 0.2 < found["saturated_gradient"][1]
+    assert min(found["trained_auc"]) > 0.98
+    assert found["calibrated_mean"] == pytest.approx(1, abs=0.1)
+    assert found["compared"] == 2
     assert found["masked_loss"] == pytest.approx(np.exp(-1))
-    assert np.isnan(found["bad_label_loss"])
+    assert found["bad_labels"] == {"jax": "nan", "torch": "ValueError"}[backend]
     assert not found["imported_tensorflow"]

@@ -11,6 +11,7 @@ LOSSES = [
     tfwpl.AUCLoss(surrogate="logistic"),
     tfwpl.FocalLoss(from_logits=True),
     tfwpl.BiasedCrossEntropy(positive_weight=3, from_logits=True),
+    tfwpl.CalibratedWPLoss(from_logits=True),
 ]
 every_loss = pytest.mark.parametrize("loss", LOSSES, ids=lambda loss: loss.name)
 
@@ -29,6 +30,8 @@ def test_binary_labels_in_every_form(loss):
 
 @every_loss
 def test_class_ids_and_per_pixel_outputs(loss):
+    if hasattr(loss, "softmax"):  # Class ids say so by themselves, and one-hot labels cannot.
+        loss = tfwpl.CalibratedWPLoss(from_logits=True, softmax=True)
     ids, scores = RNG.integers(3, size=(4, 5, 2)), RNG.normal(size=(4, 5, 2, 3))
     weights = RNG.random(ids.shape)
     expected = loss(np.eye(3)[ids.ravel()], scores.reshape(-1, 3), weights.ravel())
@@ -51,7 +54,9 @@ def test_keras_mask_removes_rows(loss):
     ("y", "scores", "weights", "message"),
     [
         ([1, 2, 1], [0.0] * 3, None, "0/1.*: 2"),
-        ([0.5, 1], [0.0] * 2, None, ": 0.5"),
+        ([-0.5, 1], [0.0] * 2, None, ": -0.5"),
+        ([np.nan, 1], [0.0] * 2, None, ": nan"),
+        ([0.5, 1], [[0.0] * 3] * 2, None, "Class ids.*: 0.5"),
         ([0, 3], [[0.0] * 3] * 2, None, "Class ids.*: 3"),
         ([0, -1], [[0.0] * 3] * 2, None, "Class ids.*: -1"),
         ([0, 1], [0.0] * 3, None, r"y_true.shape=\(2,\)"),
@@ -81,6 +86,9 @@ def test_bad_labels_raise_in_a_graph_and_give_nan_under_xla():
         (tfwpl.WPLoss, "temperature", float("nan")),
         (tfwpl.WPLoss, "from_logits", "no"),
         (tfwpl.AUCLoss, "surrogate", None),
+        (tfwpl.AUCLoss, "reduction", "sum"),
+        (tfwpl.CalibratedWPLoss, "label_smoothing", 2),
+        (tfwpl.CalibratedWPLoss, "ranking_weight", -1),
         (tfwpl.FocalLoss, "gamma", -1),
         (tfwpl.BiasedCrossEntropy, "positive_weight", -2),
     ],
@@ -88,3 +96,28 @@ def test_bad_labels_raise_in_a_graph_and_give_nan_under_xla():
 def test_bad_options_are_named(kind, option, value):
     with pytest.raises(ValueError, match=f"{option}={value!r}"):
         kind(**{option: value})
+
+
+@every_loss
+def test_the_options_of_any_keras_loss(loss):
+    y, scores = [1, 0, 1, 0], [0.9, 0.2, 0.4, 0.6]
+    config = {**loss.get_config(), "reduction": "mean", "dtype": "float64", "name": "mine"}
+    twin = type(loss).from_config(type(loss).from_config(config).get_config())
+    assert (twin(y, scores).dtype, twin.name) == ("float64", "mine")
+    assert same(twin(y, scores), loss(y, scores))
+
+
+@every_loss
+@pytest.mark.parametrize("y", [[0.9, 0.1, 0.9, 0.1], [0.7, 0.0, 1.0000001, 0.35]])
+def test_soft_labels_prefer_the_right_order(loss, y):
+    scores = tf.constant([1.0, -1.0, 1.0, -1.0])
+    compiled = tf.function(loss, jit_compile=True)
+    assert same(compiled(tf.constant(y), scores), loss(y, scores))
+    assert 0 < float(loss(y, scores)) < float(loss(y, -scores))
+
+
+def test_a_soft_label_is_a_lighter_hard_one_in_a_pair():
+    scores, loss = RNG.normal(size=5), tfwpl.WPLoss()
+    assert same(
+        loss([1, 0.75, 0.5, 0.1, 0], scores), loss([1, 1, 0, 0, 0], scores, [1, 0.5, 0, 0.8, 1])
+    )

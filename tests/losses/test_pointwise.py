@@ -26,6 +26,14 @@ def test_unweighted_classes_match_keras(from_logits, reduction):
         assert_same(value_and_gradient(ours, *arrays), value_and_gradient(theirs, *arrays))
 
 
+def test_soft_labels_match_keras():
+    soft, options = 0.8 * Y + 0.1, {"from_logits": True}
+    assert_same(
+        value_and_gradient(tfwpl.BiasedCrossEntropy(positive_weight=1, **options), soft, LOGITS),
+        value_and_gradient(keras.losses.BinaryCrossentropy(**options), soft, LOGITS),
+    )
+
+
 def test_each_label_has_its_own_weight():
     loss = tfwpl.BiasedCrossEntropy(positive_weight=np.array([3, 5]))
     expected = -(3 * np.log(0.8) + np.log(0.9) + np.log(0.7) + 5 * np.log(0.4)) / 4

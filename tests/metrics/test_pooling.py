@@ -36,3 +36,11 @@ def test_a_common_label_keeps_its_own_level(beta):
 def test_one_label_has_nothing_to_borrow():
     targets, scores = labelled([0.1])
     assert pooled_thresholds(targets, scores) == [tfwpl.best_threshold(targets, scores)]
+
+
+def test_an_extreme_score_does_not_move_the_thresholds():
+    y = np.stack([np.arange(400) % 20 == 0, np.arange(400) % 20 == 7], axis=1)
+    scores = np.random.default_rng(0).normal(size=y.shape) + 5 * y
+    expected = pooled_thresholds(y, scores)
+    scores[1, 0] = -1e6
+    np.testing.assert_allclose(pooled_thresholds(y, scores), expected, atol=0.05)

@@ -81,3 +81,42 @@ def test_batches_without_pairs_are_counted_and_the_sampler_named():
         model.fit(x, y, batch_size=16, callbacks=[pairless.callback()], verbose=0)
     balanced = tfwpl.balanced_batches(x, y, batch_size=16, min_positives=2)
     assert model.fit(balanced, verbose=0).history["pairless_batches"] == [0]
+
+
+def test_the_callback_finds_its_metric_among_several_outputs():
+    inputs, pairless = keras.Input((1,)), tfwpl.metrics.PairlessBatches()
+    model = keras.Model(inputs, [keras.layers.Dense(1, name=name)(inputs) for name in "ab"])
+    model.compile("sgd", tfwpl.WPLoss(), metrics=[[], [pairless]])
+    data = np.zeros((64, 1)), [np.arange(64) % 2, np.arange(64) == 0]
+    with pytest.warns(UserWarning, match="b_pairless_batches: 75%") as caught:
+        model.fit(*data, 16, validation_data=data, callbacks=[pairless.callback()], verbose=0)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("form", ["near the base rate", "untrained", "ties"])
+def test_a_thousand_labels(form):
+    rng = np.random.default_rng(0)
+    y = rng.random((1500, 1000)) < 0.003
+    y[rng.integers(len(y), size=1000), np.arange(1000)] = True
+    z = rng.normal(size=y.shape) + 3 * y
+    forms = {
+        "near the base rate": expit(z / 3 - 9),
+        "untrained": expit(z / 50),
+        "ties": np.round(z),
+    }
+    metric, scores = AveragePrecision(), np.float32(forms[form])
+    for rows in np.array_split(np.arange(len(y)), 3):
+        metric.update_state(y[rows], scores[rows])
+    assert float(metric.result()) == pytest.approx(average_precision_score(y, scores), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", EXACT)
+def test_a_tie_is_one_group_however_many_rows_it_has(kind):
+    y, scores = np.arange(3000) < 300, np.ones(3000, "float32")
+    assert float(kind()(y, scores)) == pytest.approx(EXACT[kind](y, scores), abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", EXACT)
+def test_a_soft_label_counts_as_the_nearer_class(kind):
+    scores = [0.1, 0.4, 0.35, 0.8]
+    assert kind()([0.1, 0.3, 0.9, 0.6], scores) == kind()([0, 0, 1, 1], scores)

@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -98,3 +101,51 @@ def test_bootstrap_matches_resampling_row_by_row():
     np.testing.assert_allclose(
         resampled_average_precision(y[:, None], scores[:, None], weights), values
     )
+
+
+def rare_scores():
+    y = np.arange(400) % 20 == 0
+    return y, np.random.default_rng(0).normal(size=400) + 3 * y
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e6, -1e6, 3e38])
+@pytest.mark.parametrize("rows", [[0], [1], [0, 1, 2, 3]])
+def test_extreme_scores_do_not_sway_calibration(rows, outlier):
+    y, scores = rare_scores()
+    spoilt = scores.copy()
+    spoilt[rows] = outlier
+    expected = tfwpl.calibrate(y, scores)(scores)
+    np.testing.assert_allclose(tfwpl.calibrate(y, spoilt)(scores), expected, atol=0.12)
+
+
+def test_positives_that_stand_far_apart_are_no_outliers():
+    y, scores = rare_scores()
+    scores = np.where(y & (np.arange(400) < 160), 50, scores - 3 * y)
+    assert tfwpl.calibrate(y, scores)([50.0]) > 0.9
+
+
+@pytest.mark.parametrize("function", [tfwpl.best_threshold, lambda *a: tfwpl.calibrate(*a).slope])
+@pytest.mark.parametrize(
+    "form",
+    [
+        sparse.csr_matrix,
+        sparse.coo_array,
+        tf.sparse.from_dense,
+        lambda y: 0.8 * y + 0.1,
+        lambda y: pd.DataFrame(y).astype("Int64"),
+        lambda y: pd.DataFrame(y).astype({0: "boolean", 1: "Float32"}),
+        lambda y: pd.DataFrame(y).astype("int8[pyarrow]"),
+        lambda y: pd.DataFrame(y).astype("Int64").to_numpy(),
+    ],
+)
+def test_labels_in_every_form(function, form):
+    y, scores = (np.stack([each, np.roll(each, 7)], axis=1) for each in rare_scores())
+    found = function(form(y.astype(int)), pd.DataFrame(scores).astype("Float64"))
+    np.testing.assert_array_equal(found, function(y, scores))
+
+
+def test_gaps_and_swapped_arguments_are_named():
+    with pytest.raises(tfwpl.InputError, match="nan"):
+        tfwpl.best_threshold(pd.Series([0, 1, None], dtype="Int64"), [1, 2, 3])
+    with pytest.raises(tfwpl.InputError, match="Swap"):
+        tfwpl.best_threshold([0.2, 0.9, 0.4], [0, 1, 0])

@@ -28,8 +28,8 @@ strategies = make_strategy(name), tf.distribute.get_strategy()
 options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "word_dropout": 0.0, "epochs": 2}
 
 
-def our_steps(strategy):
-    settings = make_settings(**options)
+def our_steps(strategy, method):
+    settings = make_settings(method=method, **options)
     splits = split_corpus(load_corpus(tickets), positive="outage")
     encoding, targets = encode(splits, settings, None), splits.train.targets
     trainer = Trainer(settings, encoding, 1, strategy=strategy)
@@ -41,24 +41,28 @@ def our_steps(strategy):
     return [np.array(losses), *trainer.model.get_weights()]
 
 
-def users_fit(strategy):
+def users_fit(strategy, loss):
     x, y = np.float32(np.random.default_rng(0).normal(size=(23, 3))), np.arange(23) % 16 < 2
     with strategy.scope():
         model = keras.Sequential(
             [keras.Input((3,)), keras.layers.Dense(1, kernel_initializer="ones")]
         )
-        model.compile(keras.optimizers.SGD(0.01), tfwpl.WPLoss(), metrics=[tfwpl.metrics.ROCAUC()])
+        model.compile(keras.optimizers.SGD(0.01), loss, metrics=[tfwpl.metrics.ROCAUC()])
     batches = tf.data.Dataset.from_tensor_slices((x, np.float32(y))).batch(16)
     history = model.fit(batches, epochs=2, verbose=0).history
     return [np.array(history["loss"]), np.array(history["roc_auc"]), *model.get_weights()]
 
 
-def largest_difference(job):
-    return max(float(np.abs(a - b).max()) for a, b in zip(*map(job, strategies), strict=True))
+def largest_difference(job, cases):
+    runs = [[each for case in cases for each in job(strategy, case)] for strategy in strategies]
+    return float(np.max([np.abs(a - b).max() for a, b in zip(*runs, strict=True)]))
 
 
-found = {"replicas": strategies[0].num_replicas_in_sync, "steps": largest_difference(our_steps)}
+found = {
+    "replicas": strategies[0].num_replicas_in_sync,
+    "steps": largest_difference(our_steps, ["wploss", "calibrated"]),
+}
 if name == "mirrored":
-    found["fit"] = largest_difference(users_fit)
+    found["fit"] = largest_difference(users_fit, [tfwpl.WPLoss(), tfwpl.CalibratedWPLoss(True)])
 classifier = tfwpl.train(tickets, out=out, strategy=name, batch_size=45, **options)
 print(json.dumps({**found, "history": classifier and classifier.card["history"]}))

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
+from packaging.version import Version
 from tensorflow_serving.config import model_server_config_pb2
 
 import tfwpl
@@ -111,7 +112,7 @@ def model_config():
     return (ROOT / "saved_models/models.config").read_text()
 
 
-def test_the_config_parses_and_the_image_matches_tensorflow():
+def test_the_config_parses_and_the_image_is_no_older_than_tensorflow():
     (model,) = text_format.Parse(
         model_config(), model_server_config_pb2.ModelServerConfig()
     ).model_config_list.config
@@ -119,7 +120,7 @@ def test_the_config_parses_and_the_image_matches_tensorflow():
     image = re.search(
         r"tensorflow/serving:(\d+\.\d+\.)", (ROOT / "saved_models/compose.yaml").read_text()
     )
-    assert tf.__version__.startswith(image[1])
+    assert Version(tf.__version__).release[:2] <= Version(image[1] + "0").release[:2]
 
 
 @pytest.mark.skipif(

@@ -11,11 +11,20 @@ from tfwpl_cli.printing import print_comparison
 def test_every_method_trains(tickets, capsys):
     result = tfwpl.compare(tickets, positive=["login", "billing"], seeds=2, **TINY)
     rows = result["methods"]
-    assert set(rows) == {"wploss", "auc", "ce", "biased", "focal", "recombination", "svm"}
+    assert set(rows) == {
+        "wploss",
+        "calibrated",
+        "auc",
+        "ce",
+        "biased",
+        "focal",
+        "recombination",
+        "svm",
+    }
     means = [row["average_precision"]["mean"] for row in rows.values()]
     assert means == sorted(means, reverse=True)
     assert means[-1] > 0.85
-    assert [len(row["f1"]["runs"]) for row in rows.values()].count(2) == 6
+    assert [len(row["f1"]["runs"]) for row in rows.values()].count(2) == 7
     print_comparison(result)
     assert "within noise" in capsys.readouterr().out
 

@@ -1,8 +1,10 @@
 """Which rows meet in which batch. Each sampler returns one epoch's batches of row numbers."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 
 def _chunks(rows: np.ndarray, batch_size: int) -> list[np.ndarray]:
@@ -19,33 +21,51 @@ def shuffled_epoch(rows: int, batch_size: int, rng: np.random.Generator) -> list
     return _chunks(rng.permutation(rows), batch_size)
 
 
+def rare_labels(counts: np.ndarray, rows: int, batch_size: int, min_positives: int) -> np.ndarray:
+    """The labels of which a shuffled batch holds fewer than `min_positives` on average."""
+    return np.flatnonzero((counts > 0) & (counts * batch_size < min_positives * rows))
+
+
+def reserved_rows(
+    members: Sequence[np.ndarray], places: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Fill `places` with the labels in rotation, and each label's with its `members` in turn."""
+    turns = _cycle(np.arange(len(members)), places, rng)
+    reserved = np.empty(places, int)
+    for label, rows in enumerate(members):
+        own = np.flatnonzero(turns == label)
+        reserved[own] = _cycle(rows, len(own), rng)
+    return reserved
+
+
 def balanced_epoch(
-    targets: np.ndarray, batch_size: int, min_positives: int, rng: np.random.Generator
+    targets: np.ndarray | sparse.sparray,
+    batch_size: int,
+    min_positives: int,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
     """Full batches with `min_positives` places reserved for the rare labels, in rotation.
 
-    A label is rare if a shuffled batch holds fewer than `min_positives` of it on average. The
-    other places cycle through the rows at large, so a common label keeps its share of them.
+    The other places cycle through the rows at large, so a common label keeps its share of them.
     """
-    rows, steps = len(targets), math.ceil(len(targets) / batch_size)
-    counts = targets.sum(axis=0)
-    rare = np.flatnonzero((counts > 0) & (counts * batch_size < min_positives * rows))
+    columns = sparse.csc_array(targets)
+    rows, counts = columns.shape[0], np.diff(columns.indptr)
+    steps = math.ceil(rows / batch_size)
+    rare = rare_labels(counts, rows, batch_size, min_positives)
     if not len(rare):
         # Even a common label can miss a shuffled batch, so deal its rows out evenly.
         order = _cycle(np.arange(rows), steps * batch_size, rng)
-        by_rarity = targets[order][:, np.argsort(-counts, kind="stable")]
-        dealt = order[np.lexsort(by_rarity.T)].reshape(batch_size, steps).T
+        by_rarity = np.argsort(-counts, kind="stable")[: max(np.count_nonzero(counts), 1)]
+        keys = columns[:, by_rarity].toarray()[order]
+        dealt = order[np.lexsort(keys.T)].reshape(batch_size, steps).T
         return list(rng.permuted(rng.permutation(dealt), axis=1))
 
-    turns = _cycle(rare, steps * min_positives, rng)
-    reserved = np.empty(len(turns), int)
-    for label in rare:
-        places = np.flatnonzero(turns == label)
-        reserved[places] = _cycle(np.flatnonzero(targets[:, label]), len(places), rng)
+    members = [columns.indices[slice(*columns.indptr[label : label + 2])] for label in rare]
+    reserved = reserved_rows(members, steps * min_positives, rng)
 
     # One rare label has all it needs in its places. Several share theirs, and would be thinned
     # if they could not also turn up in the others.
-    pool = np.flatnonzero(~targets[:, rare[0]]) if len(rare) == 1 else np.arange(rows)
+    pool = np.delete(np.arange(rows), members[0] if len(rare) == 1 else [])
     others = _cycle(pool, steps * (batch_size - min_positives), rng)
     batches = np.hstack([reserved.reshape(steps, -1), others.reshape(steps, -1)])
     return list(rng.permuted(batches, axis=1))

@@ -1,22 +1,72 @@
 """The Keras plumbing that tfwpl's losses share."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import keras
 
+from tfwpl.callers import caller_locals
 from tfwpl.pairwise.problem import Tensor
+
+_register = keras.saving.register_keras_serializable("tfwpl")
+
+
+@_register
+class LossFunction(keras.losses.Loss):
+    """A loss function that `compile` takes for a `Loss`, and so hands the weights to.
+
+    Keras would otherwise multiply the whole batch's value by each weight.
+    """
+
+    def __init__(self, function: Callable[..., Tensor]) -> None:
+        super().__init__(name=function.__name__, dtype="float32")
+        self.function = function
+        functools.update_wrapper(self, function)
+
+    def __call__(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None, **options: Any
+    ) -> Tensor:
+        if sample_weight is None and options.get("reduction", "mean") not in ("none", None):
+            self._refuse_weights_applied_later()
+        return self.function(y_true, y_pred, sample_weight, **options)
+
+    def _refuse_weights_applied_later(self) -> None:
+        wrapper = caller_locals(keras.losses.Loss.__call__)
+        if wrapper and wrapper.get("sample_weight") is not None:
+            raise ValueError(
+                f"`{self.name}` is wrapped in a function or a class that Keras gives no weights "
+                "to, so they would be ignored. Compile with its own class, such as "
+                "`tfwpl.WPLoss(...)`, which takes the same options."
+            )
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return self(y_true, y_pred)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return keras.saving.get_registered_object(f"tfwpl>{config['name']}")
+
+    def __reduce__(self) -> str:
+        return self.name  # Pickled and copied by name, as a function is.
+
+
+def loss_function(function: Callable[..., Tensor]) -> LossFunction:
+    return _register(LossFunction(function))
 
 
 class BatchLoss(keras.losses.Loss):
     """A serialisable wrapper around `function(y_true, y_pred, sample_weight, **options)`.
 
     Keras's own `__call__` applies weights and masks after `call`, too late to keep a row out of
-    the pairs. The options are attributes, and the sums are always in float32.
+    the pairs. The options are attributes. Sums are always in float32; `dtype` is the result's.
     """
 
-    def __init__(self, function: Callable[..., Tensor], name: str, **options: Any) -> None:
-        super().__init__(name=name, dtype="float32")
+    def __init__(self, function: LossFunction, name: str, dtype: Any, **options: Any) -> None:
+        super().__init__(name=name, dtype=dtype or "float32")
         self._function = function
         self._option_names = tuple(options)
         for option, value in options.items():
@@ -27,10 +77,11 @@ class BatchLoss(keras.losses.Loss):
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         with keras.name_scope(self.name):
-            return self._function(y_true, y_pred, sample_weight, **self._options())
+            loss = self._function(y_true, y_pred, sample_weight, **self._options())
+            return keras.ops.cast(loss, self.dtype)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return self(y_true, y_pred)
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, **self._options()}
+        return {"name": self.name, "dtype": self.dtype, **self._options()}

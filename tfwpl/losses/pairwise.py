@@ -1,12 +1,15 @@
 """WPLoss, and the unweighted AUC loss that it improves on."""
 
+from typing import Any
+
 import keras
 from keras import ops
 
 from tfwpl.errors import check_choice, check_flag, check_number
-from tfwpl.losses.base import BatchLoss
+from tfwpl.losses.base import BatchLoss, loss_function
+from tfwpl.losses.reductions import MEAN, MEANS
 from tfwpl.pairwise.engine import WEIGHTINGS, pairwise_loss
-from tfwpl.pairwise.inputs import by_label, read_batch
+from tfwpl.pairwise.inputs import by_label, is_float16, read_batch
 from tfwpl.pairwise.problem import Options, Tensor, safe_inverse
 from tfwpl.pairwise.replicas import gather_rows
 from tfwpl.pairwise.surrogates import SURROGATES
@@ -33,19 +36,19 @@ def _loss(
     check_flag("from_logits", from_logits)
     batch = read_batch(y_true, y_pred, sample_weight)
     scores = ops.sigmoid(batch.scores) if from_logits else batch.scores
-    positive = batch.weights * batch.is_positive
-    (scores, *weights), replicas = gather_rows(
-        *map(by_label, (scores, positive, batch.weights - positive))
-    )
+    # A soft label is on the nearer side, with a weight that falls to 0 at one half.
+    leaning = batch.weighted(2.0 * batch.targets - 1.0)
+    (scores, leaning), replicas = gather_rows(by_label(scores), by_label(leaning))
+    weights = [ops.relu(leaning), ops.relu(-leaning)]
     if sample_weight is not None:
         # Scale cancels within each class, and products of raw weights could leave float32.
         weights = [w * safe_inverse(ops.max(w, 1, keepdims=True, initial=0.0)) for w in weights]
-    in_float16 = keras.backend.standardize_dtype(getattr(y_pred, "dtype", None)) == "float16"
-    limit = _FLOAT16_GRADIENT_LIMIT if in_float16 else None
-    return pairwise_loss(scores, weights[0], weights[1], options, limit) / replicas + batch.poison
+    limit = _FLOAT16_GRADIENT_LIMIT if is_float16(y_pred) else None
+    loss = pairwise_loss(scores, weights[0], weights[1], options, limit)
+    return loss / replicas + batch.nan_if_bad
 
 
-@keras.saving.register_keras_serializable("tfwpl")
+@loss_function
 def wp_loss(
     y_true: Tensor,
     y_pred: Tensor,
@@ -66,7 +69,7 @@ def wp_loss(
     return _loss(y_true, y_pred, sample_weight, options, from_logits)
 
 
-@keras.saving.register_keras_serializable("tfwpl")
+@loss_function
 def auc_loss(
     y_true: Tensor,
     y_pred: Tensor,
@@ -83,8 +86,19 @@ def auc_loss(
     return _loss(y_true, y_pred, sample_weight, _uniform(surrogate), from_logits)
 
 
+class _MeanOverPairs(BatchLoss):
+    """There is no value for a row, so the only reductions are Keras's names for a mean."""
+
+    def __init__(
+        self, function: Any, name: str, dtype: Any, reduction: str, **options: Any
+    ) -> None:
+        check_choice("reduction", reduction, MEANS)
+        super().__init__(function, name, dtype, **options)
+        self.reduction = reduction
+
+
 @keras.saving.register_keras_serializable("tfwpl")
-class WPLoss(BatchLoss):
+class WPLoss(_MeanOverPairs):
     """The weighted pairwise loss of Yao, Xu, Yan and Wang (2020).
 
     For each positive i and negative j of a batch, with scores s and sample weights w:
@@ -93,10 +107,12 @@ class WPLoss(BatchLoss):
         a = w_i w_j exp(h / temperature) / (the sum of the same over all pairs)
         loss = sum of a * surrogate(d)
 
-    Scores are `(batch,)` or `(batch, ..., labels)`. Labels have the same shape (0/1, -1/+1 or
-    booleans) or are one class id a row. Each score column is a one-vs-rest problem, and the loss
-    is the mean over the columns that have a pair. With no pair it is 0: if that is common, which
-    `tfwpl.metrics.PairlessBatches` shows, train on `tfwpl.balanced_batches`.
+    Scores are `(batch,)` or `(batch, ..., labels)`. Labels have the same shape (0/1, -1/+1,
+    booleans or soft) or are one class id a row. Each score column is a one-vs-rest problem, and the
+    loss is the mean over the columns that have a pair. With no pair it is 0: if that is common,
+    which `tfwpl.metrics.PairlessBatches` shows, train on `tfwpl.balanced_batches`.
+
+    Its scores are not probabilities. To replace cross-entropy, use `CalibratedWPLoss`.
 
     Args:
         surrogate: "exponential", "logistic", "hinge" or "squared_hinge".
@@ -116,23 +132,35 @@ class WPLoss(BatchLoss):
         temperature: float = 1.0,
         detach_weights: bool = False,
         from_logits: bool = False,
+        reduction: str = MEAN,
         name: str = "wp_loss",
+        dtype: Any = None,
     ) -> None:
         options = _options(surrogate, weighting, temperature, detach_weights)
         check_flag("from_logits", from_logits)
-        super().__init__(wp_loss, name, **options._asdict(), from_logits=bool(from_logits))
+        super().__init__(
+            wp_loss, name, dtype, reduction, **options._asdict(), from_logits=bool(from_logits)
+        )
 
 
 @keras.saving.register_keras_serializable("tfwpl")
-class AUCLoss(BatchLoss):
+class AUCLoss(_MeanOverPairs):
     """The mean of `surrogate(s_i - s_j)` over the batch's positive-negative pairs.
 
     This is `WPLoss` with equal shares, and it takes the same shapes.
     """
 
     def __init__(
-        self, *, surrogate: str = "exponential", from_logits: bool = False, name: str = "auc_loss"
+        self,
+        *,
+        surrogate: str = "exponential",
+        from_logits: bool = False,
+        reduction: str = MEAN,
+        name: str = "auc_loss",
+        dtype: Any = None,
     ) -> None:
         check_choice("surrogate", surrogate, SURROGATES)
         check_flag("from_logits", from_logits)
-        super().__init__(auc_loss, name, surrogate=surrogate, from_logits=bool(from_logits))
+        super().__init__(
+            auc_loss, name, dtype, reduction, surrogate=surrogate, from_logits=bool(from_logits)
+        )

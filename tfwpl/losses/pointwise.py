@@ -1,20 +1,18 @@
 """The paper's cost-sensitive baselines: biased cross-entropy and focal loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
 from tfwpl.errors import check_choice, check_flag, check_number
-from tfwpl.losses.base import BatchLoss
-from tfwpl.pairwise.guards import require
-from tfwpl.pairwise.inputs import by_label, read_batch
-from tfwpl.pairwise.problem import Tensor, safe_inverse
-from tfwpl.pairwise.replicas import gather_rows
-
-_MEAN = "sum_over_batch_size"
-_REDUCTIONS = (_MEAN, "mean", "mean_with_sample_weight", "sum", "none", None)
+from tfwpl.losses.base import BatchLoss, loss_function
+from tfwpl.losses.reductions import MEAN, REDUCTIONS, reduce_cells
+from tfwpl.pairwise.inputs import read_batch
+from tfwpl.pairwise.log_odds import require_probabilities
+from tfwpl.pairwise.problem import Tensor
 
 
 def _checked_weight(positive_weight: float | Sequence[float]) -> float | list[float]:
@@ -27,10 +25,14 @@ def _checked_weight(positive_weight: float | Sequence[float]) -> float | list[fl
 def _check_options(gamma: float, from_logits: bool, reduction: str | None) -> None:
     check_number("gamma", gamma, at_least=0)
     check_flag("from_logits", from_logits)
-    check_choice("reduction", reduction, _REDUCTIONS)
+    check_choice("reduction", reduction, REDUCTIONS)
 
 
-@keras.saving.register_keras_serializable("tfwpl")
+def _surprise(probabilities: Tensor) -> Tensor:
+    return -ops.log((probabilities + keras.config.epsilon()) / (1.0 + keras.config.epsilon()))
+
+
+@loss_function
 def focal_loss(
     y_true: Tensor,
     y_pred: Tensor,
@@ -39,7 +41,7 @@ def focal_loss(
     positive_weight: float | Sequence[float] | Tensor = 1.0,
     gamma: float = 2.0,
     from_logits: bool = False,
-    reduction: str | None = _MEAN,
+    reduction: str | None = MEAN,
 ) -> Tensor:
     """`FocalLoss` as a function. Here `positive_weight` may also be a tensor.
 
@@ -58,34 +60,21 @@ def focal_loss(
             f"Received: {positive_weight.shape[0]} weights for {columns} score columns"
         )
 
-    def surprise(targets: Tensor) -> Tensor:
-        if from_logits:
-            return ops.softplus(batch.scores * (1.0 - 2.0 * targets))
-        right = ops.where(targets > 0, batch.scores, 1.0 - batch.scores)
-        return -ops.log((right + keras.config.epsilon()) / (1.0 + keras.config.epsilon()))
-
-    poison = batch.poison
-    if not from_logits:
-        rule = "Scores must be probabilities, unless `from_logits=True`."
-        poison += require(ops.abs(batch.scores - 0.5) > 0.5, batch.scores, rule, "y_pred")
-
-    losses = surprise(batch.is_positive)
+    nan_if_bad = 0.0
+    if from_logits:
+        of_yes, of_no = ops.softplus(-batch.scores), ops.softplus(batch.scores)
+    else:
+        nan_if_bad = require_probabilities(batch.scores)
+        of_yes, of_no = _surprise(batch.scores), _surprise(1.0 - batch.scores)
     if gamma:
-        losses *= ops.exp(-gamma * surprise(1.0 - batch.is_positive))
-    losses *= batch.weights * ops.where(batch.is_positive > 0, positive_weight, 1.0)
-    if reduction in ("none", None):
-        return ops.mean(losses, axis=-1) + poison
-    if reduction == "sum":
-        return ops.sum(ops.mean(losses, axis=-1)) + poison
-
-    counted = ops.ones_like(losses) if batch.mask is None else batch.mask
-    if reduction == "mean_with_sample_weight":
-        counted = batch.weights
-    (losses, counted), replicas = gather_rows(by_label(losses), by_label(counted))
-    return ops.sum(losses) * safe_inverse(ops.sum(counted)) / replicas + poison
+        of_yes, of_no = of_yes * ops.exp(-gamma * of_no), of_no * ops.exp(-gamma * of_yes)
+    # An infinite logit on the right side costs nothing, and must not turn into 0 * inf.
+    losses = ops.where(batch.targets > 0, of_yes, 0.0) * batch.targets * positive_weight
+    losses += ops.where(batch.targets < 1, of_no, 0.0) * (1.0 - batch.targets)
+    return reduce_cells(losses, batch, reduction) + nan_if_bad
 
 
-@keras.saving.register_keras_serializable("tfwpl")
+@loss_function
 def biased_cross_entropy(
     y_true: Tensor,
     y_pred: Tensor,
@@ -93,14 +82,14 @@ def biased_cross_entropy(
     *,
     positive_weight: float | Sequence[float] | Tensor,
     from_logits: bool = False,
-    reduction: str | None = _MEAN,
+    reduction: str | None = MEAN,
 ) -> Tensor:
     """`BiasedCrossEntropy` as a function.
 
     >>> round(float(biased_cross_entropy([1], [0.5], positive_weight=3)), 4)  # 3 * log(2)
     2.0794
     """
-    return focal_loss(
+    return focal_loss.function(
         y_true,
         y_pred,
         sample_weight,
@@ -125,13 +114,15 @@ class FocalLoss(BatchLoss):
         positive_weight: float | Sequence[float] = 1.0,
         gamma: float = 2.0,
         from_logits: bool = False,
-        reduction: str | None = _MEAN,
+        reduction: str | None = MEAN,
         name: str = "focal_loss",
+        dtype: Any = None,
     ) -> None:
         _check_options(gamma, from_logits, reduction)
         super().__init__(
             focal_loss,
             name,
+            dtype,
             positive_weight=_checked_weight(positive_weight),
             gamma=float(gamma),
             from_logits=bool(from_logits),
@@ -152,13 +143,15 @@ class BiasedCrossEntropy(BatchLoss):
         *,
         positive_weight: float | Sequence[float],
         from_logits: bool = False,
-        reduction: str | None = _MEAN,
+        reduction: str | None = MEAN,
         name: str = "biased_cross_entropy",
+        dtype: Any = None,
     ) -> None:
         _check_options(0.0, from_logits, reduction)
         super().__init__(
             biased_cross_entropy,
             name,
+            dtype,
             positive_weight=_checked_weight(positive_weight),
             from_logits=bool(from_logits),
             reduction=reduction,

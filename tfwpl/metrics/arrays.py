@@ -2,38 +2,43 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 
+from tfwpl.arrays import to_numpy
 from tfwpl.errors import InputError
 
 
-def to_numpy(values: Any) -> np.ndarray:
-    return keras.ops.convert_to_numpy(values) if keras.ops.is_tensor(values) else np.asarray(values)
-
-
-def read_targets(y_true: Any, classes: int | None = None) -> np.ndarray:
-    """A boolean `(rows, labels)` matrix from 0/1, -1/+1, booleans or class ids.
-
-    One column is read as class ids if `classes` is above 1, or is None and a label is.
-    """
+def as_labels(y_true: Any) -> np.ndarray:
     labels = to_numpy(y_true)
     if labels.dtype.kind not in "biuf" or labels.ndim == 0 or not labels.size:
         raise InputError(
-            "Labels must be a non-empty array of numbers or booleans. "
+            "Labels must be a non-empty array of numbers or booleans, without gaps. "
             f"Received: dtype={labels.dtype}, shape={labels.shape}"
         )
-    labels = labels.reshape(-1, labels.shape[-1] if labels.ndim > 1 else 1)
-    if labels.shape[1] == 1 and (classes > 1 if classes else labels.max() > 1):
-        ids = np.arange(classes) if classes else np.unique(labels[labels >= 0] // 1)
-        targets = labels == ids
-        bad, rule = labels[~targets.any(axis=1)], "Class ids must be whole numbers from 0"
-        rule += f" to {classes - 1}" if classes else ""
-    else:
-        targets = labels > 0
-        bad, rule = labels[~np.isin(labels, (-1, 0, 1))], "Labels must be 0/1, -1/+1 or booleans"
+    return labels
+
+
+def as_flags(labels: np.ndarray) -> np.ndarray:
+    """Which labels are positives. A soft label counts as the nearer class."""
+    bad = labels[~(((labels > -1e-5) & (labels < 1 + 1e-5)) | (labels == -1))]
     if bad.size:
-        raise InputError(f"{rule}. Received: {bad.flat[0]}")
+        raise InputError(
+            f"Labels must be 0/1, -1/+1, booleans or probabilities. Received: {bad.flat[0]}"
+        )
+    return labels > 0.5
+
+
+def read_targets(y_true: Any, classes: int) -> np.ndarray:
+    """A boolean `(rows, classes)` matrix from a matrix of labels, or from one class id a row."""
+    labels = as_labels(y_true)
+    labels = labels.reshape(-1, labels.shape[-1] if labels.ndim > 1 else 1)
+    if labels.shape[1] == classes:
+        return as_flags(labels)
+    targets = labels == np.arange(classes)
+    if (bad := labels[~targets.any(axis=1)]).size:
+        raise InputError(
+            f"Class ids must be whole numbers from 0 to {classes - 1}. Received: {bad.flat[0]}"
+        )
     return targets
 
 
@@ -47,6 +52,10 @@ def read_arrays(y_true: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
             f"Received: y_true.shape={labels.shape}, scores.shape={scores.shape}"
         )
     targets = read_targets(labels if labels.shape == shape else labels.reshape(-1), shape[-1])
+    if (labels % 1).any() and np.isin(scores, (0, 1)).all():
+        raise InputError("The labels look like scores, and the scores like labels. Swap them.")
+    if scores.dtype.kind not in "biuf":
+        raise InputError(f"Scores must be numbers, without gaps. Received: dtype={scores.dtype}")
     scores = scores.astype(np.promote_types(scores.dtype, np.float32)).reshape(targets.shape)
     if not np.isfinite(scores).all():
         raise InputError(f"Scores must be finite. Received: {scores[~np.isfinite(scores)][0]}")

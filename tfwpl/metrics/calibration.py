@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tfwpl.metrics.arrays import read_arrays, to_numpy
+from tfwpl.arrays import to_numpy
+from tfwpl.metrics.arrays import read_arrays
+from tfwpl.metrics.outliers import usual_range
 
 # The nearest that float32 gets to 0 and 1, for taking the log-odds of a saturated probability.
 PROBABILITY_RANGE = (1e-37, 1.0 - 2.0**-24)
@@ -20,34 +22,44 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
 class Calibration:
     """`sigmoid(slope * x + intercept)`, with one slope and one intercept a label.
 
-    `x` is the score, or its log-odds if `of_probabilities`. Call it on scores.
+    `x` is the score, or its log-odds if `of_probabilities`, which may be one flag a label. Call it
+    on scores.
     """
 
     slope: tuple[float, ...]
     intercept: tuple[float, ...]
-    of_probabilities: bool = False
+    of_probabilities: bool | tuple[bool, ...] = False
 
     def __call__(self, scores: Any) -> np.ndarray:
         x = to_numpy(scores).astype(np.float64)
-        logits = np.array(self.slope) * (_log_odds(x) if self.of_probabilities else x)
+        logits = np.array(self.slope) * np.where(self.of_probabilities, _log_odds(x), x)
         return np.exp(-np.logaddexp(0.0, -(logits + np.array(self.intercept))))
 
 
-def _platt(truth: np.ndarray, x: np.ndarray) -> tuple[float, float]:
+def platt(
+    truth: np.ndarray, x: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The slope and the intercept for one label."""
     from sklearn.linear_model import LogisticRegression
 
+    # One far score would flatten the whole curve. On the wrong side, no curve could fit it.
+    low, high = usual_range(truth, x)
+    kept = np.where(truth, x >= low, x <= high)
+    truth, x = truth[kept], np.clip(x[kept], low, high)
+    weights = np.ones(len(x)) if weights is None else weights[kept] / weights[kept].mean()
+
     # Platt's softened targets keep the slope finite when the classes separate.
-    positives, negatives = truth.sum(), (~truth).sum()
+    positives, negatives = weights[truth].sum(), weights[~truth].sum()
     soft = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     centre, spread = x.mean(), x.std() or 1.0
     fitted = LogisticRegression(C=1e8, tol=1e-9, max_iter=1000).fit(
         np.tile((x - centre) / spread, 2)[:, None],
         np.repeat([1, 0], len(x)),
-        sample_weight=np.concatenate([soft, 1 - soft]),
+        sample_weight=np.concatenate([soft * weights, (1 - soft) * weights]),
     )
     slope = fitted.coef_.item() / spread
     if slope <= 0:  # Scores no better than chance must not be turned upside down.
-        return 0.0, float(_log_odds(soft.mean()))
+        return 0.0, float(_log_odds(np.average(soft, weights=weights)))
     return float(slope), float(fitted.intercept_.item() - slope * centre)
 
 
@@ -55,6 +67,7 @@ def calibrate(y_true: Any, scores: Any, *, from_logits: bool | None = None) -> C
     """Fit a map from scores to probabilities, on validation data. It keeps their order.
 
     Unless `from_logits` says otherwise, scores that all lie in [0, 1] are read as probabilities.
+    A few extreme scores do not sway the fit.
 
     >>> to_probability = calibrate([0, 0, 1, 1], [-2.0, -1.0, 1.0, 2.0])
     >>> to_probability([0.0]).round(3)
@@ -67,5 +80,5 @@ def calibrate(y_true: Any, scores: Any, *, from_logits: bool | None = None) -> C
     )
     if of_probabilities:
         x = _log_odds(x)
-    slope, intercept = zip(*map(_platt, targets.T, x.T), strict=True)
+    slope, intercept = zip(*map(platt, targets.T, x.T), strict=True)
     return Calibration(slope, intercept, of_probabilities)

@@ -47,3 +47,26 @@ def bin_of(scores: Tensor, bins: int) -> Tensor:
     around_1 = at_1 + _ABOVE_1.position(scores - 1.0) - _BELOW_1.position(1.0 - scores)
     position = ops.where(scores < 0.5, around_0, around_1) * (bins / (at_1 + _ABOVE_1.length))
     return ops.clip(ops.cast(position, "int32"), 0, bins - 1)
+
+
+class Rows(NamedTuple):
+    """`(labels, rows)` tensors. A negative's weight is negated, and 0 marks an empty place."""
+
+    scores: Tensor
+    signed_weights: Tensor
+
+
+def count_in_groups(signed_weights: Tensor, group: Tensor, groups: int) -> Tensor:
+    """The weight of the negatives and of the positives, `(2, labels, groups)`."""
+    labels = signed_weights.shape[0]
+    side = ops.cast(signed_weights > 0, "int32")
+    cells = (side * labels + ops.arange(labels, dtype="int32")[:, None]) * groups + group
+    counts = ops.segment_sum(
+        ops.reshape(ops.abs(signed_weights), (-1,)), ops.reshape(cells, (-1,)), 2 * labels * groups
+    )
+    return ops.reshape(counts, (2, labels, groups))
+
+
+def count_in_bins(rows: Rows, bins: int) -> Tensor:
+    """Counts from the highest score down."""
+    return count_in_groups(rows.signed_weights, bins - 1 - bin_of(rows.scores, bins), bins)

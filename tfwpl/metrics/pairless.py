@@ -1,5 +1,6 @@
 """Seeing when a pairwise loss has nothing to learn from."""
 
+import re
 import warnings
 from typing import Any
 
@@ -31,10 +32,9 @@ class PairlessBatches(keras.metrics.Metric):
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         batch = read_batch(y_true, y_pred, sample_weight)
-        positive = batch.weights * batch.is_positive
-        sides, _ = gather_rows(by_label(positive), by_label(batch.weights - positive))
-        paired = ops.logical_and(*(ops.any(side > 0, axis=1) for side in sides))
-        self.pairless.assign_add(1.0 - ops.mean(ops.cast(paired, "float32")) + batch.poison)
+        (leaning,), _ = gather_rows(by_label(batch.weighted(batch.targets - 0.5)))
+        paired = ops.logical_and(ops.any(leaning > 0, axis=1), ops.any(leaning < 0, axis=1))
+        self.pairless.assign_add(1.0 - ops.mean(ops.cast(paired, "float32")) + batch.nan_if_bad)
         self.batches.assign_add(1.0)
 
     def result(self) -> Tensor:
@@ -44,12 +44,19 @@ class PairlessBatches(keras.metrics.Metric):
         """A callback for `fit` that warns after an epoch in which many batches had no pair."""
 
         def check(epoch: int, logs: dict[str, float]) -> None:
-            if logs[self.name] > _WORRYING_SHARE:
-                warnings.warn(
-                    f"{logs[self.name]:.0%} of the training batches had no positive-negative "
-                    "pair, and taught nothing. Train on `tfwpl.balanced_batches(x, y)`.",
-                    stacklevel=1,
-                )
+            # Keras puts the output's name before a metric's, and numbers a name that repeats.
+            ours = re.compile(rf"(.+_)?{re.escape(self.name)}(_\d+)?")
+            keys = [key for key in logs if ours.fullmatch(key)]
+            if not keys:
+                warnings.warn(f"{self.name} is not among the compiled `metrics`.", stacklevel=1)
+            for key in keys:
+                of_validation = key.startswith("val_") and key[4:] in logs
+                if logs[key] > _WORRYING_SHARE and not of_validation:
+                    warnings.warn(
+                        f"{key}: {logs[key]:.0%} of the training batches had no positive-negative "
+                        "pair, and taught nothing. Train on `tfwpl.balanced_batches(x, y)`.",
+                        stacklevel=1,
+                    )
 
         return keras.callbacks.LambdaCallback(on_epoch_end=check)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfwpl.metrics.outliers import usual_range
 from tfwpl.metrics.thresholds import OperatingPoint, search_threshold
 
 _CUTS = 2048
@@ -22,7 +23,9 @@ def pooled_thresholds(targets: np.ndarray, scores: np.ndarray, beta: float = 1.0
     columns = list(zip(targets.T, scores.T, strict=True))
     if len(columns) == 1:
         return [search_threshold(*columns[0], OperatingPoint(beta))[0]]
-    cuts = np.linspace(scores.min(), scores.max(), _CUTS, dtype=scores.dtype)
+    # An extreme score would leave all the others between two cuts.
+    ends = np.clip([scores.min(), scores.max()], *usual_range(targets.ravel(), scores.ravel()))
+    cuts = np.linspace(*ends.astype(scores.dtype), _CUTS, dtype=scores.dtype)
     curves = np.array([_f_beta_at(cuts, *column, beta) for column in columns])
     goals = targets.sum(axis=0)[:, None] * curves + _BORROWED_POSITIVES * curves.mean(axis=0)
     ties = [np.flatnonzero(goal == goal.max()) for goal in goals]

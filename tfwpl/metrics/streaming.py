@@ -7,9 +7,13 @@ import keras
 from keras import ops
 
 from tfwpl.errors import check_choice, check_integer
-from tfwpl.metrics.histogram import bin_of
-from tfwpl.pairwise.inputs import read_batch
+from tfwpl.metrics.histogram import Rows, count_in_bins
+from tfwpl.metrics.leaders import lead_counts, promote
+from tfwpl.pairwise.inputs import by_label, read_batch
 from tfwpl.pairwise.problem import Tensor, safe_inverse
+from tfwpl.pairwise.replicas import gather_rows
+
+_LEADERS = 1024
 
 
 def _default_bins(labels: int) -> int:
@@ -18,7 +22,7 @@ def _default_bins(labels: int) -> int:
 
 
 class _RankingMetric(keras.metrics.Metric):
-    """Counts each label's positives and negatives in bins, from the highest score down."""
+    """Keeps each label's highest scores as they are, and counts the rest in bins."""
 
     def __init__(
         self,
@@ -34,8 +38,13 @@ class _RankingMetric(keras.metrics.Metric):
         super().__init__(name=name or self._DEFAULT_NAME, dtype="float32")
         self.average, self.num_bins = average, num_bins
         self._direction = "up"  # Tells EarlyStopping that more is better.
-        self.poison = self.add_variable((), "zeros", name="poison")
+        self.nan_if_bad = self.add_variable((), "zeros", name="nan_if_bad")
         self.counts: Any = None
+        self.leaders: Any = None
+
+    def _add_state(self, shape: tuple[int, ...], name: str) -> keras.Variable:
+        # Every replica sees the whole batch.
+        return self.add_variable(shape, "zeros", aggregation="only_first_replica", name=name)
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         batch = read_batch(y_true, y_pred, sample_weight)
@@ -47,15 +56,18 @@ class _RankingMetric(keras.metrics.Metric):
             )
         bins = self.num_bins or _default_bins(labels)
         if self.counts is None:
-            self.counts = self.add_variable((2, labels, bins), "zeros", name="counts")
+            self.counts = self._add_state((2, labels, bins), "counts")
+            if self.num_bins is None:
+                self.leaders = self._add_state((2, labels, _LEADERS), "leaders")
 
         is_nan = ops.isnan(batch.scores)
-        rank = bins - 1 - bin_of(ops.where(is_nan, 0.0, batch.scores), bins)
-        row = ops.cast(batch.is_positive, "int32") * labels + ops.arange(labels, dtype="int32")
-        cells = ops.reshape(row * bins + rank, (-1,))
-        added = ops.segment_sum(ops.reshape(batch.weights, (-1,)), cells, 2 * labels * bins)
-        self.counts.assign_add(ops.reshape(added, (2, labels, bins)))
-        self.poison.assign_add(batch.poison + ops.where(ops.any(is_nan), math.nan, 0.0))
+        scores = ops.where(is_nan, 0.0, batch.scores)
+        rows = Rows(*gather_rows(by_label(scores), by_label(batch.signed_weights()))[0])
+        if self.leaders is not None:
+            leaders, rows = promote(Rows(*ops.unstack(ops.convert_to_tensor(self.leaders))), rows)
+            self.leaders.assign(ops.stack(list(leaders)))
+        self.counts.assign_add(count_in_bins(rows, bins))
+        self.nan_if_bad.assign_add(batch.nan_if_bad + ops.where(ops.any(is_nan), math.nan, 0.0))
 
     def _of_labels(
         self, positives: Tensor, negatives: Tensor, hits: Tensor, alarms: Tensor
@@ -65,7 +77,10 @@ class _RankingMetric(keras.metrics.Metric):
     def result(self) -> Tensor:
         if self.counts is None:
             return ops.convert_to_tensor(math.nan)
-        negatives, positives = ops.unstack(ops.convert_to_tensor(self.counts))
+        counts = ops.convert_to_tensor(self.counts)
+        if self.leaders is not None:
+            counts = lead_counts(Rows(*ops.unstack(ops.convert_to_tensor(self.leaders))), counts)
+        negatives, positives = ops.unstack(counts)
         hits, alarms = ops.cumsum(positives, axis=1), ops.cumsum(negatives, axis=1)
         values = self._of_labels(positives, negatives, hits, alarms)
         if self.average == "macro":
@@ -73,7 +88,7 @@ class _RankingMetric(keras.metrics.Metric):
             values = ops.sum(ops.where(defined, values, 0.0)) / ops.sum(
                 ops.cast(defined, "float32")
             )
-        return values + self.poison
+        return values + self.nan_if_bad
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "average": self.average, "num_bins": self.num_bins}
@@ -87,7 +102,8 @@ class ROCAUC(_RankingMetric):
 
     Args:
         average: "macro" for the mean over the labels where it is defined; None for each label's.
-        num_bins: Bins a label. The default is 131,072, and fewer beyond eight labels.
+        num_bins: Bins a label, for all its scores. By default its 1,024 highest are kept exactly,
+            and the rest go in 131,072 bins, or fewer beyond eight labels.
 
     >>> float(ROCAUC()([0, 1, 0, 1], [-30.0, -20.0, 20.0, 30.0]))
     0.75

@@ -9,6 +9,7 @@ from keras import ops
 
 from tfwpl.errors import check_choice, check_flag, check_integer
 from tfwpl.models.layers import BagOfWords, WindowPool
+from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
 
 CONVOLUTIONS = ("auto", "packed", "conv1d")
@@ -132,7 +133,7 @@ class TextCNN(keras.Model):
         logits = ops.convert_to_tensor(branches[0])
         if self.linear is not None:
             logits += self.linear.share * (branches[1] - logits)
-        return _against_the_rest(logits) if self.exclusive else logits
+        return against_the_rest(logits) if self.exclusive else logits
 
     def call(self, ids: Tensor, training: bool = False) -> Tensor:
         return self.blend(self.branch_logits(ids, training))
@@ -142,14 +143,3 @@ class TextCNN(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "dtype": self.dtype_policy.name, **dict(self._arguments)}
-
-
-def _against_the_rest(logits: Tensor) -> Tensor:
-    """Each logit less the log-sum-exp of the others, in linear time."""
-    is_top = ops.one_hot(ops.argmax(logits, axis=1), logits.shape[1], dtype="float32") > 0
-    top = ops.max(logits, axis=1, keepdims=True)
-    scaled = ops.exp(logits - top)
-    # Taking the top term back out of the sum would leave only rounding error.
-    below_top = ops.logsumexp(ops.where(is_top, -1e30, logits), axis=1, keepdims=True)
-    rest = ops.maximum(ops.sum(scaled, axis=1, keepdims=True) - scaled, 0.5)
-    return logits - ops.where(is_top, below_top, top + ops.log(rest))

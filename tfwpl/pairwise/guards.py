@@ -8,7 +8,7 @@ from keras import ops
 from tfwpl.pairwise.problem import Tensor
 
 
-def _is_traced(tensor: Tensor) -> bool:
+def is_traced(tensor: Tensor) -> bool:
     if keras.backend.backend() == "tensorflow":
         import tensorflow as tf
 
@@ -28,7 +28,7 @@ def require(bad: Tensor, values: Tensor, rule: str, name: str) -> Tensor:
     """
     any_bad = ops.any(bad)
     message = f"{rule} Received in `{name}`:"
-    if not _is_traced(any_bad):
+    if not is_traced(any_bad):
         if any_bad:
             first = ops.convert_to_numpy(values)[ops.convert_to_numpy(bad)][0]
             raise ValueError(f"{message} {first:g}")

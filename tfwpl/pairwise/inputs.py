@@ -5,6 +5,7 @@ from typing import NamedTuple
 import keras
 from keras import ops
 
+from tfwpl.arrays import to_numpy
 from tfwpl.pairwise.guards import require
 from tfwpl.pairwise.problem import Tensor
 
@@ -13,10 +14,18 @@ class Batch(NamedTuple):
     """Float32 tensors of the scores' shape, with labels on the last axis."""
 
     scores: Tensor  # Zero wherever the weight is, so a masked NaN goes no further.
-    is_positive: Tensor
-    weights: Tensor
-    mask: Tensor | None  # Keras's mask alone; `weights` already includes it.
-    poison: Tensor  # Zero, or NaN after bad input that the backend could not raise on.
+    targets: Tensor  # From 0 to 1.
+    weights: Tensor | None  # None where all are 1.
+    mask: Tensor | None  # Keras's mask and the ignored class; `weights` already includes it.
+    of_class_ids: bool
+    nan_if_bad: Tensor  # Zero, or NaN after bad input that the backend could not raise on.
+
+    def weighted(self, values: Tensor) -> Tensor:
+        return values if self.weights is None else values * self.weights
+
+    def signed_weights(self) -> Tensor:
+        """Each row's weight, negated for a negative. A soft label counts as the nearer class."""
+        return self.weighted(ops.where(self.targets > 0.5, 1.0, -1.0))
 
 
 class _MaskReader(keras.losses.Loss):
@@ -26,15 +35,21 @@ class _MaskReader(keras.losses.Loss):
         return 1.0
 
 
-def _keras_mask(y_pred: Tensor) -> Tensor | None:
+def keras_mask(y_pred: Tensor) -> Tensor | None:
     if not ops.is_tensor(y_pred):
         return None
     mask = _MaskReader(name="mask", reduction=None, dtype="float32")(0.0, y_pred)
     return mask if len(mask.shape) else None
 
 
-def _float32(values: Tensor) -> Tensor:
-    return ops.cast(ops.convert_to_tensor(values), "float32")
+def as_float32(values: Tensor) -> Tensor:
+    if not ops.is_tensor(values) and hasattr(values, "shape"):
+        values = to_numpy(values)
+    return ops.cast(ops.convert_to_tensor(values, sparse=False), "float32")
+
+
+def is_float16(values: Tensor) -> bool:
+    return ops.is_tensor(values) and keras.backend.standardize_dtype(values.dtype) == "float16"
 
 
 def _compatible(first: tuple[int | None, ...], second: tuple[int | None, ...]) -> bool:
@@ -58,62 +73,82 @@ def _align_weights(weights: Tensor, scores: Tensor, name: str) -> Tensor:
     return ops.broadcast_to(ops.reshape(weights, (*sizes[: len(shape)], *padding)), sizes)
 
 
-def _read_labels(labels: Tensor, scores: Tensor, active: Tensor) -> tuple[Tensor, Tensor]:
-    """Which scores belong to positives, and the poison for labels that are no such thing."""
+def _targets(labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Labels from 0 to 1, and where they were valid. Mixup may round a little past the ends."""
+    targets = ops.clip(labels, 0.0, 1.0)
+    return targets, ops.logical_or(ops.abs(labels - targets) < 1e-5, ops.equal(labels, -1.0))
+
+
+def _read_labels(
+    labels: Tensor, scores: Tensor, active: Tensor | None
+) -> tuple[Tensor, bool, Tensor]:
+    """The targets, whether they came as class ids, and NaN if any label is no such thing."""
     given, shape, sizes = tuple(labels.shape), tuple(scores.shape), ops.shape(scores)
     classes = shape[-1]
     one_a_row = _compatible(given, shape[:-1]) or (
         given[-1:] == (1,) and _compatible(given[:-1], shape[:-1])
     )
-    if one_a_row and classes != 1:
-        ids = ops.reshape(labels, (*sizes[:-1], 1))
-        is_positive = ops.equal(ids, ops.cast(ops.arange(sizes[-1]), "float32"))
-        valid = ops.any(is_positive, axis=-1, keepdims=True)
-        if classes is None:
-            binary = ops.equal(sizes[-1], 1)
-            is_positive = ops.where(binary, ids > 0, is_positive)
-            valid = ops.where(binary, _is_binary(ids), valid)
-        rule = f"Class ids must be whole numbers from 0 to below the {classes or 'number of'} "
-        rule += "score columns."
-        bad = ops.logical_and(ops.any(active, axis=-1, keepdims=True), ops.logical_not(valid))
-        return is_positive, require(bad, ids, rule, "y_true")
     if not (one_a_row or _compatible(given, shape)):
         raise ValueError(
             "`y_true` must have the shape of `y_pred`, or hold one class id for each of its rows. "
             f"Received: y_true.shape={given}, y_pred.shape={shape}"
         )
-    labels = ops.reshape(labels, sizes)
-    bad = ops.logical_and(active, ops.logical_not(_is_binary(labels)))
-    return labels > 0, require(bad, labels, "Labels must be 0/1, -1/+1 or booleans.", "y_true")
+    of_class_ids = one_a_row and classes != 1
+    if of_class_ids:
+        labels = ops.reshape(labels, (*sizes[:-1], 1))
+        if active is not None:
+            labels = ops.where(ops.any(active, axis=-1, keepdims=True), labels, 0.0)
+        is_class = ops.equal(labels, ops.cast(ops.arange(sizes[-1]), "float32"))
+        targets, valid = ops.cast(is_class, "float32"), ops.any(is_class, axis=-1, keepdims=True)
+        if classes is None:
+            binary, (as_binary, valid_as_binary) = ops.equal(sizes[-1], 1), _targets(labels)
+            targets = ops.where(binary, as_binary, targets)
+            valid = ops.where(binary, valid_as_binary, valid)
+        rule = f"Class ids must be whole numbers from 0 to below the {classes or 'number of'} "
+        rule += "score columns."
+    else:
+        labels = ops.reshape(labels, sizes)
+        if active is not None:
+            labels = ops.where(active, labels, 0.0)
+        targets, valid = _targets(labels)
+        rule = "Labels must be 0/1, -1/+1, booleans or probabilities."
+    nan_if_bad = require(ops.logical_not(valid), labels, rule, "y_true")
+    return targets, of_class_ids and classes is not None, nan_if_bad
 
 
-def _is_binary(labels: Tensor) -> Tensor:
-    return ops.equal(labels, ops.sign(labels))
+def as_scores(y_pred: Tensor) -> Tensor:
+    """Float32, with an axis of labels."""
+    scores = as_float32(y_pred)
+    if len(scores.shape) == 0:
+        raise ValueError("`y_pred` must hold a batch of scores. Received: y_pred.shape=()")
+    return scores[:, None] if len(scores.shape) == 1 else scores
 
 
 def read_batch(y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Batch:
-    mask = _keras_mask(y_pred)
-    scores = _float32(y_pred)
-    if len(scores.shape) == 0:
-        raise ValueError("`y_pred` must hold a batch of scores. Received: y_pred.shape=()")
-    if len(scores.shape) == 1:
-        scores = scores[:, None]
+    return read_masked(y_true, as_scores(y_pred), sample_weight, [keras_mask(y_pred)])
 
-    weights, poison = ops.ones_like(scores), 0.0
+
+def read_masked(
+    y_true: Tensor, scores: Tensor, sample_weight: Tensor | None, masks: list[Tensor | None]
+) -> Batch:
+    weights = mask = active = None
+    nan_if_bad = 0.0
+    for each in masks:
+        if each is not None:
+            each = _align_weights(as_float32(each), scores, "mask")
+            weights = mask = each if mask is None else mask * each
     if sample_weight is not None:
-        weights = _align_weights(_float32(sample_weight), scores, "sample_weight")
-    if mask is not None:
-        mask = _align_weights(mask, scores, "mask")
-        weights = ops.where(mask > 0, weights, 0.0)
-    if sample_weight is not None:
+        weights = _align_weights(as_float32(sample_weight), scores, "sample_weight")
+        if mask is not None:
+            weights = ops.where(mask > 0, weights, 0.0)
         bad = ops.logical_or(weights < 0, ops.logical_not(ops.isfinite(weights)))
-        poison = require(bad, weights, "Weights must be finite and not negative.", "sample_weight")
-
-    active = weights > 0
-    if sample_weight is not None or mask is not None:
+        rule = "Weights must be finite and not negative."
+        nan_if_bad = require(bad, weights, rule, "sample_weight")
+    if weights is not None:
+        active = weights > 0
         scores = ops.where(active, scores, 0.0)
-    is_positive, label_poison = _read_labels(_float32(y_true), scores, active)
-    return Batch(scores, ops.cast(is_positive, "float32"), weights, mask, poison + label_poison)
+    targets, of_class_ids, nan_if_bad_labels = _read_labels(as_float32(y_true), scores, active)
+    return Batch(scores, targets, weights, mask, of_class_ids, nan_if_bad + nan_if_bad_labels)
 
 
 def by_label(values: Tensor) -> Tensor:

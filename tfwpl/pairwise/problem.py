@@ -47,6 +47,17 @@ def safe_inverse(total: Tensor) -> Tensor:
     return 1.0 / ops.where(total > 0, total, 1.0)
 
 
+@ops.custom_gradient
+def attach_slopes(x: Tensor, values: Tensor, slopes: Tensor) -> Any:
+    """`values`, each of which changes with its own `x` at the given slope."""
+
+    def gradient(*arguments: Tensor, upstream: Tensor = None) -> tuple[Tensor, None, None]:
+        # PyTorch passes the inputs again, and names the upstream gradient.
+        return (arguments[0] if upstream is None else upstream) * slopes, None, None
+
+    return values, gradient
+
+
 def build_problem(
     scores: Tensor, positive_weights: Tensor, negative_weights: Tensor, options: Options
 ) -> Problem:

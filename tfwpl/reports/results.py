@@ -1,6 +1,5 @@
 """The results file of `tfwpl reproduce`: JSON Lines, one finished cell a line."""
 
-import fcntl
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +37,8 @@ def read_results(path: Path) -> Results:
 
 def add_result(path: Path, cell: Cell, figures: dict[str, Any]) -> None:
     """Add a cell. Processes that share the file take turns, and a crash never tears it."""
+    import fcntl  # Windows has none, and can still read results.
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(f".{path.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.arrays import to_numpy
 from tfwpl.data.sources import as_texts
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.serving.card import read_card
 from tfwpl.serving.versions import find_version
-from tfwpl.text.words import as_tensor  # Also registers the text ops that the graph uses.
+from tfwpl.text.words import as_tensor, text_ops
 
 _ROWS_A_CALL = 256
 
@@ -35,6 +37,8 @@ class Classifier:
 
     @cached_property
     def _saved_model(self) -> Any:
+        if self.card.get("settings") or find_spec("tensorflow_text"):  # Ours always need it.
+            text_ops()
         try:
             return tf.saved_model.load(str(self._folder))
         except Exception as error:  # Damage surfaces as almost any type.
@@ -49,7 +53,7 @@ class Classifier:
         if not isinstance(inputs, Mapping) or set(inputs) != set(specs):
             raise InputError(f"This model takes a dict of the arrays {listing(specs)}.")
         feed = {
-            name: np.asarray(inputs[name], spec.dtype.as_numpy_dtype)
+            name: np.asarray(to_numpy(inputs[name]), spec.dtype.as_numpy_dtype)
             for name, spec in specs.items()
         }
         for name, array in feed.items():
@@ -65,7 +69,7 @@ class Classifier:
         """The served outputs for a list of texts, or for a non-text model's arrays.
 
         "score", "probability", "decision" and "labels" are `(rows, labels)`. A model of exclusive
-        classes also has "top_label", `(rows,)`.
+        classes also has "top_label", `(rows,)`. A model of several outputs also has each of them.
         """
         serve = self._saved_model.signatures["serving_default"]
         feed = self._feed(texts, serve.structured_input_signature[1])
@@ -76,9 +80,8 @@ class Classifier:
             )
             for start in range(0, max(1, *map(len, feed.values())), _ROWS_A_CALL)
         ]
-        names = [
-            name for name in ("score", "probability", "decision", "top_label") if name in replies[0]
-        ]
+        names = [name for name in ("score", "probability", "decision") if name in replies[0]]
+        names += sorted(set(replies[0]) - {*names, "labels"})
         outputs = {
             name: np.concatenate([reply[name].numpy() for reply in replies]) for name in names
         }

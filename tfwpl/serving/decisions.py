@@ -24,9 +24,9 @@ class Decisions:
     def outputs(self, scores: tf.Tensor) -> dict[str, tf.Tensor]:
         """The served outputs. Each has the batch dimension, which REST's row format needs."""
         x = scores
-        if self.calibration.of_probabilities:
-            x = tf.clip_by_value(x, *PROBABILITY_RANGE)
-            x = tf.math.log(x) - tf.math.log1p(-x)
+        if np.any(self.calibration.of_probabilities):
+            p = tf.clip_by_value(x, *PROBABILITY_RANGE)
+            x = tf.where(self.calibration.of_probabilities, tf.math.log(p) - tf.math.log1p(-p), x)
         logits = x * self.calibration.slope + self.calibration.intercept
         outputs = {
             "score": scores,
@@ -55,13 +55,14 @@ def fit_decisions(
     wanted: OperatingPoint,
     *,
     our_logits: bool = False,
+    calibration: Calibration | None = None,
     **classes: Any,
 ) -> tuple[Decisions, list[str]]:
     """Fit on validation data. Also returns a complaint for each label that misses `wanted`.
 
     `our_logits` says that the scores are a text CNN's, so that its labels share one scale.
     """
-    calibration = calibrate(targets, scores, from_logits=our_logits or None)
+    calibration = calibration or calibrate(targets, scores, from_logits=our_logits or None)
     thresholds, complaints = [], []
     if our_logits and wanted.min_precision is None and wanted.min_recall is None:
         thresholds = pooled_thresholds(targets, scores, wanted.beta)

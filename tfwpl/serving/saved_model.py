@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfwpl.errors import InputError, listing
 from tfwpl.models import TextCNN
 from tfwpl.models.packed import forward_only
+from tfwpl.outputs import nested_layers
 from tfwpl.serving.card import write_card
 from tfwpl.serving.decisions import Decisions
 from tfwpl.serving.versions import publish
@@ -19,19 +20,15 @@ from tfwpl.serving.warmup import warmup_batches, write_warmup
 REPORT = "assets.extra/report.html"
 
 
-def _layers(model: keras.Model) -> list[keras.Layer]:
-    return list(model._flatten_layers())  # `model.layers` misses those inside custom layers.
-
-
 @contextlib.contextmanager
 def as_served(model: keras.Model) -> Iterator[None]:
     """Run a model in float32, and a text CNN on its CPU path, until the block ends."""
     mixed = [
         (layer, layer.dtype_policy)
-        for layer in _layers(model)
+        for layer in nested_layers(model)
         if layer.dtype_policy.name.startswith("mixed")
     ]
-    cnns = [(layer, layer.packed) for layer in _layers(model) if isinstance(layer, TextCNN)]
+    cnns = [(layer, layer.packed) for layer in nested_layers(model) if isinstance(layer, TextCNN)]
     try:
         for layer, _ in mixed:
             layer.dtype_policy = "float32"
@@ -63,7 +60,7 @@ def _resources(model: keras.Model) -> tf.Module:
     module.weights = [variable.value for variable in model.variables]
     module.tables = [
         value
-        for layer in _layers(model)
+        for layer in nested_layers(model)
         for value in vars(layer).values()
         if isinstance(value, tf.saved_model.experimental.TrackableResource)
     ]
@@ -73,17 +70,18 @@ def _resources(model: keras.Model) -> tf.Module:
 def write_version(
     base: Path,
     model: keras.Model,
-    score: Callable[..., tf.Tensor],
+    score: Callable[..., dict[str, tf.Tensor]],
     specs: Sequence[tf.TensorSpec],
     row_shapes: Sequence[tuple[int, ...]],
     decisions: Decisions,
     card: dict[str, Any],
     report: str,
 ) -> Path:
-    """`score` takes one tensor for each of `specs` and returns `(batch, labels)`."""
+    """`score` takes one tensor for each of `specs` and returns "score" and any other outputs."""
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return decisions.outputs(score(*inputs))
+        outputs = score(*inputs)
+        return {**outputs, **decisions.outputs(outputs["score"])}
 
     with forward_only():
         signature = tf.function(serve, input_signature=specs).get_concrete_function()

@@ -26,7 +26,7 @@ def _latest(base: Path) -> Path | None:
 
 
 def _check_name(path: Path) -> None:
-    if re.search(r"[\[*?\\]", str(path.absolute())):
+    if re.search(r"[\[*?\\]", path.absolute().as_posix()):
         raise InputError(
             f"TensorFlow cannot load a model from {path.absolute()}: it reads [, *, ? and \\ in a "
             "path as a pattern. Use another folder."

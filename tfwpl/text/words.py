@@ -1,14 +1,28 @@
 """Splitting text into words, with only the ops that TF Serving links."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
-import tensorflow_text
+
+from tfwpl.errors import InputError
 
 # Scripts written without spaces give one token a character; the convolution joins them up.
 # Currency signs, emoji, "!" and "?" are tokens too: they say a lot in short messages.
 _SINGLES = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Sc}\p{So}!?"
 _SEPARATORS = r"[^\p{L}\p{N}\p{M}\p{Sc}\p{So}!? \n\t]+"
+
+
+def text_ops() -> Any:
+    """tensorflow-text. Importing it also registers the ops that a stored graph uses."""
+    try:
+        import tensorflow_text
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "Text models need tensorflow-text, which is built for Linux and Arm Macs only. On "
+            "Windows, use WSL. The losses, metrics and callbacks work without it."
+        ) from error
+    return tensorflow_text
 
 
 def as_tensor(texts: Sequence[str | bytes]) -> tf.Tensor:
@@ -23,7 +37,7 @@ def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
     texts = tf.strings.unicode_transcode(
         texts, "UTF-8", "UTF-8", replacement_char=ord(" "), replace_control_characters=True
     )
-    texts = tensorflow_text.case_fold_utf8(texts)  # Includes NFKC normalisation.
+    texts = text_ops().case_fold_utf8(texts)  # Includes NFKC normalisation.
     texts = tf.strings.regex_replace(texts, _SEPARATORS, " ")
     texts = tf.strings.regex_replace(texts, rf"[{_SINGLES}]\p{{M}}*", r" \0 ")
     words = tf.raw_ops.StringSplitV2(input=texts, sep="")

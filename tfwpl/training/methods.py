@@ -1,10 +1,10 @@
-"""The paper's six methods: each is a loss and a way to draw batches."""
+"""The paper's six methods and one more: each is a loss and a way to draw batches."""
 
 import numpy as np
 
 from tfwpl.data.samplers import balanced_epoch, recombined_epoch, shuffled_epoch
 from tfwpl.errors import InputError
-from tfwpl.losses import auc_loss, biased_cross_entropy, focal_loss, wp_loss
+from tfwpl.losses import auc_loss, biased_cross_entropy, calibrated_wp_loss, focal_loss, wp_loss
 from tfwpl.pairwise.problem import Tensor
 from tfwpl.training.settings import Settings
 
@@ -35,6 +35,8 @@ def method_loss(
                 temperature=settings.temperature,
                 from_logits=True,
             )
+        case "calibrated":
+            return calibrated_wp_loss(targets, logits, from_logits=True)
         case "auc":
             return auc_loss(targets, logits, surrogate=settings.surrogate, from_logits=True)
         case "focal":

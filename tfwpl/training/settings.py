@@ -11,6 +11,7 @@ from tfwpl.models.text_cnn import CONVOLUTIONS
 
 SAMPLER_OF_METHOD = {
     "wploss": "balanced",
+    "calibrated": "shuffled",
     "auc": "balanced",
     "ce": "shuffled",
     "biased": "shuffled",

@@ -1,4 +1,4 @@
-"""The six methods and a linear SVM on one data set."""
+"""Every method and a linear SVM on one data set."""
 
 from collections.abc import Sequence
 from dataclasses import replace

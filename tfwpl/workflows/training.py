@@ -103,7 +103,9 @@ def _export(
     text = keras.Input((), dtype="string", name="text")
     model = keras.Model(text, trainer.scorer(encoding.tokenizer(text)), dtype="float32")
     spec = tf.TensorSpec([None], tf.string, "text")
-    return write_version(base, model, model, [spec], [()], decisions, card, report)
+    return write_version(
+        base, model, lambda texts: {"score": model(texts)}, [spec], [()], decisions, card, report
+    )
 
 
 def train(

@@ -1,0 +1,161 @@
+"""Making a trained model's outputs probabilities."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from tfwpl.arrays import held_out_batches, to_numpy
+from tfwpl.callbacks.heads import Head, call_with_logits, find_head
+from tfwpl.callers import caller_locals
+from tfwpl.errors import InputError, check_integer, listing
+from tfwpl.metrics.calibration import platt
+from tfwpl.metrics.temperature import scale_softmax
+from tfwpl.outputs import for_each_output, labels_by_output, named_outputs
+from tfwpl.pairwise.inputs import as_float32, as_scores, keras_mask, read_masked
+
+_FLATTEST_SPREAD = 0.01  # Of logits that are no better than chance: flat, yet still in order.
+
+
+class _HeldOut(NamedTuple):
+    """One output's validation rows, `(rows, labels)`."""
+
+    logits: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    of_class_ids: bool
+
+    def columns(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        for truth, x, weights in zip(self.targets.T, self.logits.T, self.weights.T, strict=True):
+            yield truth[weights > 0], x[weights > 0], weights[weights > 0]
+
+    def one_sided(self) -> list[int]:
+        return [n for n, (truth, _, _) in enumerate(self.columns()) if len(set(truth)) < 2]
+
+
+def _fit_each_label(rows: _HeldOut) -> tuple[np.ndarray, np.ndarray]:
+    columns, one_sided = list(rows.columns()), rows.one_sided()
+    pooled = platt(*map(np.concatenate, zip(*columns, strict=True))) if one_sided else None
+    fits = [pooled if n in one_sided else platt(*column) for n, column in enumerate(columns)]
+    slopes, shifts = np.array(fits).T
+    return slopes, shifts
+
+
+def _fit_softmax(rows: _HeldOut) -> tuple[np.ndarray, np.ndarray]:
+    weights = rows.weights.mean(axis=1)
+    slope, shifts = scale_softmax(*(a[weights > 0] for a in (rows.targets, rows.logits, weights)))
+    return np.full(len(shifts), slope), shifts
+
+
+class Calibrate(keras.callbacks.Callback):
+    """When training ends, rescale the last layer so that the model gives probabilities.
+
+    The calibration is folded into that layer's kernel and bias, so it is saved with the model and
+    costs nothing to serve. A sigmoid or softmax head then gives calibrated probabilities, and a
+    head without an activation their logits. It runs after every other callback, and so after
+    `EarlyStopping` has restored the best weights.
+
+    Args:
+        validation_data: `(x, y)`, `(x, y, sample_weight)` or a dataset of such batches, with the
+            real share of positives. Of several outputs, those that it has labels for are
+            calibrated.
+        batch_size: For arrays.
+    """
+
+    def __init__(self, validation_data: Any, *, batch_size: int = 256) -> None:
+        super().__init__()
+        check_integer("batch_size", batch_size, 1)
+        self.validation_data, self.batch_size = validation_data, batch_size
+        self._heads: dict[str, Head] = {}
+        if next(self._batches(), None) is None:
+            raise InputError("`validation_data` is empty.")
+
+    def _batches(self) -> Iterator[tuple[Any, Any, Any]]:
+        return held_out_batches(self.validation_data, self.batch_size)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        x, y, _ = next(self._batches())
+        names = list(named_outputs(self.model, self.model(x, training=False)))
+        self._heads = {name: self._head(x, name) for name in labels_by_output(self.model, names, y)}
+        for name, rows in self._held_out().items():
+            self._check_classes(name, rows)
+        if caller := caller_locals(keras.callbacks.CallbackList.on_train_begin):
+            others = [callback for callback in caller["self"].callbacks if callback is not self]
+            caller["self"].callbacks = [*others, self]
+
+    def _head(self, x: Any, name: str) -> Head:
+        if head := find_head(self.model, x, name):
+            return head
+        output = f"the output {name!r}" if name else "this model's output"
+        raise InputError(
+            f"Calibrate cannot fold a calibration into {output}. The last layer must be a Dense or "
+            "a Conv layer with a bias, with only a sigmoid, a softmax or no activation after it. "
+            "For any other head, apply `tfwpl.calibrate` to the predictions."
+        )
+
+    def _check_classes(self, name: str, rows: _HeldOut) -> None:
+        where = f"`validation_data` for {name!r}" if name else "`validation_data`"
+        one_sided = rows.one_sided()
+        if len(one_sided) == rows.targets.shape[1]:
+            raise InputError(f"{where} needs both positives and negatives to calibrate on.")
+        if one_sided:
+            warnings.warn(
+                f"{where} has only one class in the columns {listing(one_sided)}. Their "
+                "calibration will come from the other columns.",
+                stacklevel=1,
+            )
+
+    def _held_out(self) -> dict[str, _HeldOut]:
+        parts: dict[str, list[_HeldOut]] = {name: [] for name in self._heads}
+        layers = [head.layer for head in self._heads.values()]
+        for x, y, sample_weight in self._batches():
+            outputs, logits = call_with_logits(self.model, x, layers)
+            labels = labels_by_output(self.model, list(outputs), y)
+            weights = for_each_output(self.model, list(outputs), sample_weight)
+            for name, own in zip(self._heads, logits, strict=True):
+                parts[name].append(self._rows(own, outputs[name], labels[name], weights.get(name)))
+        return {
+            name: _HeldOut(*map(np.concatenate, list(zip(*each, strict=True))[:3]), each[0][3])
+            for name, each in parts.items()
+        }
+
+    def _rows(self, logits: Any, output: Any, labels: Any, weights: Any) -> _HeldOut:
+        masks = [keras_mask(output)]
+        if (ignored := getattr(self.model.loss, "ignore_class", None)) is not None:
+            masks.append(as_float32(labels) != ignored)
+        batch = read_masked(labels, as_scores(output), weights, masks)
+        arrays = logits, batch.targets > 0.5, batch.weighted(keras.ops.ones_like(batch.scores))
+        logits, targets, weights = (to_numpy(a).reshape(-1, logits.shape[-1]) for a in arrays)
+        return _HeldOut(logits, targets, weights, batch.of_class_ids)
+
+    def _is_softmax(self, head: Head, rows: _HeldOut) -> bool:
+        if head.link != "linear":
+            return head.link == "softmax"
+        loss = self.model.loss
+        categorical = (
+            keras.losses.CategoricalCrossentropy,
+            keras.losses.CategoricalFocalCrossentropy,
+        )
+        return rows.of_class_ids or isinstance(loss, categorical) or getattr(loss, "softmax", False)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        for name, rows in self._held_out().items():
+            head = self._heads[name]
+            if not np.isfinite(rows.logits[rows.weights > 0]).all():
+                warnings.warn("Not calibrated: the model's scores are not finite.", stacklevel=1)
+                continue
+            slopes, shifts = (_fit_softmax if self._is_softmax(head, rows) else _fit_each_label)(
+                rows
+            )
+            if (flat := slopes == 0).any():
+                warnings.warn(
+                    f"On validation data, columns {listing(np.flatnonzero(flat).tolist())} rank no "
+                    "better than chance. Their probabilities will be near the base rate.",
+                    stacklevel=1,
+                )
+                logits = rows.logits[rows.weights.any(axis=1)]
+                slopes = np.where(flat, _FLATTEST_SPREAD / max(logits.std(), 1.0), slopes)
+                shifts = shifts - flat * slopes * logits.mean(axis=0)
+            head.fold(slopes, shifts)

@@ -1,0 +1,161 @@
+"""Which labels each row has, whatever form an output's labels come in."""
+
+import warnings
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from tfwpl.arrays import leaves
+from tfwpl.errors import InputError, listing
+from tfwpl.metrics.arrays import as_flags, as_labels
+
+_VOID_IDS = (255, 65535)  # What image masks use for "no label".
+
+
+def _flags(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
+
+
+def _counted(labels: np.ndarray, weights: Any) -> np.ndarray:
+    """The labels that have a weight above zero."""
+    if weights is None:
+        return np.ones(labels.shape, bool)
+    counted = (weights.toarray() if sparse.issparse(weights) else np.asarray(weights)) > 0
+    if counted.ndim > labels.ndim or counted.shape[-1] not in (1, labels.shape[counted.ndim - 1]):
+        counted = counted.any(axis=-1)
+    return np.broadcast_to(counted.T, labels.T.shape).T
+
+
+class Coding(NamedTuple):
+    """How to read one output's labels: as these class `ids`, or, without any, as 0/1 columns."""
+
+    ids: np.ndarray | None
+    ignored: tuple[float, ...]
+
+    def presence(self, labels: Any, weights: Any) -> sparse.csr_array:
+        """`(rows, labels)`. With a label a token or a pixel, a row has all that any of them has."""
+        if sparse.issparse(labels):
+            cells = sparse.coo_array(labels)
+            kept = as_flags(np.where(np.isin(cells.data, self.ignored), 0, cells.data))
+            if weights is not None and weights.ndim == 1:
+                kept &= weights[cells.row] > 0
+            return _flags(cells.row[kept], cells.col[kept], cells.shape)
+        counted = _counted(labels, weights) & ~np.isin(labels, self.ignored)
+        if self.ids is None:
+            flags = as_flags(np.where(counted, labels, 0))
+            columns = labels.shape[-1] if labels.ndim > 1 else 1
+            return sparse.csr_array(flags.reshape(len(labels), -1, columns).any(axis=1))
+        # Only the first of a run of equal labels says anything new, and masks are mostly runs.
+        flat, counted = labels.reshape(len(labels), -1), counted.reshape(len(labels), -1)
+        counted[:, 1:] &= (flat[:, 1:] != flat[:, :-1]) | ~counted[:, :-1]
+        columns = np.searchsorted(self.ids, flat[counted])
+        return _flags(np.nonzero(counted)[0], columns, (len(labels), len(self.ids)))
+
+
+class Tally:
+    """Counts one output's labels a chunk at a time, before it is known how they are coded."""
+
+    def __init__(self, ignore_class: int | None) -> None:
+        self._ignored = () if ignore_class is None else (float(ignore_class),)
+        self._with_value: Counter[float] = Counter()
+        self._with_flag: Any = 0
+        self._odd: float | None = None  # A value that is no class id.
+
+    def add(self, labels: Any, weights: Any) -> None:
+        if not sparse.issparse(labels):
+            labels = as_labels(labels)
+            labels = labels.view(np.uint8) if labels.dtype == bool else labels
+            is_whole = np.isfinite(labels) & (labels == np.round(labels))
+            counted = _counted(labels, weights) & ~np.isin(labels, self._ignored)
+            if (odd := labels[counted & ~is_whole]).size:
+                self._odd = float(odd.max())
+            values = np.unique(labels[counted & is_whole])
+            rows = Coding(values, ()).presence(labels, counted & is_whole).sum(axis=0)
+            self._with_value.update(dict(zip(values.tolist(), rows.tolist(), strict=True)))
+            labels = np.where(is_whole, labels == 1, labels)
+        self._with_flag += Coding(None, self._ignored).presence(labels, weights).sum(axis=0)
+
+    def result(self) -> tuple[Coding, np.ndarray]:
+        """The coding, and the number of rows that have each of its labels."""
+        values = sorted(self._with_value)
+        void = [value for value in values if value < 0]
+        if values[-1:] and values[-1] in _VOID_IDS and values[-1] - 1 not in values:
+            # In a mask of 0 and 255 alone, 255 is the class.
+            void += values[-1:] if len(values) - len(void) > 2 else []
+        ids = [value for value in values if value not in void]
+        as_ids = max(ids, default=0) > 1
+        if not as_ids and -1 in void:
+            void.remove(-1)
+        if void:
+            warnings.warn(
+                f"Taking {listing([int(value) for value in void])} in `y` for 'no label', not for "
+                "a rare class. Give `ignore_class` to say so.",
+                stacklevel=4,
+            )
+        ignored = (*self._ignored, *void)
+        if not as_ids:
+            return Coding(None, ignored), np.asarray(self._with_flag)
+        if self._odd is not None:
+            raise InputError(f"Class ids must be whole numbers from 0. Received: {self._odd:g}")
+        return Coding(np.array(ids), ignored), np.array([self._with_value[each] for each in ids])
+
+
+class Outputs:
+    """The labels of all of a model's outputs, side by side. Tally every row, then `finish`."""
+
+    def __init__(self, ignore_class: int | None) -> None:
+        self._ignore_class = ignore_class
+        self._tallies: dict[int, Tally] = {}
+        self._refusals: dict[int, InputError] = {}
+        self._codings: dict[int, Coding] = {}  # By the output's place among the leaves of `y`.
+        self._owners: list[tuple[int, int]] = []
+        self.rows = 0
+
+    @staticmethod
+    def _pairs(y: Any, sample_weight: Any) -> list[tuple[Any, Any]]:
+        labels, weights = leaves(y), leaves(sample_weight)
+        if len(weights) != len(labels):
+            shared = len(weights) == 1 and not isinstance(sample_weight, dict)
+            weights = [weights[0] if shared else None] * len(labels)
+        return list(zip(labels, weights, strict=True))
+
+    def tally(self, y: Any, sample_weight: Any) -> None:
+        pairs = self._pairs(y, sample_weight)
+        self.rows += pairs[0][0].shape[0]
+        for place, pair in enumerate(pairs):
+            try:
+                if place not in self._refusals:
+                    self._tallies.setdefault(place, Tally(self._ignore_class)).add(*pair)
+            except InputError as error:
+                self._refusals[place] = error
+
+    def finish(self) -> np.ndarray:
+        """The number of rows that have each label. An output that is no class has no labels."""
+        counts = []
+        for place, tally in self._tallies.items():
+            try:
+                if place not in self._refusals:
+                    self._codings[place], own = tally.result()
+                    self._owners += [(place, label) for label in range(len(own))]
+                    counts.append(own)
+            except InputError as error:
+                self._refusals[place] = error
+        if self._refusals and not counts:
+            raise next(iter(self._refusals.values()))
+        for place, error in self._refusals.items():
+            warnings.warn(f"Output {place + 1} is not balanced. {error}", stacklevel=3)
+        if not any(map(np.any, counts)):
+            raise InputError(f"`y` has no positives among its {self.rows:,} rows.")
+        return np.concatenate(counts)
+
+    def presence(self, y: Any, sample_weight: Any) -> sparse.csr_array:
+        pairs = self._pairs(y, sample_weight)
+        blocks = [coding.presence(*pairs[place]) for place, coding in self._codings.items()]
+        return sparse.csr_array(sparse.hstack(blocks))
+
+    def locate(self, label: int) -> tuple[int, Coding, int]:
+        """A label's output, that output's coding, and the label's place in it."""
+        place, own = self._owners[label]
+        return place, self._codings[place], own

@@ -1,0 +1,178 @@
+"""Training and measuring a user's own Keras model, on any backend."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from scipy import special
+from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
+
+from tfwpl.arrays import dense_rows, leaves, map_leaves, to_numpy
+from tfwpl.callbacks.heads import LINKS, find_head
+from tfwpl.errors import InputError
+from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
+from tfwpl.outputs import named_outputs
+from tfwpl.pairwise.inputs import read_batch
+
+FIGURES = ("AP", "AUC", "best F1", "Brier")
+_ROWS_A_CALL = 256
+_ONE_VS_REST = (WPLoss, AUCLoss, FocalLoss, BiasedCrossEntropy)
+
+
+def _best_f1(truth: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray) -> float:
+    precision, recall, _ = precision_recall_curve(truth, scores, sample_weight=sample_weight)
+    return float((2 * precision * recall / np.maximum(precision + recall, 1e-12)).max())
+
+
+def _only(structure: Any) -> Any:
+    if len(found := leaves(structure)) > 1:
+        raise InputError("`compare_losses` takes a model with one output, and labels for it.")
+    return found[0] if found else None
+
+
+class Task:
+    """A way to build a model, and its data. Targets and weights are `(rows, tokens, labels)`."""
+
+    def __init__(self, build_model: Callable[[], keras.Model], x: Any, y: Any, weights: Any):
+        self._build_model, self._x, self._y = build_model, x, _only(y)
+        self._sample_weight = _only(weights)
+        self._last_model = model = build_model()
+        if not isinstance(model, keras.Model):
+            raise InputError(f"`build_model` must return a Keras model. Received: {model!r:.60}")
+        parts, in_range = [], True
+        for start in range(0, self._y.shape[0], _ROWS_A_CALL):
+            rows = slice(start, start + _ROWS_A_CALL)
+            inputs, labels, weights = dense_rows((x, self._y, self._sample_weight), rows)
+            output = _only(model(inputs, training=False))
+            batch = read_batch(labels, output, weights)
+            in_range &= bool((np.abs(to_numpy(batch.scores) - 0.5) <= 0.5).all())
+            shape = len(labels), -1, batch.scores.shape[-1]
+            arrays = batch.targets > 0.5, batch.weighted(keras.ops.ones_like(batch.scores))
+            parts.append([to_numpy(array).reshape(shape) for array in arrays])
+        if not parts:
+            raise InputError("`x` is empty.")
+        self.targets, self.weights = map(np.concatenate, zip(*parts, strict=True))
+        self.of_class_ids = batch.of_class_ids
+        self.row_targets = (self.targets & (self.weights > 0)).any(axis=1)
+        self.row_negatives = (~self.targets & (self.weights > 0)).any(axis=1).sum(axis=0)
+
+        (name,) = named_outputs(model, model(inputs, training=False))
+        head = find_head(model, inputs, name)
+        self.from_logits = head.link == "linear" if head else not in_range
+        categorical = isinstance(getattr(model, "loss", None), keras.losses.CategoricalCrossentropy)
+        self.is_softmax = (head is not None and head.link == "softmax") or categorical
+        self.is_softmax |= self.of_class_ids and (self.from_logits or head is None)
+
+    def _new_model(self, loss: Any, seed: int) -> keras.Model:
+        keras.utils.set_random_seed(seed)
+        model = self._build_model()
+        if {id(w) for w in model.trainable_weights} & {id(w) for w in self._last_model.weights}:
+            raise InputError("`build_model` must make new layers each time. These were trained.")
+        self._last_model = model
+        optimizer = getattr(model, "optimizer", None)
+        model.compile(
+            type(optimizer).from_config(optimizer.get_config()) if optimizer else "adam",
+            loss,
+            jit_compile=model.jit_compile if optimizer else "auto",
+        )
+        return model
+
+    def _scores(self, model: keras.Model, rows: np.ndarray) -> np.ndarray:
+        calls = np.array_split(rows, math.ceil(len(rows) / _ROWS_A_CALL))
+        scores = [_only(model.predict_on_batch(dense_rows(self._x, call))) for call in calls]
+        return np.concatenate(scores).astype(np.float64).reshape(self.targets[rows].shape)
+
+    def _macro(self, figure: Callable[..., float], scores: np.ndarray, rows: np.ndarray) -> float:
+        """The mean over the labels that have both classes in these rows."""
+        values = []
+        for arrays in zip(self.targets[rows].T, scores.T, self.weights[rows].T, strict=True):
+            truth, column, weights = (array[arrays[2] > 0] for array in arrays)
+            if not np.isfinite(column).all():
+                return math.nan
+            if truth.any() and not truth.all():
+                values.append(figure(truth, column, sample_weight=weights))
+        return float(np.mean(values)) if values else math.nan
+
+    def _figures(self, model: keras.Model, rows: np.ndarray, is_softmax: bool) -> dict[str, float]:
+        scores = probabilities = self._scores(model, rows)
+        if self.from_logits:
+            probabilities = LINKS["softmax" if is_softmax else "sigmoid"](scores)
+
+        def brier(truth: np.ndarray, p: np.ndarray, sample_weight: np.ndarray) -> float:
+            return float(np.average((p - truth) ** 2, weights=sample_weight))
+
+        ranked = self._ranked(scores, is_softmax)
+        functions = average_precision_score, roc_auc_score, _best_f1
+        values = [self._macro(function, ranked, rows) for function in functions]
+        return dict(zip(FIGURES, [*values, self._macro(brier, probabilities, rows)], strict=True))
+
+    def _ranked(self, scores: np.ndarray, is_softmax: bool) -> np.ndarray:
+        return special.log_softmax(scores, axis=-1) if self.from_logits and is_softmax else scores
+
+    def run(
+        self,
+        loss: Any,
+        rows: tuple[np.ndarray, ...],
+        seed: int,
+        batch_size: int,
+        epochs: int,
+        patience: int,
+        bar: Any,
+    ) -> dict[str, float]:
+        """Train on the first rows, stop on the second, and measure on the third."""
+        train, validation, test = rows
+        model = self._new_model(loss, seed)
+        # Only some losses read logits as a softmax's. The others train each on its own.
+        is_softmax = self.is_softmax and not isinstance(loss, _ONE_VS_REST)
+
+        def validate(epoch: int, logs: dict[str, float]) -> None:
+            scores = self._ranked(self._scores(model, validation), is_softmax)
+            precision = np.nan_to_num(self._macro(average_precision_score, scores, validation))
+            # Of equals, the last: small validation sets are often perfect early.
+            logs["val_ap"] = precision + 1e-9 * epoch
+            bar.update()
+
+        callbacks = [
+            keras.callbacks.LambdaCallback(on_epoch_end=validate),
+            keras.callbacks.EarlyStopping(
+                "val_ap", patience=patience, mode="max", restore_best_weights=True
+            ),
+        ]
+        x, y, weights = map_leaves(lambda a: a[train], (self._x, self._y, self._sample_weight))
+        model.fit(
+            x,
+            to_numpy(y).astype(keras.config.floatx()),
+            batch_size,
+            epochs,
+            verbose=0,
+            callbacks=callbacks,
+            sample_weight=weights,
+        )
+        return self._figures(model, test, is_softmax)
+
+
+def standard_losses(task: Task, train: np.ndarray) -> dict[str, keras.losses.Loss]:
+    """Keras's cross-entropy for this head, and each of ours."""
+    logits = {"from_logits": task.from_logits}
+    if not task.is_softmax:
+        plain = BiasedCrossEntropy(positive_weight=1.0, **logits) if task.of_class_ids else None
+        plain = plain or keras.losses.BinaryCrossentropy(**logits)
+    elif task.of_class_ids:
+        plain = keras.losses.SparseCategoricalCrossentropy(**logits)
+    else:
+        plain = keras.losses.CategoricalCrossentropy(**logits)
+    weights, targets = task.weights[train], task.targets[train]
+    positives, negatives = ((weights * side).sum(axis=(0, 1)) for side in (targets, ~targets))
+    ratio = np.divide(
+        negatives, positives, np.ones(len(positives)), where=positives * negatives > 0
+    )
+    return {
+        "cross-entropy": plain,
+        "CalibratedWPLoss": CalibratedWPLoss(softmax=task.is_softmax, **logits),
+        "WPLoss": WPLoss(**logits),
+        "AUCLoss": AUCLoss(**logits),
+        "FocalLoss": FocalLoss(**logits),
+        "BiasedCrossEntropy": BiasedCrossEntropy(positive_weight=ratio, **logits),
+    }
