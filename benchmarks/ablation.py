@@ -14,15 +14,13 @@ import numpy as np
 
 import tfwpl
 from tfwpl.data.splits import Splits
+from tfwpl.decisions.figures import summarise
+from tfwpl.decisions.pooling import pooled_thresholds
 from tfwpl.files import replacing
-from tfwpl.metrics.figures import summarise
-from tfwpl.metrics.pooling import pooled_thresholds
-from tfwpl.reports.paper import markdown_table
+from tfwpl.paper.tables import markdown_table
 from tfwpl.text.vectors import locate_vectors
-from tfwpl.training.encoding import encode
+from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
-from tfwpl.training.trainer import Trainer
-from tfwpl.workflows.trials import run_trial
 
 CHANGES: dict[str, dict[str, Any]] = {
     "the defaults": {},
@@ -40,15 +38,11 @@ CHANGES: dict[str, dict[str, Any]] = {
 
 def measure(splits: Splits, changes: dict[str, Any]) -> list[float]:
     """Validation AP, test AP, test F1, and test F1 if thresholds were not pooled."""
-    settings, outputs = make_settings(**changes), len(splits.labels)
-    trainer = Trainer(
-        settings, encode(splits, settings, locate_vectors("auto")), outputs, splits.exclusive
-    )
-    trial = run_trial(trainer, splits, list(range(outputs)), settings.seed)
-    validation = splits.validation.targets, trial.validation_scores
+    parts = fit(splits, make_settings(**changes), locate_vectors("auto")).held_out
+    validation = splits.validation.targets, parts["validation"].scores
     pooled, own = pooled_thresholds(*validation), tfwpl.best_threshold(*validation)
     test, unpooled = (
-        summarise(splits.labels, splits.test.targets, trial.test_scores, np.ravel(cuts).tolist())
+        summarise(splits.labels, splits.test.targets, parts["test"].scores, np.ravel(cuts).tolist())
         for cuts in (pooled, own)
     )
     figures = (

@@ -8,10 +8,16 @@ import numpy as np
 
 import tfwpl
 from tfwpl.data.splits import Splits
-from tfwpl.metrics.figures import summarise
-from tfwpl.metrics.pooling import pooled_thresholds
+from tfwpl.decisions.figures import summarise
+from tfwpl.decisions.pooling import pooled_thresholds
 from tfwpl.text.words import as_tensor, split_words
-from tfwpl.training.baseline import svm_scores
+from tfwpl.training.fit import fit
+from tfwpl.training.settings import make_settings
+
+
+def svm_scores(splits: Splits) -> tuple[np.ndarray, np.ndarray]:
+    parts = fit(splits, make_settings(branches="svm", softmax=False)).held_out
+    return parts["validation"].scores, parts["test"].scores
 
 
 def lines(texts: list[str]) -> list[str]:

@@ -17,7 +17,9 @@ from sklearn.metrics import average_precision_score
 from swap_learners import BATCH, KERAS_LOSSES, LIBAUC, KerasLearner, LibAUCLearner
 from swap_tasks import IMAGES, MULTI_LABEL, TABLES, Part, Split, split
 
-SEEDS = range(5)
+SPLITS = 5
+# A table's test part has as few as 12 positives, so the closest pair of losses gets more splits.
+CLOSE_SPLITS, CLOSE_LOSSES = 20, ("cross-entropy", "`CalibratedWPLoss()`")
 RATES = (1e-3, 3e-3, 1e-2)  # The first is Adam's default.
 CHECKPOINTS = np.geomspace(10, 6000, 30).astype(int).tolist()
 Learner = KerasLearner | LibAUCLearner
@@ -62,12 +64,15 @@ def read(path: Path) -> list[dict[str, Any]]:
 
 def run_missing(suite: Path, path: Path, losses: list[str]) -> None:
     for task in (*TABLES, MULTI_LABEL, IMAGES):
-        splits = [split(suite, task, seed) for seed in SEEDS]
         for loss in losses if task in TABLES else [each for each in losses if each != LIBAUC]:
             done = {row["seed"] for row in read(path) if (row["task"], row["loss"]) == (task, loss)}
-            learner = LibAUCLearner() if loss == LIBAUC else KerasLearner(splits[0].train, loss)
-            for seed in sorted(set(SEEDS) - done):
-                row = {"task": task, "loss": loss, "seed": seed, **run(learner, splits[seed], seed)}
+            splits = CLOSE_SPLITS if task in TABLES and loss in CLOSE_LOSSES else SPLITS
+            learner: Learner | None = None
+            for seed in sorted(set(range(splits)) - done):
+                data = split(suite, task, seed)
+                if learner is None:
+                    learner = LibAUCLearner() if loss == LIBAUC else KerasLearner(data.train, loss)
+                row = {"task": task, "loss": loss, "seed": seed, **run(learner, data, seed)}
                 with path.open("a") as file:
                     print(json.dumps(row), file=file)
 
@@ -95,6 +100,12 @@ if __name__ == "__main__":
         Path(suite), Path(results), [n for n in every if any(c in n for c in chosen or [""])]
     )
     frame = pd.DataFrame(read(Path(results)))
-    for title, tasks in (("Tables", TABLES), ("Multi-label", [MULTI_LABEL]), ("Images", [IMAGES])):
+    tables = frame[frame["task"].isin(TABLES)]
+    for title, rows in (
+        (f"Tables, {CLOSE_SPLITS} splits", tables[tables["loss"].isin(CLOSE_LOSSES)]),
+        (f"Tables, the first {SPLITS} splits", tables[tables["seed"] < SPLITS]),
+        ("Multi-label", frame[frame["task"] == MULTI_LABEL]),
+        ("Images", frame[frame["task"] == IMAGES]),
+    ):
         print(f"\n{title}\n")
-        print_table(frame[frame["task"].isin(tasks)])
+        print_table(rows)

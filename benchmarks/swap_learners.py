@@ -41,7 +41,7 @@ class KerasLearner:
         model.compile(keras.optimizers.Adam(), KERAS_LOSSES[loss](part))
         model.optimizer.build(model.trainable_variables)
 
-        @tf.function(jit_compile=True)
+        @tf.function(jit_compile=part.x.ndim == 2)  # XLA's convolutions are slow on a CPU.
         def steps(x: tf.Tensor, y: tf.Tensor, plan: tf.Tensor, count: tf.Tensor) -> None:
             step = tf.constant(0)
             while step < count:  # Over a range, XLA would compile anew for each count.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,10 +12,8 @@ from timing import machine, race
 
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.text.vectors import locate_vectors
-from tfwpl.training.encoding import encode
-from tfwpl.training.methods import plan_epoch
+from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
-from tfwpl.training.trainer import Trainer
 
 TOKENS, BATCHES = 256, 12
 
@@ -22,30 +21,35 @@ TOKENS, BATCHES = 256, 12
 def main() -> None:
     settings = make_settings("paper", max_tokens=TOKENS, precision="float32")
     splits = split_corpus(load_corpus("reuters"), positive=["ship"])
-    encoding = encode(splits, settings, locate_vectors("auto"))
+
+    def started(precision: str) -> Any:
+        trainer = Trainer(splits, replace(settings, precision=precision), locate_vectors("auto"))
+        trainer.branches["cnn"].start(splits, 0)
+        return trainer.branches["cnn"]
+
+    branches = {"tfwpl": started("float32"), "tfwpl, bfloat16": started("mixed_bfloat16")}
+    words = branches["tfwpl"].words
     targets = splits.train.targets
     batches = []
-    for rows in plan_epoch(settings, targets, 1)[:BATCHES]:
-        ids = encoding.train.padded(rows)
+    for rows in settings.plan_epoch(targets, 0, 1)[:BATCHES]:
+        ids = words.train.padded(rows)
         ids = np.pad(ids, [(0, 0), (0, TOKENS - ids.shape[1])])
         batches.append((tf.constant(ids), tf.constant(targets[rows], tf.float32)))
 
-    def ours(precision: str) -> Callable[[], object]:
-        trainer = Trainer(replace(settings, precision=precision), encoding, 1)
-        trainer.reset(0, targets)
-        return lambda: [trainer.step(*batch).numpy() for batch in batches]
+    def ours(branch: Any) -> Callable[[], object]:
+        return lambda: [branch.learner.step(*batch).numpy() for batch in batches]
 
     inputs = keras.Input((TOKENS,), dtype="int32")
-    model = keras.Model(inputs, stock_cnn(inputs, encoding.tokenizer.size))
+    model = keras.Model(inputs, stock_cnn(inputs, words.tokenizer.size))
     model.compile("adam", keras.losses.BinaryCrossentropy(from_logits=True))
 
     def stock() -> None:
         for batch in batches:
             model.train_on_batch(*batch)
 
-    rivals = {"tfwpl": ours("float32"), "tfwpl, bfloat16": ours("mixed_bfloat16"), "stock": stock}
+    rivals = {**{name: ours(branch) for name, branch in branches.items()}, "stock": stock}
     times = race(rivals, rounds=5, seconds=1.0)
-    print(f"{machine()}; {encoding.tokenizer.size:,} words")
+    print(f"{machine()}; {words.tokenizer.size:,} words")
     for name, seconds in times.items():
         ratio = times["stock"] / seconds
         print(f"{name}: {seconds / BATCHES * 1000:.1f} ms a step, {ratio:.1f} times stock")

@@ -23,6 +23,31 @@ _CUES = {
 }
 
 
+def tiny_settings(**changes):
+    from tfwpl.training.settings import make_settings
+
+    return make_settings(**{k: v for k, v in {**TINY, **changes}.items() if k != "verbose"})
+
+
+def train_until_killed(source, epoch, **options):
+    """Leave the checkpoint of a run that was interrupted after this epoch."""
+    import pytest
+
+    import tfwpl
+    from tfwpl.training.checkpoints import Checkpoints
+
+    save = Checkpoints.save
+
+    def save_and_crash(checkpoints, branches, state):
+        save(checkpoints, branches, state)
+        if len(state.history) == epoch:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoints, "save", save_and_crash)
+        tfwpl.train(source, **options)
+
+
 def made_up_text(cues, rng):
     words = rng.choices(_FILLER, k=rng.randint(4, 12)) + rng.choices(cues, k=2)
     rng.shuffle(words)
@@ -67,7 +92,7 @@ def reuters_story(half, topics, content, marked="YES"):
 
 def write_small_corpora(folder):
     """Made-up archives in the layouts of the real ones."""
-    from tfwpl.data.reuters import PAPER_TOPICS
+    from tfwpl.corpora.reuters import PAPER_TOPICS
 
     rng = random.Random(0)
     posts = {

@@ -2,9 +2,10 @@ import csv
 import re
 import shlex
 import subprocess
+import warnings
 from pathlib import Path
 
-import pytest
+import keras
 from typer.testing import CliRunner
 
 from tests.support import ROOT
@@ -40,8 +41,13 @@ def test_the_tutorial():
 
 def test_the_example_of_the_losses():
     names = {}
-    exec(blocks("docs/losses.md")[0][1], names)
-    assert names["probabilities"].mean() == pytest.approx(names["y_val"].mean(), abs=0.005)
+    keras.utils.set_random_seed(0)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        for _, code in blocks("docs/losses.md"):
+            exec(code, names)
+    truth = names["y_val"]
+    for found in (names["probabilities"].ravel(), names["calibrated"].ravel()):
+        assert ((found - truth) ** 2).mean() < truth.var() / 2  # The base rate scores the variance.
 
 
 def test_the_table_of_settings_has_the_real_defaults():
@@ -49,5 +55,17 @@ def test_the_table_of_settings_has_the_real_defaults():
     listed = dict(re.findall(r"^\| `(\w+)` \| (\S+) \|", page, re.MULTILINE))
     for name, value in Settings().as_json().items():
         assert listed[name] == (
-            ",".join(map(str, value)) if name == "widths" else str(value).lower()
+            ",".join(map(str, value)) if isinstance(value, list) else str(value).lower()
         )
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w-]", "", t.replace(" ", "-")) for t in titles], (
+                    anchor
+                )

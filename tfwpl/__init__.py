@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from tfwpl.data.balancing import balanced_batches
     from tfwpl.downloads import download
     from tfwpl.serving.classifier import Classifier, load
-    from tfwpl.serving.exporting import export
     from tfwpl.workflows.comparing import compare
     from tfwpl.workflows.comparing_losses import compare_losses
     from tfwpl.workflows.evaluating import evaluate
+    from tfwpl.workflows.exporting import export
     from tfwpl.workflows.predicting import predict_file
     from tfwpl.workflows.reproducing import reproduce
     from tfwpl.workflows.training import train
@@ -29,7 +29,7 @@ _LAZY = {
     "download": "downloads",
     "Classifier": "serving.classifier",
     "load": "serving.classifier",
-    "export": "serving.exporting",
+    "export": "workflows.exporting",
     "compare": "workflows.comparing",
     "compare_losses": "workflows.comparing_losses",
     "evaluate": "workflows.evaluating",

@@ -53,11 +53,13 @@ def as_arrays(inputs: Any) -> Any:
     if hasattr(inputs, "dense_shape"):
         places = tuple(np.asarray(inputs.indices).T)
         inputs = sparse.coo_array((np.asarray(inputs.values), places), tuple(inputs.shape))
-    if sparse.issparse(inputs):
+    if sparse.issparse(inputs) and inputs.ndim == 2:
         array = sparse.csr_array(inputs)
     elif (array := to_numpy(inputs)).ndim == 0:
         raise InputError(f"Expected an array with a row for each example. Received: {inputs!r:.60}")
-    return array.astype(keras.config.floatx()) if array.dtype == np.float64 else array
+    # Float64 is merely NumPy's default, but a tensor has it by choice.
+    is_default = array.dtype == np.float64 and not keras.ops.is_tensor(inputs)
+    return array.astype(keras.config.floatx()) if is_default else array
 
 
 def leaves(structure: Any) -> list[Any]:
@@ -82,9 +84,12 @@ def as_rows(x: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
     def by_output(values: Any) -> Any:
         if not isinstance(values, list | tuple):
             return as_arrays(values)
-        if len(values) == rows or not any(hasattr(value, "__len__") for value in values):
-            return as_arrays(np.asarray(values))
-        return as_arrays(tuple(values))
+        sized = [value for value in values if hasattr(value, "__len__") or hasattr(value, "shape")]
+        holds_arrays = bool(sized) and all(getattr(value, "ndim", 0) for value in sized)
+        if isinstance(values, tuple) and holds_arrays and all(v.shape[0] == rows for v in sized):
+            return as_arrays(values)
+        is_one_array = len(values) == rows or not sized
+        return as_arrays(np.asarray(values) if is_one_array else tuple(values))
 
     arrays = x, by_output(y), by_output(sample_weight)
     sizes = [leaf.shape[0] for leaf in leaves(arrays)]

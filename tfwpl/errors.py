@@ -59,5 +59,5 @@ def check_number(
     ):
         return
     bounds = {"above": above, "at least": at_least, "below": below, "at most": at_most}
-    wanted = " and ".join(f"{word} {edge:g}" for word, edge in bounds.items() if edge is not None)
-    raise InputError(f"`{name}` must be a finite number, {wanted}. Received: {name}={value!r}")
+    limits = " and ".join(f"{word} {edge:g}" for word, edge in bounds.items() if edge is not None)
+    raise InputError(f"`{name}` must be a finite number, {limits}. Received: {name}={value!r}")

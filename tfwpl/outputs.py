@@ -1,9 +1,11 @@
 """A model's outputs by name, and the labels that go with each."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from tfwpl.errors import InputError, listing
 
@@ -78,3 +80,27 @@ def nested_layers(layer: keras.Layer) -> list[keras.Layer]:
 
     visit(layer)
     return list(found.values())
+
+
+def loss_of(model: keras.Model, names: Sequence[str], output: str) -> Any:
+    """The loss that an output was compiled with; None if there is no telling."""
+    try:
+        return for_each_output(model, names, getattr(model, "loss", None)).get(output)
+    except InputError:
+        return None
+
+
+def _loss_name(loss: Any) -> str:
+    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+    return name.lower().replace("_", "")
+
+
+def is_categorical(loss: Any) -> bool:
+    """Whether a loss reads logits as a softmax's."""
+    return "categorical" in _loss_name(loss) or bool(getattr(loss, "softmax", False))
+
+
+def is_regression(loss: Any, labels: np.ndarray) -> bool:
+    """Whether labels are quantities. A squared error on 0/1 labels still trains a classifier."""
+    is_distance = re.search("^m(se|ae|ape|sle)$|^mean|huber|logcosh|poisson", _loss_name(loss))
+    return bool(is_distance) and not np.isin(labels, (-1, 0, 1)).all()

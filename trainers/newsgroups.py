@@ -22,6 +22,7 @@ cnn.fit(
     tfwpl.balanced_batches(tokenizer(data.train.texts), data.train.targets),
     validation_data=(tokenizer(data.validation.texts), data.validation.targets),
     epochs=10,
+    shuffle=False,  # The batches are shuffled already.
     callbacks=[
         keras.callbacks.EarlyStopping(
             "val_average_precision", patience=2, restore_best_weights=True

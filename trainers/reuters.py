@@ -29,7 +29,7 @@ model.compile(
 )
 stop = keras.callbacks.EarlyStopping("val_ap", patience=2, restore_best_weights=True)
 batches = tfwpl.balanced_batches(train.texts, train.targets, min_positives=8)
-model.fit(batches, validation_data=validation, epochs=10, callbacks=[stop])
+model.fit(batches, validation_data=validation, epochs=10, callbacks=[stop], shuffle=False)
 
 version = tfwpl.export(
     model, "saved_models/topics", validation_data=validation, labels=splits.labels

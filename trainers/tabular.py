@@ -19,10 +19,10 @@ x, x_validation, y, y_validation = train_test_split(x, y, test_size=0.2, stratif
 model = keras.Sequential(
     [keras.Input((64,)), keras.layers.Dense(64, "relu"), keras.layers.Dense(1, "sigmoid")]
 )
-model.compile(optimizer=keras.optimizers.Adam(0.01), loss=tfwpl.WPLoss())  # The one changed line.
+model.compile(keras.optimizers.Adam(0.01), tfwpl.CalibratedWPLoss())  # The one changed line.
 model.fit(x, y, batch_size=128, epochs=20, verbose=0)
 
-# A pairwise loss orders the scores but does not place them, so the export fits a threshold.
+# The export fits the threshold with the best F1.
 version = tfwpl.export(
     model, "saved_models/eights", validation_data=(x_validation, y_validation), labels=["eight"]
 )

@@ -168,3 +168,20 @@ def test_a_label_without_positives_or_skill_keeps_its_order():
     assert np.corrcoef(found[:, 0], LOGITS[:, 0])[0, 1] > 0.999
     assert np.corrcoef(found[:, 1], LOGITS[:, 1])[0, 1] > 0.999
     assert special.expit(found[:, 0]).mean() == pytest.approx(y[:, 0].mean(), abs=0.01)
+
+
+def test_each_output_is_read_as_its_own_loss_reads_it():
+    inputs = keras.Input((2,))
+    widths = {"kind": 3, "soft": 1, "amount": 1}
+    model = keras.Model(inputs, {name: miscalibrated(n)(inputs) for name, n in widths.items()})
+    chance, before = special.expit(LOGITS[:, :1]), model(X)["amount"]
+    y = {"kind": np.eye(3)[IDS], "soft": chance, "amount": chance}
+    losses = {
+        "kind": keras.losses.CategoricalCrossentropy(from_logits=True),
+        "soft": tfwpl.CalibratedWPLoss(from_logits=True),
+        "amount": "mse",
+    }
+    found = calibrated(model, X, y, loss=losses)
+    assert_close(special.softmax(found["kind"], 1), special.softmax(LOGITS, 1))
+    assert_close(special.expit(found["soft"]), chance)
+    np.testing.assert_array_equal(found["amount"], before)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import tfwpl
 from tests.support import run_cli, run_python
-from tfwpl.data.sources import READING_OPTIONS
+from tfwpl.readers.layout import READING_OPTIONS
 from tfwpl.training.settings import Settings
 from tfwpl_cli.app import app
 

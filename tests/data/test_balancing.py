@@ -1,4 +1,5 @@
 import warnings
+from collections import OrderedDict
 
 import keras
 import numpy as np
@@ -154,3 +155,47 @@ def test_common_labels_are_only_shuffled():
 def test_bad_sources(arguments, message):
     with pytest.raises(tfwpl.InputError, match=message):
         tfwpl.balanced_batches(*arguments())
+
+
+class Pages(keras.utils.PyDataset):
+    def __len__(self):
+        return 20
+
+    def __getitem__(self, page):
+        rows = slice(32 * page, 32 * page + 32)
+        return X[rows], Y[rows, 0]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda rows: rows.batch(32, drop_remainder=True).prefetch(1),
+        lambda rows: rows.take(40).batch(32).concatenate(rows.skip(40).batch(32)),
+        lambda rows: rows.batch(32).unbatch(),
+        lambda rows: Pages(),
+    ],
+)
+def test_batches_are_told_from_rows(source):
+    x, y = one_pass(source(tf.data.Dataset.from_tensor_slices((X, Y[:, 0]))))
+    assert x.shape == (10, 64, 3)
+    assert (y.sum(axis=1) == 8).all()
+
+
+def test_padding_is_unlabelled_and_batches_can_be_denied():
+    source = tf.data.Dataset.range(300).map(
+        lambda n: (tf.fill([2 + n // 150], 1), tf.fill([2 + n // 150], n // 298))
+    )
+    source = source.map(lambda x, y: (x, y[:, None]))
+    for x, y in tfwpl.balanced_batches(source, ignore_class=-100, batched=False):
+        np.testing.assert_array_equal(x == 0, y[..., 0] == -100)
+
+
+@either_way
+def test_outputs_share_the_places_equally(draw):
+    _, y = draw(ROWS, OrderedDict(rare=Y[:, 0], age=18 + ROWS % 60))
+    assert y["rare"].sum(axis=1).min() >= 4
+
+
+def test_a_common_output_keeps_its_share_beside_a_rare_one():
+    _, y = streamed(np.float64(ROWS), OrderedDict(z=Y[:, 0], a=ROWS % 2))
+    assert y["a"].mean() == pytest.approx(0.5, abs=0.05)

@@ -4,8 +4,8 @@ import pytest
 
 import tfwpl
 from tests.support import reuters_story, write_archive, write_small_corpora
+from tfwpl.corpora.newsgroups import GROUPS
 from tfwpl.data import load_corpus
-from tfwpl.data.newsgroups import GROUPS
 
 
 def test_reuters_texts_and_splits():

@@ -213,3 +213,12 @@ def test_misread_heads_are_named():
         ON_LOGITS([1, 0], keras.activations.sigmoid(tf.constant([2.5, 0.1])))
     with pytest.raises(ValueError, match="one column"):
         CalibratedWPLoss(softmax=True)([1, 0], [0.5, 0.1])
+
+
+def test_a_saturated_sigmoid_is_found_behind_a_reshape():
+    loss = tf.function(behind(lambda z: tf.squeeze(tf.sigmoid(z), -1), CalibratedWPLoss()))
+    np.testing.assert_allclose(value_and_gradient(loss, [0.0, 0.0], [[40.0], [40.0]])[1], 0.5)
+
+
+def test_a_probability_that_rounded_past_1():
+    assert float(CalibratedWPLoss()([1, 1], [1.0000001, 1.0])) < 0.05

@@ -39,14 +39,16 @@ def test_a_compiled_function_is_its_class(function, kind):
     assert weighted != pytest.approx(reported(function), 1e-5)
 
 
-@pytest.mark.parametrize(
-    "wrapped",
-    [functools.partial(losses.wp_loss, temperature=0.5), lambda y, p: losses.auc_loss(y, p)],
-)
-def test_weights_that_would_be_ignored_are_refused(wrapped):
-    assert np.isfinite(reported(wrapped))
+def test_weights_that_cannot_reach_a_wrapped_loss_are_pointed_out():
+    bare = functools.partial(losses.wp_loss, temperature=0.5)
+    assert np.isfinite(reported(bare))
     with pytest.raises(ValueError, match="WPLoss"):
-        reported(wrapped, sample_weight=WEIGHTS)
+        reported(bare, sample_weight=WEIGHTS)
+    with pytest.warns(UserWarning, match="gets no weights"):
+        reported(
+            lambda y, p: (y - p) ** 2 + tfwpl.AUCLoss()(y, p),
+            sample_weight=WEIGHTS,
+        )
 
 
 def test_they_still_behave_as_functions():

@@ -8,7 +8,8 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from tfwpl.models import TextCNN
-from tfwpl.models.explain import phrase_effects
+from tfwpl.models.cnn.explain import phrase_effects
+from tfwpl.models.linear.explain import word_effects
 
 WORDS = 12
 
@@ -86,8 +87,12 @@ def test_exclusive_logits_are_the_log_odds_of_a_softmax():
     np.testing.assert_allclose(random_model(exclusive=True)(ids), expected, atol=1e-4)
 
 
-def test_phrases_add_up_to_the_score():
-    model, ids = random_model(), np.array([3, 4, 5, 3, 8], np.int32)
+@pytest.mark.parametrize("branch", ["cnn", "linear"])
+def test_phrases_add_up_to_the_score(branch):
+    model, explain = random_model(bag_of_words=False), phrase_effects
+    if branch == "linear":
+        model, explain = random_model().linear, word_effects
+    ids = np.array([3, 4, 5, 3, 8], np.int32)
     biases = model(np.zeros((1, 1), int))[0, 1]
-    total = sum(phrase_effects(model, ids, 1).values())
+    total = sum(explain(model, ids, 1).values())
     assert total == pytest.approx(float(model(ids[None])[0, 1] - biases), abs=1e-3)

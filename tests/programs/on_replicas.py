@@ -13,10 +13,9 @@ import tensorflow as tf
 
 import tfwpl
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.training.devices import make_strategy
-from tfwpl.training.encoding import encode
+from tfwpl.descent.devices import make_strategy
+from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
-from tfwpl.training.trainer import Trainer
 
 tickets, out = sys.argv[1:]
 name = "multi-worker" if "TF_CONFIG" in os.environ else "mirrored"
@@ -29,16 +28,18 @@ options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "word_dropout": 0.
 
 
 def our_steps(strategy, method):
-    settings = make_settings(method=method, **options)
+    chosen = name if strategy is strategies[0] else "none"
     splits = split_corpus(load_corpus(tickets), positive="outage")
-    encoding, targets = encode(splits, settings, None), splits.train.targets
-    trainer = Trainer(settings, encoding, 1, strategy=strategy)
-    trainer.reset(0, targets)
+    trainer = Trainer(splits, make_settings(method=method, strategy=chosen, **options))
+    targets, found = splits.train.targets, []
     yes, no = np.flatnonzero(targets), np.flatnonzero(~targets)
     # Even shards; uneven ones, of which one has no positive; an empty one.
     plan = [np.r_[yes[:4], no[:12]], np.r_[yes[4:5], no[12:18]], no[20:21]]
-    losses = [trainer.step(encoding.train.padded(rows), np.float32(targets[rows])) for rows in plan]
-    return [np.array(losses), *trainer.model.get_weights()]
+    for branch in trainer.branches.values():
+        branch.start(splits, 0)
+        losses = [branch.learner.train(branch.words.train, targets, [rows]) for rows in plan]
+        found += [np.array(losses), *branch.learner.model.get_weights()]
+    return found
 
 
 def users_fit(strategy, loss):

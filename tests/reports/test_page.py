@@ -44,3 +44,4 @@ def test_a_repeated_mistake_is_shown_once(tickets):
     test = write_csv("test.csv", [header, *rows, *[(0, "zebra refund invoice", "login")] * 4])
     page = Page(tfwpl.train(tickets, test=test, positive="billing", **TINY).path)
     assert page.text.count("zebra refund invoice\n") == 1
+    assert "row 65, probability" in page.text  # The last of its four lines.

@@ -81,3 +81,16 @@ def test_a_model_that_fit_built_in_mixed_precision_takes_float32(policy):
     for kernel, bias in zip(weights[::2], weights[1::2], strict=True):
         expected = expected @ kernel + bias
     np.testing.assert_allclose(tfwpl.load(version).predict(X)["score"], expected, atol=1e-5)
+
+
+def test_a_list_of_labels_never_swaps_a_dicts_outputs():
+    inputs, outputs = heads()
+    model = keras.Model(inputs, {"lost": outputs["late"], "kept": -outputs["late"]})
+    # The last batch has as many rows as the model has outputs.
+    data = tf.data.Dataset.from_tensor_slices((X, (1 - LATE, LATE))).batch(149)
+    with pytest.raises(tfwpl.InputError, match="dict by output"):
+        tfwpl.export(model, "out", validation_data=data, labels=["a", "b"])
+    version = tfwpl.export(model, "out", validation_data=data, labels=["lost", "kept"])
+    served = tfwpl.load(version).predict(X)
+    assert served["labels"][0].tolist() == ["lost", "kept"]
+    np.testing.assert_array_equal(served["decision"][:, 0], LATE)

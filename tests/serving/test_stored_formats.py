@@ -1,6 +1,7 @@
-"""Files written by the first release. Never regenerate them: add new ones beside them."""
+"""Files written by each release. Never regenerate them: add new ones beside them."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -54,3 +55,30 @@ def test_a_checkpoint(capsys):
 def test_a_results_file():
     shutil.copy(STORED / "results.jsonl", ".")
     assert "| acq |" in Path(tfwpl.reproduce(results="results.jsonl", report_only=True)).read_text()
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(STORED.parent.glob("format-*-runs/*")), ids=lambda p: p.name
+)
+def test_an_interrupted_run_ends_as_its_release_ended_it(folder, capsys):
+    run = json.loads((folder / "run.json").read_text())
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    resumed = tfwpl.train(STORED / "tickets.csv", out="out", resume=True, **run["options"])
+    assert "Resuming after epoch 2" in capsys.readouterr().err
+    assert [e["loss"] for e in resumed.card["history"]] == pytest.approx(run["losses"], abs=1e-3)
+    np.testing.assert_allclose(resumed.predict(EXPECTED["texts"])["score"], run["score"], atol=1e-2)
+
+
+def test_a_blend_of_branches():
+    folder = STORED.parent / "format-2-runs/blend"
+    expected, texts = json.loads((folder / "run.json").read_text())["score"], EXPECTED["texts"]
+    np.testing.assert_allclose(
+        tfwpl.load(folder / "model").predict(texts)["score"], expected, atol=1e-5
+    )
+    model = keras.models.load_model(folder / "model/1/model.keras")
+    np.testing.assert_allclose(model(tf.constant(texts)), expected, atol=1e-5)
+
+
+def test_a_pickled_calibration():
+    stored = b"ctfwpl.metrics.calibration\nCalibration\n."
+    assert pickle.loads(stored) is tfwpl.metrics.Calibration

@@ -13,8 +13,8 @@ import tensorflow as tf
 
 import tfwpl
 from tests.support import TINY
-from tfwpl.serving import saved_model
-from tfwpl.serving.versions import find_version, publish
+from tfwpl.serving import publishing
+from tfwpl.serving.versions import add_version, find_version
 
 X = np.random.default_rng(0).normal(size=(40, 2))
 VALIDATION = X, X[:, 0] > 0.5
@@ -33,7 +33,7 @@ def test_runs_that_finish_together_get_different_versions(classifier):
 
     with ThreadPoolExecutor(12) as pool:
         versions = list(
-            pool.map(lambda _: publish(Path("out"), classifier.labels, write), range(12))
+            pool.map(lambda _: add_version(Path("out"), classifier.labels, write), range(12))
         )
     assert sorted(int(version.name) for version in versions) == list(range(1, 13))
     assert find_version(Path("out")).name == "12"
@@ -44,7 +44,7 @@ def test_a_full_disk_leaves_nothing(monkeypatch):
         assert not [name for name in os.listdir("out") if name.isdigit()]  # noqa: PTH208
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(saved_model, "write_card", fail)
+    monkeypatch.setattr(publishing, "write_card", fail)
     with pytest.raises(OSError, match="No space"):
         tfwpl.export(small_model(), "out", validation_data=VALIDATION)
     assert not list(Path("out").iterdir())

@@ -1,63 +1,88 @@
 from dataclasses import replace
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.svm import LinearSVC
 
 import tfwpl
-from tests.support import TINY
+from tests.support import tiny_settings
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.training import devices
-from tfwpl.training.encoding import encode
-from tfwpl.training.fit import fit
+from tfwpl.descent import devices
+from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.progress import Progress
 from tfwpl.training.settings import make_settings
-from tfwpl.training.trainer import Trainer
-
-SETTINGS = make_settings(**{name: value for name, value in TINY.items() if name != "verbose"})
 
 
 @pytest.fixture(scope="module")
-def task(tickets):
-    splits = split_corpus(load_corpus(tickets), positive="login")
-    return splits, encode(splits, SETTINGS, None)
+def splits(tickets):
+    return split_corpus(load_corpus(tickets), positive="login")
 
 
-def trained(task, trainer=None, seed=0, **changes):
-    splits, encoding = task
-    trainer = trainer or Trainer(replace(SETTINGS, **changes), encoding, 1)
-    state = fit(trainer, splits.train.targets, splits.validation.targets, seed=seed)
+def good_scores(fitted):
+    state = fitted.trained.progress
     assert state.history[state.best_epoch - 1]["validation_average_precision"] > 0.85
-    return trainer, trainer.score(encoding.test)
+    return fitted.trained.test.scores
 
 
-def test_the_seed_decides_the_result_and_nothing_is_traced_again(task):
-    trainer, first = trained(task)
-    assert not np.allclose(trained(task, trainer, seed=1)[1], first)
-    np.testing.assert_array_equal(trained(task, trainer)[1], first)
-    assert trainer.step.experimental_get_tracing_count() == 1
+def test_a_fitted_model_scores_from_memory_and_nothing_is_written(splits):
+    fitted = fit(splits, tiny_settings())
+    texts = list(splits.test.texts)
+    np.testing.assert_array_equal(fitted.trained.blend.scores(texts), good_scores(fitted))
+    served = fitted.graph().model(keras.ops.convert_to_tensor(texts, "string"))
+    np.testing.assert_allclose(served, good_scores(fitted), atol=1e-5)
+    assert not list(Path().iterdir())
+    assert not fitted.trained.progress.best
+
+
+def test_the_seed_decides_the_result_and_nothing_is_traced_again(splits):
+    trainer = Trainer(splits, tiny_settings())
+    first, other, again = (good_scores(trainer.fit(splits, seed)) for seed in (0, 1, 0))
+    assert not np.allclose(other, first)
+    np.testing.assert_array_equal(again, first)
+    for branch in trainer.branches.values():
+        assert branch.learner.step.experimental_get_tracing_count() == 1
+
+
+def test_without_averaging_the_trained_model_is_its_own_scorer(splits):
+    for branch in Trainer(splits, tiny_settings(averaging=0.0)).branches.values():
+        assert branch.scorer is branch.learner.model
 
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
 @pytest.mark.parametrize("convolution", ["packed", "conv1d"])
-def test_mixed_precision(task, precision, convolution):
-    trainer, scores = trained(task, precision=precision, convolution=convolution)
-    ids = task[1].test.padded(np.arange(3))
-    assert trainer.model.pool(ids).dtype == precision.removeprefix("mixed_")
-    assert trainer.model(ids).dtype == scores.dtype == "float32"
-    assert isinstance(trainer.optimizer, keras.optimizers.LossScaleOptimizer) == (
+def test_mixed_precision(splits, precision, convolution):
+    fitted = fit(splits, tiny_settings(precision=precision, convolution=convolution))
+    learner, ids = fitted.trained.blend.branches["cnn"].learner, np.array([[2, 3, 4]])
+    assert learner.model.pool(ids).dtype == precision.removeprefix("mixed_")
+    assert learner.model(ids).dtype == good_scores(fitted).dtype == "float32"
+    assert isinstance(learner.optimizer, keras.optimizers.LossScaleOptimizer) == (
         precision == "mixed_float16"
     )
     assert keras.config.dtype_policy().name == "float32"
 
 
-def test_the_gpu_path_with_xla_gives_the_cpu_result(task, monkeypatch):
+def test_the_gpu_path_with_xla_gives_the_cpu_result(splits, monkeypatch):
     plain = {"dropout": 0.0, "word_dropout": 0.0, "hidden_units": 6}
-    _, expected = trained(task, **plain)
+    expected = good_scores(fit(splits, tiny_settings(**plain)))
     monkeypatch.setattr(devices, "_gpu_generation", lambda: 6)
-    trainer, scores = trained(task, convolution="conv1d", **plain)
-    assert trainer.uses_xla
-    np.testing.assert_allclose(scores, expected, atol=0.02)
+    fitted = fit(splits, tiny_settings(convolution="conv1d", **plain))
+    assert fitted.trained.blend.branches["cnn"].learner.uses_xla
+    np.testing.assert_allclose(good_scores(fitted), expected, atol=0.02)
+
+
+def test_the_svm_is_scikit_learns_in_memory_and_in_its_graph(splits, monkeypatch):
+    monkeypatch.setattr("tfwpl.models.linear.svm._STRENGTHS", [1.0])
+    fitted = fit(splits, make_settings(branches="svm"))
+    tfidf = TfidfVectorizer(sublinear_tf=True)
+    x, y = tfidf.fit_transform(splits.train.texts), splits.train.targets[:, 0]
+    svm = LinearSVC(class_weight="balanced").fit(x, y)
+    expected = svm.decision_function(tfidf.transform(splits.test.texts))[:, None]
+    served = fitted.graph().model(keras.ops.convert_to_tensor(splits.test.texts, "string"))
+    np.testing.assert_allclose([good_scores(fitted), served], [expected] * 2, atol=1e-3)
+    assert len(fitted.trained.progress.history) == 1
 
 
 @pytest.mark.parametrize(
@@ -78,18 +103,14 @@ def test_numpy_numbers_are_settings_too():
     assert type(make_settings(seed=np.int64(1)).seed) is int
 
 
-def test_early_stopping_restores_the_best_epoch(task):
-    splits, encoding = task
-    trainer, seen = Trainer(replace(SETTINGS, epochs=99), encoding, 1), []
-
-    def watch(_):
-        seen.append(trainer.score(encoding.test))
-
+def test_early_stopping_restores_the_best_epoch(splits):
     # Validation labels that are noise stop getting better early.
     noise = np.random.default_rng(0).permutation(splits.validation.targets)
-    state = fit(trainer, splits.train.targets, noise, seed=0, after_epoch=watch)
-    assert state.best_epoch < len(seen) < 99
-    np.testing.assert_array_equal(trainer.score(encoding.test), seen[state.best_epoch - 1])
+    splits = replace(splits, validation=replace(splits.validation, targets=noise))
+    stopped = fit(splits, tiny_settings(epochs=99)).trained
+    assert stopped.progress.best_epoch < len(stopped.progress.history) < 99
+    cut_short = fit(splits, tiny_settings(epochs=stopped.progress.best_epoch)).trained
+    np.testing.assert_array_equal(stopped.test.scores, cut_short.test.scores)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +119,9 @@ def test_early_stopping_restores_the_best_epoch(task):
         ({"epochs": 0}, "epochs=0"),
         ({"droput": 0.1}, "Did you mean 'dropout'"),
         ({"method": "x"}, "'wploss'"),
+        ({"branches": "cnn,x"}, "'linear'"),
+        ({"branches": ["linear"], "bag_of_words": False}, "no branch"),
+        ({"filters": 0}, "filters=0"),
         ({"batch_size": 8}, "room"),
     ],
 )

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfwpl.training.optimizer import RowAdam
+from tfwpl.descent.optimizer import RowAdam
 
 
 @pytest.mark.parametrize("kind", ["repeated", "distinct", "dense"])

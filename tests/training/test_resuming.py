@@ -8,22 +8,13 @@ import numpy as np
 import pytest
 
 import tfwpl
-from tests.support import TINY, TINY_FLAGS, ticket_rows, write_csv
-from tfwpl.training.checkpoints import Checkpoint
+from tests.support import TINY, TINY_FLAGS, ticket_rows, train_until_killed, write_csv
 
 
 @pytest.fixture(scope="module")
 def interrupted(tickets, tmp_path_factory):
-    out, save = tmp_path_factory.mktemp("interrupted"), Checkpoint.save
-
-    def save_and_crash(checkpoint, trainer, state):
-        save(checkpoint, trainer, state)
-        if len(state.history) == 2:
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Checkpoint, "save", save_and_crash)
-        tfwpl.train(tickets, out=out, **TINY)
+    out = tmp_path_factory.mktemp("interrupted")
+    train_until_killed(tickets, 2, out=out, **TINY)
     return out
 
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 import tfwpl
 from tests.support import TINY
-from tfwpl.workflows.comparing import noise_margin
+from tfwpl.reports.comparison import noise_margin
 from tfwpl_cli.printing import print_comparison
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import tfwpl
-from tfwpl.workflows.comparing_losses import within_noise
+from tfwpl.reports.loss_table import within_noise
 
 X = np.float32(np.random.default_rng(0).normal(size=(600, 3)))
 Y = X[:, 0] + X[:, 1] > 1.8

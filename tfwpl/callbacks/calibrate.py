@@ -10,10 +10,17 @@ import numpy as np
 from tfwpl.arrays import held_out_batches, to_numpy
 from tfwpl.callbacks.heads import Head, call_with_logits, find_head
 from tfwpl.callers import caller_locals
+from tfwpl.decisions.calibration import platt
+from tfwpl.decisions.temperature import scale_softmax
 from tfwpl.errors import InputError, check_integer, listing
-from tfwpl.metrics.calibration import platt
-from tfwpl.metrics.temperature import scale_softmax
-from tfwpl.outputs import for_each_output, labels_by_output, named_outputs
+from tfwpl.outputs import (
+    for_each_output,
+    is_categorical,
+    is_regression,
+    labels_by_output,
+    loss_of,
+    named_outputs,
+)
 from tfwpl.pairwise.inputs import as_float32, as_scores, keras_mask, read_masked
 
 _FLATTEST_SPREAD = 0.01  # Of logits that are no better than chance: flat, yet still in order.
@@ -32,7 +39,26 @@ class _HeldOut(NamedTuple):
             yield truth[weights > 0], x[weights > 0], weights[weights > 0]
 
     def one_sided(self) -> list[int]:
-        return [n for n, (truth, _, _) in enumerate(self.columns()) if len(set(truth)) < 2]
+        return [
+            n
+            for n, (truth, _, _) in enumerate(self.columns())
+            if not truth.any() or (truth == 1).all()
+        ]
+
+
+def _rows(logits: Any, output: Any, labels: Any, weights: Any, ignored: int | None) -> _HeldOut:
+    masks = [keras_mask(output)]
+    if ignored is not None:
+        masks.append(as_float32(labels) != ignored)
+    batch = read_masked(labels, as_scores(output), weights, masks)
+    arrays = logits, batch.targets, batch.weighted(keras.ops.ones_like(batch.scores))
+    logits, targets, weights = (to_numpy(a).reshape(-1, logits.shape[-1]) for a in arrays)
+    return _HeldOut(logits, targets, weights, batch.of_class_ids)
+
+
+def _joined(parts: list[_HeldOut]) -> _HeldOut:
+    logits, targets, weights = (np.concatenate([part[n] for part in parts]) for n in range(3))
+    return _HeldOut(logits, targets, weights, parts[0].of_class_ids)
 
 
 def _fit_each_label(rows: _HeldOut) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +85,7 @@ class Calibrate(keras.callbacks.Callback):
 
     Args:
         validation_data: `(x, y)`, `(x, y, sample_weight)` or a dataset of such batches, with the
-            real share of positives. Of several outputs, those that it has labels for are
+            real share of positives. Of several outputs, those that it has class labels for are
             calibrated.
         batch_size: For arrays.
     """
@@ -78,7 +104,14 @@ class Calibrate(keras.callbacks.Callback):
     def on_train_begin(self, logs: Any = None) -> None:
         x, y, _ = next(self._batches())
         names = list(named_outputs(self.model, self.model(x, training=False)))
-        self._heads = {name: self._head(x, name) for name in labels_by_output(self.model, names, y)}
+        self._losses = {name: loss_of(self.model, names, name) for name in names}
+        self._heads = {
+            name: self._head(x, name)
+            for name, labels in labels_by_output(self.model, names, y).items()
+            if not is_regression(self._losses[name], labels)
+        }
+        if not self._heads:
+            raise InputError("Calibrate needs class labels, and these are a regression's.")
         for name, rows in self._held_out().items():
             self._check_classes(name, rows)
         if caller := caller_locals(keras.callbacks.CallbackList.on_train_begin):
@@ -115,30 +148,16 @@ class Calibrate(keras.callbacks.Callback):
             labels = labels_by_output(self.model, list(outputs), y)
             weights = for_each_output(self.model, list(outputs), sample_weight)
             for name, own in zip(self._heads, logits, strict=True):
-                parts[name].append(self._rows(own, outputs[name], labels[name], weights.get(name)))
-        return {
-            name: _HeldOut(*map(np.concatenate, list(zip(*each, strict=True))[:3]), each[0][3])
-            for name, each in parts.items()
-        }
+                ignored = getattr(self._losses[name], "ignore_class", None)
+                parts[name].append(
+                    _rows(own, outputs[name], labels[name], weights.get(name), ignored)
+                )
+        return {name: _joined(each) for name, each in parts.items()}
 
-    def _rows(self, logits: Any, output: Any, labels: Any, weights: Any) -> _HeldOut:
-        masks = [keras_mask(output)]
-        if (ignored := getattr(self.model.loss, "ignore_class", None)) is not None:
-            masks.append(as_float32(labels) != ignored)
-        batch = read_masked(labels, as_scores(output), weights, masks)
-        arrays = logits, batch.targets > 0.5, batch.weighted(keras.ops.ones_like(batch.scores))
-        logits, targets, weights = (to_numpy(a).reshape(-1, logits.shape[-1]) for a in arrays)
-        return _HeldOut(logits, targets, weights, batch.of_class_ids)
-
-    def _is_softmax(self, head: Head, rows: _HeldOut) -> bool:
-        if head.link != "linear":
-            return head.link == "softmax"
-        loss = self.model.loss
-        categorical = (
-            keras.losses.CategoricalCrossentropy,
-            keras.losses.CategoricalFocalCrossentropy,
-        )
-        return rows.of_class_ids or isinstance(loss, categorical) or getattr(loss, "softmax", False)
+    def _is_softmax(self, name: str, rows: _HeldOut) -> bool:
+        if (link := self._heads[name].link) != "linear":
+            return link == "softmax"
+        return rows.of_class_ids or is_categorical(self._losses[name])
 
     def on_train_end(self, logs: Any = None) -> None:
         for name, rows in self._held_out().items():
@@ -146,7 +165,7 @@ class Calibrate(keras.callbacks.Callback):
             if not np.isfinite(rows.logits[rows.weights > 0]).all():
                 warnings.warn("Not calibrated: the model's scores are not finite.", stacklevel=1)
                 continue
-            slopes, shifts = (_fit_softmax if self._is_softmax(head, rows) else _fit_each_label)(
+            slopes, shifts = (_fit_softmax if self._is_softmax(name, rows) else _fit_each_label)(
                 rows
             )
             if (flat := slopes == 0).any():

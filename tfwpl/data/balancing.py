@@ -5,11 +5,13 @@ import math
 import random
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
 from tfwpl.arrays import as_rows, map_leaves
+from tfwpl.data.datasets import from_py_dataset, rows_of
 from tfwpl.data.pipelines import from_python
 from tfwpl.data.presence import Outputs
 from tfwpl.data.samplers import balanced_epoch
@@ -52,7 +54,11 @@ def _balanced_arrays(
 
     def one_pass(_: int) -> list[np.ndarray]:
         rng = np.random.default_rng([seed, next(passes)])
-        return [np.stack(balanced_epoch(targets, batch_size, min_positives, rng)).astype(np.int64)]
+        return [
+            np.stack(
+                balanced_epoch(targets, batch_size, min_positives, rng, outputs.of_labels)
+            ).astype(np.int64)
+        ]
 
     gatherers = (
         map_leaves(lambda array: _Gatherer(array, keep_sparse=True), x),
@@ -75,6 +81,7 @@ def balanced_batches(
     seed: int | None = None,
     sample_weight: Any = None,
     ignore_class: int | None = None,
+    batched: bool | None = None,
 ) -> tf.data.Dataset:
     """Batches in which rare labels always have positives, for `model.fit(..., shuffle=False)`.
 
@@ -89,6 +96,7 @@ def balanced_batches(
         y: Binary labels, a matrix of them, or class ids; or a list or dict of those, one an output.
             Where there is one label a token or pixel, a row counts as a positive if any of them is.
         ignore_class: A value in `y`, such as 255, that means "no label".
+        batched: Whether a dataset holds batches, not rows. By default that is inferred.
 
     >>> x, y = np.zeros((640, 3)), np.arange(640) < 5
     >>> {int(labels.numpy().sum()) for _, labels in balanced_batches(x, y, seed=0)}
@@ -107,10 +115,12 @@ def balanced_batches(
     seed = random.getrandbits(63) if seed is None else seed
     check_integer("seed", seed, 0)
     outputs, options = Outputs(ignore_class), (batch_size, min_positives, int(seed))
+    if isinstance(x, keras.utils.PyDataset):
+        x, batched = from_py_dataset(x), True
     if not isinstance(x, tf.data.Dataset):
         batches = _balanced_arrays(as_rows(x, y, sample_weight), outputs, *options)
     elif y is None and sample_weight is None:
-        batches = balanced_stream(x, outputs, *options)
+        batches = balanced_stream(rows_of(x, batched), outputs, *options)
     else:
         raise InputError("A dataset carries its own labels and weights. Give no `y` beside it.")
     steps = math.ceil(outputs.rows / batch_size)

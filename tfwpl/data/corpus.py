@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from tfwpl.data.labels import label_key, usual_spellings
 from tfwpl.errors import InputError, listing
+from tfwpl.readers.labels import label_key, usual_spellings
+from tfwpl.readers.rows import LabelledRows, Place
 
 MAX_LABELS = 2_000
 
@@ -20,12 +22,18 @@ class Examples:
 
     texts: list[str]
     targets: np.ndarray
+    places: Sequence[Place] = ()  # Where each text is in its source.
+
+    def __post_init__(self) -> None:
+        if len(self.places) != len(self.texts):
+            object.__setattr__(self, "places", range(1, len(self.texts) + 1))
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, texts=[self.texts[row] for row in rows], targets=self.targets[rows])
+        texts, places = [self.texts[row] for row in rows], [self.places[row] for row in rows]
+        return replace(self, texts=texts, targets=self.targets[rows], places=places)
 
     def columns(self, columns: Sequence[int]) -> Self:
         return replace(self, targets=self.targets[:, list(columns)])
@@ -47,40 +55,36 @@ class Corpus:
     test: Examples | None = None
     default_labels: Sequence[str] | None = None
     notes: Sequence[str] = ()  # What the reader guessed or skipped.
-    columns: dict[str, Any] | None = None  # How a table was read, to read others alike.
+    columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
 
 
-def label_examples(
-    texts: list[str], label_sets: Sequence[Collection[str]], labels: Sequence[str]
-) -> Examples:
-    if len(labels) > MAX_LABELS:
+def examples_of(rows: LabelledRows, column_of: Mapping[str, int], labels: int) -> Examples:
+    """A label that has no column is dropped."""
+    if labels > MAX_LABELS:
         raise InputError(
-            f"There are {len(labels):,} different labels; the limit is {MAX_LABELS:,}. "
+            f"There are {labels:,} different labels; the limit is {MAX_LABELS:,}. "
             "Is the label column the right one?"
         )
-    column_of = {label: column for column, label in enumerate(labels)}
-    targets = np.zeros((len(texts), len(labels)), bool)
-    for row, names in enumerate(label_sets):
+    distinct = {names: number for number, names in enumerate(dict.fromkeys(rows.label_sets))}
+    targets = np.zeros((len(distinct), labels), bool)
+    for number, names in enumerate(distinct):
+        targets[number, [column_of[name] for name in names if name in column_of]] = True
+    numbers = np.fromiter(map(distinct.get, rows.label_sets), int, len(rows.texts))
+    return Examples(rows.texts, targets[numbers], rows.places)
+
+
+def corpus_of(rows: LabelledRows) -> Corpus:
+    """A corpus of labels as users write them, in which each has one spelling."""
+    if not rows.texts:
+        raise InputError(f"{rows.name} has no labelled texts. {' '.join(rows.notes)}")
+    counts = Counter(rows.declared)
+    for names, count in Counter(rows.label_sets).items():
         for name in names:
-            if name in column_of:
-                targets[row, column_of[name]] = True
-    return Examples(texts, targets)
-
-
-def corpus_of(
-    name: str,
-    texts: list[str],
-    label_sets: Sequence[Collection[str]],
-    declared: Sequence[str] = (),
-    **details: Any,
-) -> Corpus:
-    """A corpus of labels as users write them. `declared` labels exist even if no text has them."""
-    if not texts:
-        raise InputError(f"{name} has no labelled texts. {' '.join(details.get('notes', ()))}")
-    usual = usual_spellings([*declared, *(label for labels in label_sets for label in labels)])
-    labels = sorted(set(usual.values()))
-    spelt = [[usual[label] for label in labels] for labels in label_sets]
-    return Corpus(name, labels, label_examples(texts, spelt, labels), **details)
+            counts[name] += count
+    usual = usual_spellings(counts)
+    columns = {label: column for column, label in enumerate(sorted(set(usual.values())))}
+    examples = examples_of(rows, {name: columns[usual[name]] for name in usual}, len(columns))
+    return Corpus(rows.name, list(columns), examples, notes=rows.notes, columns=rows.columns)
 
 
 def aligned(corpus: Corpus, examples: Examples, labels: Sequence[str]) -> Examples:
@@ -90,7 +94,7 @@ def aligned(corpus: Corpus, examples: Examples, labels: Sequence[str]) -> Exampl
     for place, label in enumerate(labels):
         if (column := column_of.get(label_key(label))) is not None:
             targets[:, place] = examples.targets[:, column]
-    return Examples(examples.texts, targets)
+    return replace(examples, targets=targets)
 
 
 def foreign_labels(corpus: Corpus, known: Sequence[str]) -> list[str]:

@@ -1,11 +1,9 @@
-"""Feeding batches to a model through tf.data."""
+"""Feeding tf.data from Python."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
-
-from tfwpl.text.tokenizer import Tokens
 
 
 def from_python(
@@ -25,15 +23,3 @@ def from_python(
         )
 
     return tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(element))
-
-
-def token_batches(
-    tokens: Tokens, targets: np.ndarray, plan: Sequence[np.ndarray]
-) -> tf.data.Dataset:
-    """`(ids, targets)` for each batch of row numbers, padded to that batch's longest text."""
-    return from_python(
-        lambda step: (tokens.padded(plan[step]), targets[plan[step]].astype(np.float32)),
-        len(plan),
-        tf.TensorSpec([None, None], tf.int32),
-        tf.TensorSpec([None, targets.shape[1]], tf.float32),
-    ).prefetch(2)

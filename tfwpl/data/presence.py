@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from tfwpl.arrays import leaves
+from tfwpl.decisions.arrays import as_flags, as_labels
 from tfwpl.errors import InputError, listing
-from tfwpl.metrics.arrays import as_flags, as_labels
 
 _VOID_IDS = (255, 65535)  # What image masks use for "no label".
 
@@ -106,7 +106,7 @@ class Outputs:
     """The labels of all of a model's outputs, side by side. Tally every row, then `finish`."""
 
     def __init__(self, ignore_class: int | None) -> None:
-        self._ignore_class = ignore_class
+        self.ignore_class = ignore_class
         self._tallies: dict[int, Tally] = {}
         self._refusals: dict[int, InputError] = {}
         self._codings: dict[int, Coding] = {}  # By the output's place among the leaves of `y`.
@@ -127,7 +127,7 @@ class Outputs:
         for place, pair in enumerate(pairs):
             try:
                 if place not in self._refusals:
-                    self._tallies.setdefault(place, Tally(self._ignore_class)).add(*pair)
+                    self._tallies.setdefault(place, Tally(self.ignore_class)).add(*pair)
             except InputError as error:
                 self._refusals[place] = error
 
@@ -144,8 +144,8 @@ class Outputs:
                 self._refusals[place] = error
         if self._refusals and not counts:
             raise next(iter(self._refusals.values()))
-        for place, error in self._refusals.items():
-            warnings.warn(f"Output {place + 1} is not balanced. {error}", stacklevel=3)
+        for place, reason in self._refusals.items():
+            warnings.warn(f"Output {place + 1} is not balanced. {reason}", stacklevel=3)
         if not any(map(np.any, counts)):
             raise InputError(f"`y` has no positives among its {self.rows:,} rows.")
         return np.concatenate(counts)
@@ -154,6 +154,11 @@ class Outputs:
         pairs = self._pairs(y, sample_weight)
         blocks = [coding.presence(*pairs[place]) for place, coding in self._codings.items()]
         return sparse.csr_array(sparse.hstack(blocks))
+
+    @property
+    def of_labels(self) -> np.ndarray:
+        """Each label's output."""
+        return np.array([place for place, _ in self._owners])
 
     def locate(self, label: int) -> tuple[int, Coding, int]:
         """A label's output, that output's coding, and the label's place in it."""

@@ -1,7 +1,7 @@
 """Which rows meet in which batch. Each sampler returns one epoch's batches of row numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -27,10 +27,15 @@ def rare_labels(counts: np.ndarray, rows: int, batch_size: int, min_positives: i
 
 
 def reserved_rows(
-    members: Sequence[np.ndarray], places: int, rng: np.random.Generator
+    members: Sequence[np.ndarray], outputs: np.ndarray, places: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Fill `places` with the labels in rotation, and each label's with its `members` in turn."""
-    turns = _cycle(np.arange(len(members)), places, rng)
+    """Fill `places` with the outputs in rotation, an output's with its labels, and a label's with
+    its `members`. `outputs` has each label's output.
+    """
+    turns = np.empty(places, int)
+    for place, output in enumerate(distinct := np.unique(outputs)):
+        own = np.arange(place, places, len(distinct))
+        turns[own] = _cycle(np.flatnonzero(outputs == output), len(own), rng)
     reserved = np.empty(places, int)
     for label, rows in enumerate(members):
         own = np.flatnonzero(turns == label)
@@ -43,6 +48,7 @@ def balanced_epoch(
     batch_size: int,
     min_positives: int,
     rng: np.random.Generator,
+    outputs: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """Full batches with `min_positives` places reserved for the rare labels, in rotation.
 
@@ -61,7 +67,8 @@ def balanced_epoch(
         return list(rng.permuted(rng.permutation(dealt), axis=1))
 
     members = [columns.indices[slice(*columns.indptr[label : label + 2])] for label in rare]
-    reserved = reserved_rows(members, steps * min_positives, rng)
+    outputs = np.zeros(len(counts)) if outputs is None else outputs
+    reserved = reserved_rows(members, outputs[rare], steps * min_positives, rng)
 
     # One rare label has all it needs in its places. Several share theirs, and would be thinned
     # if they could not also turn up in the others.
@@ -78,3 +85,11 @@ def recombined_epoch(
     smaller, larger = sorted((np.flatnonzero(is_positive), np.flatnonzero(~is_positive)), key=len)
     repeated = smaller[rng.permutation(len(larger)) % len(smaller)]
     return _chunks(rng.permutation(np.concatenate([larger, repeated])), batch_size)
+
+
+# Each is called with the targets, the batch size, the reserved places and a generator.
+SAMPLERS: dict[str, Callable[[np.ndarray, int, int, np.random.Generator], list[np.ndarray]]] = {
+    "balanced": balanced_epoch,
+    "shuffled": lambda targets, size, _, rng: shuffled_epoch(len(targets), size, rng),
+    "recombination": lambda targets, size, _, rng: recombined_epoch(targets[:, 0], size, rng),
+}

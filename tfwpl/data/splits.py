@@ -3,13 +3,14 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from tfwpl.data.corpus import Corpus, Examples
-from tfwpl.data.labels import label_key
 from tfwpl.errors import InputError, listing, unknown
+from tfwpl.readers.labels import label_key
 
 VALIDATION_SHARE = 0.15
 TEST_SHARE = 0.2
@@ -27,10 +28,33 @@ class Splits:
     exclusive: bool  # Every text has exactly one of the labels.
     other_label: str | None  # Of two classes, the one that is not the output.
     notes: list[str]
+    corpus: Corpus = field(repr=False)
+    chosen: list[str]  # `labels`, if the user picked them.
 
     def fingerprint(self) -> str:
         parts = [part.fingerprint() for part in (self.train, self.validation, self.test)]
         return hashlib.sha256(repr((self.labels, parts)).encode()).hexdigest()
+
+    def only(self, columns: Sequence[int]) -> Self:
+        """The same rows, for some of the labels."""
+        parts = {
+            name: getattr(self, name).columns(columns) for name in ("train", "validation", "test")
+        }
+        exclusive = self.exclusive and len(columns) == len(self.labels)
+        return replace(self, labels=[self.labels[n] for n in columns], exclusive=exclusive, **parts)
+
+    def describe(self) -> dict[str, Any]:
+        """Where the rows came from, for a model's card."""
+        parts = {"training": self.train, "validation": self.validation, "test": self.test}
+        return {
+            "source": self.corpus.name,
+            "fingerprint": self.fingerprint(),
+            "source_fingerprint": self.corpus.train.fingerprint(),
+            "sizes": {name: len(part) for name, part in parts.items()},
+            "labels": self.corpus.labels,
+            "positive": self.chosen,
+            "columns": self.corpus.columns,
+        }
 
 
 def _text_key(text: str) -> bytes:
@@ -60,8 +84,8 @@ def hold_out(examples: Examples, share: float, seed: int) -> tuple[Examples, Exa
     held, placed = np.zeros((2, len(targets)), bool)
     for stratum in np.argsort(strata.sum(axis=1), kind="stable"):
         members = strata[stratum]
-        wanted = max(round(share * members.sum()), int(members.sum() > 1)) - held[members].sum()
-        held[np.flatnonzero(members & ~placed)[: max(wanted, 0)]] = True
+        quota = max(round(share * members.sum()), int(members.sum() > 1)) - held[members].sum()
+        held[np.flatnonzero(members & ~placed)[: max(quota, 0)]] = True
         placed |= members
     is_held = held[np.argsort(order)][groups]
     return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
@@ -149,4 +173,5 @@ def split_corpus(corpus: Corpus, *, positive: Sequence[str] | None = None, seed:
     other_label = corpus.labels[1 - columns[0]] if two_classes and len(columns) == 1 else None
     labels = [corpus.labels[usable[place]] for place in kept]
     train, validation, test = (part.columns(kept) for part in (train, validation, test))
-    return Splits(labels, train, validation, test, exclusive, other_label, notes)
+    chosen = labels if positive else []
+    return Splits(labels, train, validation, test, exclusive, other_label, notes, corpus, chosen)

@@ -24,31 +24,17 @@ _ROWS_A_CHUNK = 64
 _SHUFFLED_ROWS, _SHUFFLED_BYTES = 100_000, 2**27
 
 
-def _as_rows(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    spec = dataset.element_spec
-    if not isinstance(spec, tuple) or len(spec) not in (2, 3):
-        raise InputError("The dataset must hold `(x, y)` or `(x, y, sample_weight)`.")
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
-        raise InputError("The dataset repeats for ever. Call `.repeat()` on the result instead.")
-    if all(leaf.shape.rank and leaf.shape[0] is None for leaf in tf.nest.flatten(spec)):
-        # Batches are equally long, but for the last. Sequences are not.
-        lengths = [tf.nest.flatten(y)[0].shape[0] for _, y, *_ in dataset.take(8)]
-        if len(set(lengths[:-1])) <= 1 and lengths[-1:] <= lengths[:1]:
-            dataset = dataset.unbatch()
-
-    def dense(leaf: Any) -> Any:
-        return tf.sparse.to_dense(tf.sparse.reorder(leaf)) if hasattr(leaf, "dense_shape") else leaf
-
-    dataset = dataset.map(lambda x, *rest: (x, *tf.nest.map_structure(dense, rest)))
-    if any(leaf.shape.rank is None for leaf in tf.nest.flatten(dataset.element_spec)):
-        raise InputError("The dataset's shapes are unknown. Set them with `tf.ensure_shape`.")
-    return dataset
-
-
-def _batched(rows: tf.data.Dataset, size: int, **options: bool) -> tf.data.Dataset:
-    specs = tf.nest.flatten(rows.element_spec)
-    uneven = any(isinstance(s, tf.TensorSpec) and not s.shape.is_fully_defined() for s in specs)
-    return rows.padded_batch(size, **options) if uneven else rows.batch(size, **options)
+def _batched(rows: tf.data.Dataset, size: int, unlabelled: int | None = None) -> tf.data.Dataset:
+    """Uneven rows are padded with zeros, and their labels with `unlabelled` if there is one."""
+    specs = rows.element_spec
+    if all(
+        not isinstance(s, tf.TensorSpec) or s.shape.is_fully_defined()
+        for s in tf.nest.flatten(specs)
+    ):
+        return rows.batch(size)
+    zeros = list(tf.nest.map_structure(lambda spec: tf.zeros((), spec.dtype), specs))
+    zeros[1] = tf.nest.map_structure(lambda zero: tf.cast(unlabelled or 0, zero.dtype), zeros[1])
+    return rows.padded_batch(size, padding_values=tuple(zeros))
 
 
 def _pack(row: Any) -> tf.Tensor:
@@ -103,8 +89,9 @@ def _reserved(
     """The rows for the reserved places, `shape` being (steps, places a batch)."""
     file, rng, passes = _RowFile(), np.random.default_rng(seed), itertools.count()
     members: list[list[int]] = [[] for _ in rare]
+    fewest = np.unique(outputs.of_labels[rare], return_counts=True)[1].min()
     # A label needs no more rows than a pass has places for it. Beyond that, keep a fair sample.
-    needed, seen = max(math.ceil(math.prod(shape) / len(rare)), 64), np.zeros(len(rare), int)
+    needed, seen = max(math.ceil(math.prod(shape) / fewest), 64), np.zeros(len(rare), int)
     for y, weights, records in _chunks(rows, _pack):
         numbers: dict[int, int] = {}
         for row, label in zip(*outputs.presence(y, weights)[:, rare].nonzero(), strict=True):
@@ -116,10 +103,11 @@ def _reserved(
                 members[label][place : place + 1] = [numbers[row]]
     if not (found := [np.array(each) for each in members if each]):
         raise InputError("The dataset gave other rows when it was read again. It must repeat.")
+    owners = outputs.of_labels[rare[seen > 0]]
 
     def one_pass(_: int) -> list[np.ndarray]:
         rng = np.random.default_rng([seed, next(passes)])
-        return [reserved_rows(found, math.prod(shape), rng).reshape(shape).astype(np.int64)]
+        return [reserved_rows(found, owners, math.prod(shape), rng).reshape(shape).astype(np.int64)]
 
     def read(numbers: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(tf.numpy_function(file.read, [numbers], tf.string), shape[1:])
@@ -142,29 +130,19 @@ def _lacking(rows: tf.data.Dataset, outputs: Outputs, label: int) -> tf.data.Dat
     return rows.filter(lacks)
 
 
-def _fair_share(rows: tf.data.Dataset, count: int, wanted: int, seed: int) -> tf.data.Dataset:
-    """`wanted` of about `count` rows, from the whole stream, in a new order on each pass."""
+def _fair_share(rows: tf.data.Dataset, count: int, needed: int, seed: int) -> tf.data.Dataset:
+    """`needed` of about `count` rows, from the whole stream, in a new order on each pass."""
     size = len(_pack(next(iter(rows))).numpy())
     buffer = max(min(_SHUFFLED_ROWS, _SHUFFLED_BYTES // size), _ROWS_A_CHUNK)
-    passes = itertools.count()
-
-    def next_seed(_: int) -> list[np.ndarray]:
-        return [np.random.default_rng([seed, next(passes), 1]).integers(2**31, size=())]
-
-    def one_pass(pass_seed: tf.Tensor) -> tf.data.Dataset:
-        shuffled = rows.shuffle(buffer, seed=pass_seed).repeat()
-        if wanted < count:
-            shuffled = shuffled.enumerate().filter(lambda n, _: n * wanted % count < wanted)
-            shuffled = shuffled.map(lambda _, row: row)
-        return shuffled.take(wanted)
-
-    return from_python(next_seed, 1, tf.TensorSpec([], tf.int64)).flat_map(one_pass)
+    rows = rows.repeat().take(max(count, needed)).shuffle(buffer, seed=seed % 2**31)
+    if needed >= count:
+        return rows
+    return rows.enumerate().filter(lambda n, _: n * needed % count < needed).map(lambda _, row: row)
 
 
 def balanced_stream(
-    dataset: tf.data.Dataset, outputs: Outputs, batch_size: int, min_positives: int, seed: int
+    rows: tf.data.Dataset, outputs: Outputs, batch_size: int, min_positives: int, seed: int
 ) -> tf.data.Dataset:
-    rows = _as_rows(dataset)
     for y, weights, _ in _chunks(rows, lambda _: 0):
         outputs.tally(y, weights)
     counts = outputs.finish()
@@ -172,7 +150,9 @@ def balanced_stream(
     rare = rare_labels(counts, outputs.rows, batch_size, min_positives)
     others, count = rows, outputs.rows
     if not len(rare):
-        return _batched(_fair_share(rows, count, steps * batch_size, seed), batch_size)
+        return _batched(
+            _fair_share(rows, count, steps * batch_size, seed), batch_size, outputs.ignore_class
+        )
     if len(rare) == 1:  # As for arrays, it has all it needs in its own places.
         others, count = _lacking(rows, outputs, rare[0]), count - int(counts[rare[0]])
     streams = [
@@ -182,4 +162,4 @@ def balanced_stream(
     turns = (np.arange(batch_size) >= min_positives).astype(np.int64)
     choices = tf.data.Dataset.from_tensor_slices(turns).repeat(steps)
     mixed = tf.data.Dataset.choose_from_datasets(streams, choices)
-    return _batched(mixed, batch_size, drop_remainder=True)
+    return _batched(mixed, batch_size, outputs.ignore_class)

@@ -1,6 +1,7 @@
 """The Keras plumbing that tfwpl's losses share."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -28,17 +29,21 @@ class LossFunction(keras.losses.Loss):
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None, **options: Any
     ) -> Tensor:
         if sample_weight is None and options.get("reduction", "mean") not in ("none", None):
-            self._refuse_weights_applied_later()
+            self._check_for_weights_applied_later()
         return self.function(y_true, y_pred, sample_weight, **options)
 
-    def _refuse_weights_applied_later(self) -> None:
+    def _check_for_weights_applied_later(self) -> None:
         wrapper = caller_locals(keras.losses.Loss.__call__)
-        if wrapper and wrapper.get("sample_weight") is not None:
-            raise ValueError(
-                f"`{self.name}` is wrapped in a function or a class that Keras gives no weights "
-                "to, so they would be ignored. Compile with its own class, such as "
-                "`tfwpl.WPLoss(...)`, which takes the same options."
-            )
+        if not wrapper or wrapper.get("sample_weight") is None:
+            return
+        message = (
+            f"`{self.name}` gets no weights inside another function, so they only scale it. "
+            "Compile with a class such as `tfwpl.WPLoss(...)`. For a sum of losses, subclass "
+            "`keras.losses.Loss` and pass `sample_weight` on in `__call__`."
+        )
+        if getattr(getattr(wrapper["self"], "fn", None), "func", None) is self:
+            raise ValueError(message)  # A bare `partial`: nothing else uses the weights either.
+        warnings.warn(message, stacklevel=3)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return self(y_true, y_pred)

@@ -85,7 +85,7 @@ def calibrated_wp_loss(
         logits, head, from_logits = y_pred, None, False
     batch, scores = _read(y_true, logits, sample_weight, keras_mask(y_pred), axis, ignore_class)
     columns = scores.shape[-1]
-    exclusive = softmax or batch.of_class_ids
+    exclusive = softmax or batch.of_class_ids or head == "softmax"
     if columns == 1 and (softmax or head == "softmax"):
         raise ValueError("A softmax over one column is always 1. Use a sigmoid.")
 
@@ -95,7 +95,7 @@ def calibrated_wp_loss(
         z = batch.scores
     else:
         z = log_odds.of_probabilities(batch.scores, is_float16(y_pred))
-        nan_if_bad = batch.nan_if_bad + log_odds.require_probabilities(batch.scores)
+        nan_if_bad = batch.nan_if_bad + log_odds.require_probabilities(batch.scores, 1e-3)
         batch = batch._replace(nan_if_bad=nan_if_bad)
     if label_smoothing:
         classes = ops.cast(ops.shape(z)[-1], "float32") if exclusive else 2.0
@@ -121,7 +121,8 @@ class CalibratedWPLoss(BatchLoss):
     soft), or are one class id a row. Each score column is a one-vs-rest problem.
 
     Args:
-        from_logits: Whether the scores are logits. With class ids, they are a softmax's.
+        from_logits: Whether the scores are logits. With class ids, they are a softmax's. Use them
+            on JAX, where a probability that has rounded to 1 passes no gradient back.
         label_smoothing, axis, reduction: As in Keras's cross-entropy.
         softmax: Whether one-hot labels are exclusive classes, so that logits are a softmax's and
             smoothing is spread over all the classes.

@@ -1,5 +1,7 @@
-"""The text CNN."""
+"""Text models: the branches, and their blend."""
 
-from tfwpl.models.text_cnn import TextCNN
+# Importing these registers their layers with Keras, and needs no TensorFlow.
+from tfwpl.models import blend  # noqa: F401
+from tfwpl.models.cnn.text_cnn import TextCNN
 
 __all__ = ["TextCNN"]

@@ -5,18 +5,20 @@ from keras import ops
 from tfwpl.pairwise.factored import factored_loss
 from tfwpl.pairwise.problem import Options, Problem, Tensor, build_problem, safe_inverse
 from tfwpl.pairwise.sorted_hinge import sorted_hinge_loss
-from tfwpl.pairwise.surrogates import LOWEST_EXPONENTIAL_MARGIN
+from tfwpl.pairwise.surrogates import LOWEST_EXPONENTIAL_MARGIN, SURROGATES
 from tfwpl.pairwise.tiled import tiled_loss
 
 WEIGHTINGS = ("margin", "loss", "as_printed")
 
 
 def _solve(problem: Problem, options: Options) -> tuple[Tensor, Tensor]:
-    if options.weighting not in ("margin", "uniform") or options.surrogate == "logistic":
-        return tiled_loss(problem, options)
-    if options.surrogate == "exponential":
-        return factored_loss(problem, options)
-    return sorted_hinge_loss(problem, options)
+    surrogate = SURROGATES[options.surrogate]
+    if options.weighting in ("margin", "uniform"):
+        if surrogate.is_exponential:
+            return factored_loss(problem, options)
+        if surrogate.hinge_power:
+            return sorted_hinge_loss(problem, options, surrogate.hinge_power)
+    return tiled_loss(problem, options)
 
 
 def pairwise_loss(
@@ -40,7 +42,7 @@ def pairwise_loss(
     # Past float32's range, lift all margins together: the push keeps its direction, and the
     # value goes on growing along the exponential's tangent.
     lift: Tensor = 0.0
-    if options.surrogate == "exponential":
+    if SURROGATES[options.surrogate].is_exponential:
         lifted = ops.maximum(problem.reference_margin, LOWEST_EXPONENTIAL_MARGIN)
         lift = lifted - problem.reference_margin
         problem = problem._replace(reference_margin=lifted)

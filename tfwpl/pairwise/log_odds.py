@@ -6,6 +6,8 @@ from keras import ops
 from tfwpl.pairwise.guards import is_traced, require
 from tfwpl.pairwise.problem import Tensor, attach_slopes
 
+_RESHAPES = ("Reshape", "Squeeze", "ExpandDims")
+
 
 def against_the_rest(logits: Tensor) -> Tensor:
     """The log-odds of a softmax: each logit less the log-sum-exp of the others, in linear time."""
@@ -19,9 +21,9 @@ def against_the_rest(logits: Tensor) -> Tensor:
     return logits - ops.where(is_top, below_top, top + ops.log(rest))
 
 
-def require_probabilities(scores: Tensor) -> Tensor:
+def require_probabilities(scores: Tensor, tolerance: float = 0.0) -> Tensor:
     rule = "Scores must be probabilities, unless `from_logits=True`."
-    return require(ops.abs(scores - 0.5) > 0.5, scores, rule, "y_pred")
+    return require(ops.abs(scores - 0.5) > 0.5 + tolerance, scores, rule, "y_pred")
 
 
 def of_probabilities(probabilities: Tensor, from_float16: bool) -> Tensor:
@@ -43,10 +45,13 @@ def logits_behind(y_pred: Tensor) -> tuple[Tensor, str] | None:
     if is_traced(y_pred):
         if keras.backend.backend() != "tensorflow":
             return None
-        op = y_pred.op
-        while op.type in ("Cast", "Identity"):
-            op = op.inputs[0].op
-        return (op.inputs[0], op.type.lower()) if op.type in ("Sigmoid", "Softmax") else None
+        op, reshaped = y_pred.op, False
+        while op.type in ("Cast", "Identity", *_RESHAPES):
+            op, reshaped = op.inputs[0].op, reshaped or op.type in _RESHAPES
+        if op.type == "Sigmoid" and reshaped:
+            return ops.reshape(op.inputs[0], ops.shape(y_pred)), "sigmoid"
+        is_head = op.type in ("Sigmoid", "Softmax") and not reshaped
+        return (op.inputs[0], op.type.lower()) if is_head else None
     # Keras's own cross-entropy reads this too. It does not say which activation left it.
     logits = getattr(y_pred, "_keras_logits", None)
     if logits is not None:

@@ -43,7 +43,7 @@ def _sweep(
     return loss, own * (row_slope + rate * (row_loss - loss))
 
 
-def sorted_hinge_loss(problem: Problem, options: Options) -> tuple[Tensor, Tensor]:
+def sorted_hinge_loss(problem: Problem, options: Options, power: int) -> tuple[Tensor, Tensor]:
     """Each label's loss, and its gradient with respect to the scores."""
     positive, negative = factored_shares(problem, options.rate)
     positions = ops.where(
@@ -62,7 +62,6 @@ def sorted_hinge_loss(problem: Problem, options: Options) -> tuple[Tensor, Tenso
         for values in (positions, positive, negative)
     )
 
-    power = 1 if options.surrogate == "hinge" else 2
     rate = 0.0 if options.detach_weights else options.rate
     loss, down = _sweep(positions, negative, positive, power, rate)
     _, up = _sweep(

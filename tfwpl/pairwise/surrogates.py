@@ -1,7 +1,7 @@
 """A pair's loss as a function of its margin."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from keras import ops
 
@@ -20,6 +20,9 @@ class Surrogate(NamedTuple):
     value: Callable[[Tensor], Tensor]
     slope: Callable[[Tensor], Tensor]
     drop: Callable[[Tensor, Tensor], Tensor]
+    # What a fast algorithm may assume. A surrogate that claims neither is summed pair by pair.
+    is_exponential: bool = False
+    hinge_power: Literal[1, 2] | None = None
 
 
 def _exponential(margin: Tensor) -> Tensor:
@@ -41,6 +44,7 @@ SURROGATES = {
         _exponential,
         lambda d: -_exponential(d),
         lambda d, gap: -_exponential(d) * ops.expm1(-gap),
+        is_exponential=True,
     ),
     "logistic": Surrogate(
         lambda d: ops.softplus(-d),
@@ -51,8 +55,12 @@ SURROGATES = {
         _hinge,
         lambda d: -ops.cast(d < 1.0, "float32"),
         lambda d, gap: ops.minimum(gap, _hinge(d)),
+        hinge_power=1,
     ),
     "squared_hinge": Surrogate(
-        lambda d: ops.square(_hinge(d)), lambda d: -2.0 * _hinge(d), _squared_hinge_drop
+        lambda d: ops.square(_hinge(d)),
+        lambda d: -2.0 * _hinge(d),
+        _squared_hinge_drop,
+        hinge_power=2,
     ),
 }

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfwpl.data.corpus import Examples
-from tfwpl.models import TextCNN
-from tfwpl.models.explain import phrase_effects
-from tfwpl.text import Tokenizer
+from tfwpl.models.blend import Blend
+from tfwpl.readers.rows import Place
 from tfwpl.text.words import as_tensor, split_words
 
 _PHRASES_EACH_WAY = 3
@@ -15,22 +14,18 @@ _PHRASES_EACH_WAY = 3
 
 class Mistake(NamedTuple):
     text: str
-    row: int
+    row: int  # Among the scored rows.
+    place: Place  # In the source.
     missed: bool  # A positive that was not flagged, rather than a false alarm.
     phrases: list[tuple[str, float]]
 
 
-def _phrases(
-    model: TextCNN, tokenizer: Tokenizer, text: str, label: int
-) -> list[tuple[str, float]]:
+def _phrases(model: Blend, text: str, label: int) -> list[tuple[str, float]]:
     """The strongest phrases for the label, then the strongest against, none inside another."""
-    words = [
-        word.decode()
-        for word in split_words(as_tensor([text])).values.numpy()[: tokenizer.max_tokens]
-    ]
+    words = [word.decode() for word in split_words(as_tensor([text])).values.numpy()]
     if not words:
         return []
-    effects = phrase_effects(model, tokenizer.encode([text]).ids, label)
+    effects = model.explain(text, label)
     phrases = []
     for sign in (1, -1):
         shown: list[range] = []
@@ -43,8 +38,7 @@ def _phrases(
 
 
 def worst_mistakes(
-    model: TextCNN,
-    tokenizer: Tokenizer,
+    model: Blend,
     examples: Examples,
     scores: np.ndarray,
     thresholds: list[float],
@@ -67,7 +61,13 @@ def worst_mistakes(
         texts = [examples.texts[row] for row in rows]
         mistakes.append(
             [
-                Mistake(text, int(row), bool(truth[row]), _phrases(model, tokenizer, text, label))
+                Mistake(
+                    text,
+                    int(row),
+                    examples.places[row],
+                    bool(truth[row]),
+                    _phrases(model, text, label),
+                )
                 for row, text in zip(rows, texts, strict=True)
             ]
         )

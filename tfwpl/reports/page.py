@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from tfwpl.metrics.bootstrap import intervals
+from tfwpl.decisions.bootstrap import intervals
 from tfwpl.reports.charts import label_charts, learning_charts
 from tfwpl.reports.mistakes import Mistake
 

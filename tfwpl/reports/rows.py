@@ -1,14 +1,19 @@
 """Writing rows as CSV that a spreadsheet will not run, or as JSON Lines."""
 
+import contextlib
 import csv
+import io
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
-from tfwpl.data.headers import cell_text
 from tfwpl.errors import InputError, listing
+from tfwpl.files import StrPath, check_writable, replacing
+from tfwpl.readers.headers import cell_text
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _AFTER_SEMICOLON = re.compile(r";(?=[=+\-@]+[\w(])")  # Many locales' spreadsheets split there.
@@ -57,3 +62,22 @@ def jsonl_writer(file: TextIO, columns: Sequence[str]) -> RowWriter:
 
 
 WRITERS = {"csv": csv_writer, "jsonl": jsonl_writer}
+
+
+@contextlib.contextmanager
+def open_output(output: StrPath | None, format: str) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+        return
+    path = Path(output)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    check_writable(path.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        # Excel reads a CSV as UTF-8 only if it starts with a byte order mark.
+        text = io.TextIOWrapper(
+            file, "utf-8-sig" if format == "csv" else "utf-8", "replace", newline=""
+        )
+        yield text
+        text.detach()

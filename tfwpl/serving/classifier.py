@@ -10,9 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfwpl.arrays import to_numpy
-from tfwpl.data.sources import as_texts
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.lists import as_texts
 from tfwpl.serving.card import read_card
 from tfwpl.serving.versions import find_version
 from tfwpl.text.words import as_tensor, text_ops
@@ -106,3 +107,8 @@ def load_text_model(model: StrPath | Classifier) -> Classifier:
     if classifier.card["kind"] != "text":
         raise InputError(f"{classifier.path} is not a text model. Use tfwpl.load(...).predict(x).")
     return classifier
+
+
+def layout_for(classifier: Classifier, reading: Mapping[str, Any]) -> Layout:
+    """For reading a file as the model's training file was read, the user's options apart."""
+    return Layout(**reading).like(classifier.card["data"].get("columns"))

@@ -1,5 +1,6 @@
 """A Keras model's outputs as the columns of one served `score`."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.decisions.arrays import read_arrays
+from tfwpl.decisions.calibration import look_like_probabilities
+from tfwpl.decisions.deciding import HeldOut
 from tfwpl.errors import InputError, listing
-from tfwpl.metrics.arrays import read_arrays
-from tfwpl.metrics.calibration import Calibration, calibrate
+from tfwpl.outputs import is_regression
 
 _TAKEN = ("score", "probability", "decision", "labels", "top_label")
 
@@ -31,10 +34,13 @@ def _served_name(output: str, taken: Sequence[str]) -> str:
 class ScoreColumns:
     """The outputs that have class labels, side by side, on validation data."""
 
-    def __init__(self, outputs: list[str], batches: list[dict[str, tuple[Any, Any]]]) -> None:
-        self._outputs, self._blocks, refusals = outputs, {}, {}
+    def __init__(self, losses: dict[str, Any], batches: list[dict[str, tuple[Any, Any]]]) -> None:
+        """`losses` has each output's loss, or None. A batch has labels and scores by output."""
+        self._outputs, self._blocks, refusals = list(losses), {}, {}
         for name in batches[0]:
             try:
+                if len(losses) > 1 and is_regression(losses[name], batches[0][name][0]):
+                    raise InputError("Its loss and its labels are a regression's.")
                 self._blocks[name] = _read([batch[name] for batch in batches])
             except InputError as error:
                 refusals[name] = error
@@ -44,9 +50,6 @@ class ScoreColumns:
             f"The output {name!r} is served as it is, with no threshold. {error}"
             for name, error in refusals.items()
         ]
-        self.targets, self.scores = map(np.hstack, zip(*self._blocks.values(), strict=True))
-        one_each = self.targets.shape[1] > 1 and (self.targets.sum(axis=1) == 1).all()
-        self.exclusive = len(self._blocks) == 1 and bool(one_each)
 
     def _names_of(self, output: str, given: Any) -> list[str]:
         count = self._blocks[output][1].shape[1]
@@ -56,7 +59,7 @@ class ScoreColumns:
             return [output or "positive"]
         return [f"{output}_{n}" if len(self._outputs) > 1 else str(n) for n in range(count)]
 
-    def names(self, labels: Any) -> list[str]:
+    def _names(self, labels: Any) -> list[str]:
         if labels is None or isinstance(labels, Mapping):
             given = labels or {}
             if foreign := [name for name in given if name not in self._blocks]:
@@ -67,17 +70,21 @@ class ScoreColumns:
             labels = [
                 n for output in self._blocks for n in self._names_of(output, given.get(output))
             ]
-        return _checked(labels, self.scores.shape[1])
+        return _checked(labels, sum(scores.shape[1] for _, scores in self._blocks.values()))
 
-    def calibration(self) -> Calibration:
-        """Fitted by output, since one may be logits and the next probabilities."""
-        parts = [calibrate(*block) for block in self._blocks.values()]
-        flags = tuple(bool(part.of_probabilities) for part in parts for _ in part.slope)
-        return Calibration(
-            tuple(slope for part in parts for slope in part.slope),
-            tuple(intercept for part in parts for intercept in part.intercept),
-            flags if len(set(flags)) > 1 else flags[0],
-        )
+    def held_out(self, labels: Any, in_order: bool) -> HeldOut:
+        if len(self._blocks) > 1 and labels is not None and not isinstance(labels, Mapping):
+            # A dict of outputs has no order for a list to follow, unless it lists their names.
+            if sorted(labels := list(map(str, labels))) == sorted(self._blocks):
+                self._blocks, labels = {name: self._blocks[name] for name in labels}, None
+            elif not in_order:
+                raise InputError(f"Give `labels` as a dict by output: {listing(self._blocks)}.")
+        targets, scores = map(np.hstack, zip(*self._blocks.values(), strict=True))
+        # One output may be logits, and the next probabilities.
+        kinds = [[look_like_probabilities(own)] * own.shape[1] for _, own in self._blocks.values()]
+        one_each = targets.shape[1] > 1 and bool((targets.sum(axis=1) == 1).all())
+        flags, exclusive = tuple(itertools.chain(*kinds)), one_each and len(self._blocks) == 1
+        return HeldOut(self._names(labels), targets, scores, flags, False, exclusive)
 
     def served(self, outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         """`score`, and, if there are several outputs, each under its own name."""

@@ -1,45 +1,55 @@
-"""Writing a Keras model and its decisions as a version folder."""
+"""A model and its decisions as the graph that TF Serving runs."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfwpl.decisions.calibration import PROBABILITY_RANGE
+from tfwpl.decisions.deciding import Decisions
 from tfwpl.errors import InputError, listing
-from tfwpl.models import TextCNN
-from tfwpl.models.packed import forward_only
 from tfwpl.outputs import nested_layers
-from tfwpl.serving.card import write_card
-from tfwpl.serving.decisions import Decisions
-from tfwpl.serving.versions import publish
 from tfwpl.serving.warmup import warmup_batches, write_warmup
-
-REPORT = "assets.extra/report.html"
+from tfwpl.training.fitted import Graph
 
 
 @contextlib.contextmanager
 def as_served(model: keras.Model) -> Iterator[None]:
-    """Run a model in float32, and a text CNN on its CPU path, until the block ends."""
-    mixed = [
-        (layer, layer.dtype_policy)
-        for layer in nested_layers(model)
-        if layer.dtype_policy.name.startswith("mixed")
-    ]
-    cnns = [(layer, layer.packed) for layer in nested_layers(model) if isinstance(layer, TextCNN)]
-    try:
-        for layer, _ in mixed:
-            layer.dtype_policy = "float32"
-        for cnn, _ in cnns:
-            cnn.packed = True
+    """Run a model in float32 until the block ends. A layer's own `as_served` is entered too."""
+    with contextlib.ExitStack() as undo:
+        for layer in nested_layers(model):
+            if (policy := layer.dtype_policy).name.startswith("mixed"):
+                layer.dtype_policy = "float32"
+                undo.callback(setattr, layer, "dtype_policy", policy)
+            if hasattr(layer, "as_served"):
+                undo.enter_context(layer.as_served())
         yield
-    finally:
-        for layer, policy in mixed:
-            layer.dtype_policy = policy
-        for cnn, packed in cnns:
-            cnn.packed = packed
+
+
+def _outputs(decisions: Decisions, scores: tf.Tensor) -> dict[str, tf.Tensor]:
+    """The served outputs. Each has the batch dimension, which REST's row format needs."""
+    x = scores
+    if np.any(decisions.calibration.of_probabilities):
+        p = tf.clip_by_value(x, *PROBABILITY_RANGE)
+        x = tf.where(decisions.calibration.of_probabilities, tf.math.log(p) - tf.math.log1p(-p), x)
+    logits = x * decisions.calibration.slope + decisions.calibration.intercept
+    outputs = {
+        "score": scores,
+        "probability": tf.sigmoid(logits),
+        "decision": scores >= tf.constant(decisions.thresholds, tf.float32),
+        "labels": tf.tile([decisions.labels], [tf.shape(scores)[0], 1]),
+    }
+    if decisions.exclusive:
+        outputs["top_label"] = tf.gather(decisions.labels, tf.argmax(logits, axis=1))
+    elif decisions.other_label is not None:
+        outputs["top_label"] = tf.where(
+            outputs["decision"][:, 0], decisions.labels[0], decisions.other_label
+        )
+    return outputs
 
 
 def _check_servable(function: Any) -> None:
@@ -67,49 +77,30 @@ def _resources(model: keras.Model) -> tf.Module:
     return module
 
 
-def write_version(
-    base: Path,
-    model: keras.Model,
-    score: Callable[..., dict[str, tf.Tensor]],
-    specs: Sequence[tf.TensorSpec],
-    row_shapes: Sequence[tuple[int, ...]],
-    decisions: Decisions,
-    card: dict[str, Any],
-    report: str,
-) -> Path:
-    """`score` takes one tensor for each of `specs` and returns "score" and any other outputs."""
+def write_graph(folder: Path, graph: Graph, decisions: Decisions, model_name: str) -> None:
+    """The SavedModel, its warm-up requests, and the Keras model."""
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = score(*inputs)
-        return {**outputs, **decisions.outputs(outputs["score"])}
+        outputs = graph.function(*inputs)
+        return {**outputs, **_outputs(decisions, outputs["score"])}
 
-    with forward_only():
-        signature = tf.function(serve, input_signature=specs).get_concrete_function()
-    _check_servable(signature)
-    batches = []
-    for batch in warmup_batches(specs, row_shapes):
-        # A model may refuse made-up values, and a failing record would keep it from loading.
-        with contextlib.suppress(tf.errors.InvalidArgumentError):
-            signature(*batch.values())
-            batches.append(batch)
-
-    def write(folder: Path) -> None:
-        tf.saved_model.save(
-            _resources(model),
-            str(folder),
-            signatures={"serving_default": signature},
-            options=tf.saved_model.SaveOptions(experimental_custom_gradients=False),
-        )
-        model.save(folder / "model.keras")
-        (folder / REPORT).parent.mkdir()
-        (folder / REPORT).write_text(report, encoding="utf-8", errors="replace")
-        write_warmup(folder, base.resolve().name, batches)
-        write_card(folder, card)
-
-    try:
-        return publish(base, decisions.labels, write)
-    except (
-        tf.errors.OpError,
-        RuntimeError,
-    ) as error:  # How TensorFlow and HDF5 report a full disk.
-        raise OSError(f"Could not write the model into {base}: {error}") from error
+    with as_served(graph.model):
+        signature = tf.function(serve, input_signature=graph.specs).get_concrete_function()
+        _check_servable(signature)
+        batches = []
+        for batch in warmup_batches(graph.specs, graph.row_shapes):
+            # A model may refuse made-up values, and a failing record would keep it from loading.
+            with contextlib.suppress(tf.errors.InvalidArgumentError):
+                signature(*batch.values())
+                batches.append(batch)
+        try:
+            tf.saved_model.save(
+                _resources(graph.model),
+                str(folder),
+                signatures={"serving_default": signature},
+                options=tf.saved_model.SaveOptions(experimental_custom_gradients=False),
+            )
+            graph.model.save(folder / "model.keras")
+            write_warmup(folder, model_name, batches)
+        except (tf.errors.OpError, RuntimeError) as error:  # TensorFlow's and HDF5's full disk.
+            raise OSError(f"Could not write the model into {folder.parent}: {error}") from error

@@ -55,7 +55,7 @@ def check_base(base: Path, labels: Sequence[str]) -> None:
         )
 
 
-def publish(base: Path, labels: Sequence[str], write: Callable[[Path], None]) -> Path:
+def add_version(base: Path, labels: Sequence[str], write: Callable[[Path], None]) -> Path:
     """Have `write` fill a hidden folder, then give that the next version number."""
     base.mkdir(parents=True, exist_ok=True)
     remove_abandoned(base)

@@ -59,10 +59,7 @@ class Tokenizer(keras.layers.Layer):
 
         check_integer("max_tokens", max_tokens, 1)
         super().__init__(**kwargs)
-        # Keras would otherwise walk the words on every call, and convert strings to numbers.
-        self._convert_input_args = False
-        self._allow_non_tensor_positional_args = True
-        self._words = "\n".join(vocabulary)
+        self._words = "\n".join(vocabulary)  # Keras would walk a list on every call.
         self.max_tokens = max_tokens
         self.size = len(vocabulary) + FIRST_WORD
         with tf.init_scope():
@@ -99,6 +96,13 @@ class Tokenizer(keras.layers.Layer):
     def _look_up(self, words: Tensor) -> Tensor:
         kept = words[:, : self.max_tokens]
         return kept.with_values(self.table.lookup(kept.values))
+
+    def __call__(self, texts: Any, **kwargs: Any) -> Tensor:
+        from tfwpl.text.words import as_tensor
+
+        if not (keras.ops.is_tensor(texts) or isinstance(texts, keras.KerasTensor)):
+            texts = as_tensor(np.asarray(texts, object).ravel().tolist())
+        return super().__call__(texts, **kwargs)
 
     def call(self, texts: Tensor) -> Tensor:
         import tensorflow as tf

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,14 @@ import numpy as np
 from tfwpl.console import note
 from tfwpl.errors import InputError
 from tfwpl.files import check_format, remove_abandoned, replacing
+from tfwpl.models.branch import Branch
+from tfwpl.training.format_1 import upgraded
 from tfwpl.training.progress import Progress
-from tfwpl.training.trainer import Trainer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# What each setting was, in effect, before it existed. A test fails if a new one is not here.
+ADDED_SETTINGS: dict[str, Any] = {"branches": ["cnn", "linear"]}
 
 
 @contextlib.contextmanager
@@ -32,78 +36,87 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
             yield header, arrays
     except InputError:
         raise
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(
             f"The checkpoint {path} is damaged ({error}). Train without --resume to start again."
         ) from error
 
 
-class Checkpoint:
-    def __init__(self, out: Path, identity: dict[str, Any]) -> None:
-        """`identity` holds whatever must be unchanged for a resumed run to be the same run."""
-        self.identity = identity
+def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    before = {**ADDED_SETTINGS, **before}
+
+    def described(name: str) -> str:
+        if name == "data" or " " in name:  # A fingerprint, whose value tells nothing.
+            return f"the {name}"
+        return f"{name} (was {before[name]!r})" if name in before else f"{name} (is new)"
+
+    same = {name for name in now if name in before and before[name] == now[name]}
+    return [described(name) for name in {**before, **now} if name not in same]
+
+
+class Checkpoints:
+    """One run's checkpoint, in a folder that other runs may share."""
+
+    def __init__(self, out: Path, resume: bool) -> None:
+        self._folder, self._resume = out / ".checkpoints", resume
+
+    def open(self, identity: dict[str, Any], branches: Mapping[str, Branch]) -> Progress:
+        """Start the run, or restore it. `identity` is what makes a resumed run the same run."""
+        self._identity = json.loads(json.dumps(identity))
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-        self.path = out / ".checkpoints" / f"{digest[:16]}.npz"
+        self._path = self._folder / f"{digest[:16]}.npz"
+        if not (self._resume and (found := self._find())):
+            return Progress()
+        self._path = found
+        with _opened(found) as (header, arrays):
+            if header["format_version"] == 1:
+                header = upgraded(header, arrays)
+            stored = header["arrays"]
+            for name, branch in branches.items():
+                for variable, key in zip(branch.variables, stored[name]["variables"], strict=True):
+                    variable.assign(arrays[key])
+            best = {name: [arrays[key] for key in stored[name]["best"]] for name in branches}
+        note(f"Resuming after epoch {len(header['history'])}.")
+        return Progress(header["history"], best, header["shares"])
 
-    def _changes(self, path: Path) -> list[str]:
-        with _opened(path) as (header, _):
-            before = header["identity"]
-        # A setting added since the checkpoint was written cannot have been changed.
-        return [
-            f"the {name}" if name in ("data", "word vectors") else f"{name} (was {value!r})"
-            for name, value in before.items()
-            if self.identity.get(name) != value
-        ]
-
-    def find(self) -> bool:
-        """Whether there is a checkpoint to resume. Refuses if there are only other runs'."""
-        changes = {path: self._changes(path) for path in self.path.parent.glob("*.npz")}
+    def _find(self) -> Path | None:
+        """The checkpoint to resume. Refuses if there are only other runs'."""
+        changes = {}
+        for path in self._folder.glob("*.npz"):
+            with _opened(path) as (header, _):
+                changes[path] = _changes(header["identity"], self._identity)
         if not changes:
-            note(f"There is no checkpoint in {self.path.parent.parent}; starting from epoch 1.")
-            return False
-        nearest = min(changes, key=lambda path: len(changes[path]))
+            note(f"There is no checkpoint in {self._folder.parent}; starting from epoch 1.")
+            return None
+        nearest = min(changes, key=lambda path: (len(changes[path]), path != self._path))
         if changes[nearest]:
             raise InputError(
                 f"Cannot resume, because these have changed: {', '.join(changes[nearest])}. "
                 "Change them back, or train without --resume."
             )
-        self.path = nearest
-        return True
+        return nearest
 
-    def save(self, trainer: Trainer, state: Progress) -> None:
-        groups = {
-            "variable": [variable.numpy() for variable in trainer.variables],
-            "averaged": state.averaged if trainer.settings.averaging else [],
-            "best": state.best,
-        }
+    def save(self, branches: Mapping[str, Branch], state: Progress) -> None:
+        values: dict[str, Any] = {}
+        stored: dict[str, dict[str, list[str]]] = {name: {} for name in branches}
+        for name, branch in branches.items():
+            for group, members in (("variables", branch.variables), ("best", state.best[name])):
+                stored[name][group] = [f"{name}_{group}_{n}" for n in range(len(members))]
+                values.update(zip(stored[name][group], members, strict=True))
         header = {
             "format_version": FORMAT_VERSION,
-            "identity": self.identity,
+            "identity": self._identity,
             "history": state.history,
-            "sizes": {group: len(values) for group, values in groups.items()},
+            "shares": state.shares,
+            "arrays": stored,
         }
-        arrays: dict[str, Any] = {
-            f"{group}_{place}": value
-            for group, values in groups.items()
-            for place, value in enumerate(values)
-        }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(self.path) as file:
-            np.savez(file, header=json.dumps(header), **arrays)
-
-    def restore(self, trainer: Trainer) -> Progress:
-        with _opened(self.path) as (header, arrays):
-            groups = {
-                group: [arrays[f"{group}_{place}"] for place in range(size)]
-                for group, size in header["sizes"].items()
-            }
-            for variable, value in zip(trainer.variables, groups["variable"], strict=True):
-                variable.assign(value)
-        note(f"Resuming after epoch {len(header['history'])}.")
-        return Progress(header["history"], groups["averaged"], groups["best"])
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._path) as file:
+            # NumPy copies each variable only as it writes it.
+            np.savez(file, header=json.dumps(header), **values)
 
     def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-        remove_abandoned(self.path.parent)
+        self._path.unlink(missing_ok=True)
+        remove_abandoned(self._folder)
         with contextlib.suppress(OSError):  # Another run's checkpoint may be there.
-            self.path.parent.rmdir()
+            self._folder.rmdir()

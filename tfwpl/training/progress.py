@@ -8,8 +8,9 @@ import numpy as np
 @dataclass
 class Progress:
     history: list[dict[str, float]] = field(default_factory=list)  # One entry an epoch.
-    averaged: list[np.ndarray] = field(default_factory=list)
-    best: list[np.ndarray] = field(default_factory=list)
+    # At the best epoch: each branch's scoring weights, and the blend's shares.
+    best: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    shares: list[float] = field(default_factory=list)
 
     @property
     def _scores(self) -> list[float]:

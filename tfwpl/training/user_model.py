@@ -1,7 +1,10 @@
 """Training and measuring a user's own Keras model, on any backend."""
 
+import contextlib
 import math
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import keras
@@ -11,14 +14,38 @@ from sklearn.metrics import average_precision_score, precision_recall_curve, roc
 
 from tfwpl.arrays import dense_rows, leaves, map_leaves, to_numpy
 from tfwpl.callbacks.heads import LINKS, find_head
-from tfwpl.errors import InputError
+from tfwpl.console import progress
+from tfwpl.errors import InputError, check_integer
 from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
-from tfwpl.outputs import named_outputs
+from tfwpl.outputs import is_categorical, loss_of, named_outputs
 from tfwpl.pairwise.inputs import read_batch
 
 FIGURES = ("AP", "AUC", "best F1", "Brier")
 _ROWS_A_CALL = 256
 _ONE_VS_REST = (WPLoss, AUCLoss, FocalLoss, BiasedCrossEntropy)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    batch_size: int
+    epochs: int
+    patience: int
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_integer(name, value, 1)
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Keras seeds Python's and NumPy's global generators, which are the caller's."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    keras.utils.set_random_seed(int(seed))
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
 
 
 def _best_f1(truth: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray) -> float:
@@ -36,6 +63,8 @@ class Task:
     """A way to build a model, and its data. Targets and weights are `(rows, tokens, labels)`."""
 
     def __init__(self, build_model: Callable[[], keras.Model], x: Any, y: Any, weights: Any):
+        if isinstance(build_model, keras.Layer) or not callable(build_model):
+            raise InputError("`build_model` must be a function that returns a new model.")
         self._build_model, self._x, self._y = build_model, x, _only(y)
         self._sample_weight = _only(weights)
         self._last_model = model = build_model()
@@ -61,12 +90,18 @@ class Task:
         (name,) = named_outputs(model, model(inputs, training=False))
         head = find_head(model, inputs, name)
         self.from_logits = head.link == "linear" if head else not in_range
-        categorical = isinstance(getattr(model, "loss", None), keras.losses.CategoricalCrossentropy)
-        self.is_softmax = (head is not None and head.link == "softmax") or categorical
+        self.is_softmax = head is not None and head.link == "softmax"
+        self.is_softmax |= is_categorical(loss_of(model, [name], name))
         self.is_softmax |= self.of_class_ids and (self.from_logits or head is None)
 
-    def _new_model(self, loss: Any, seed: int) -> keras.Model:
-        keras.utils.set_random_seed(seed)
+    def check_size(self, folds: int) -> None:
+        if (most := np.minimum(self.row_targets.sum(axis=0), self.row_negatives).max()) < 3 * folds:
+            raise InputError(
+                f"{folds} folds need {3 * folds} rows with a label and as many without. "
+                f"The rarer side has {most}."
+            )
+
+    def _new_model(self, loss: Any) -> keras.Model:
         model = self._build_model()
         if {id(w) for w in model.trainable_weights} & {id(w) for w in self._last_model.weights}:
             raise InputError("`build_model` must make new layers each time. These were trained.")
@@ -116,16 +151,15 @@ class Task:
         loss: Any,
         rows: tuple[np.ndarray, ...],
         seed: int,
-        batch_size: int,
-        epochs: int,
-        patience: int,
-        bar: Any,
+        schedule: Schedule,
+        title: str,
     ) -> dict[str, float]:
         """Train on the first rows, stop on the second, and measure on the third."""
         train, validation, test = rows
-        model = self._new_model(loss, seed)
         # Only some losses read logits as a softmax's. The others train each on its own.
-        is_softmax = self.is_softmax and not isinstance(loss, _ONE_VS_REST)
+        is_softmax = is_categorical(loss) or (
+            self.is_softmax and not isinstance(loss, _ONE_VS_REST)
+        )
 
         def validate(epoch: int, logs: dict[str, float]) -> None:
             scores = self._ranked(self._scores(model, validation), is_softmax)
@@ -137,25 +171,22 @@ class Task:
         callbacks = [
             keras.callbacks.LambdaCallback(on_epoch_end=validate),
             keras.callbacks.EarlyStopping(
-                "val_ap", patience=patience, mode="max", restore_best_weights=True
+                "val_ap", patience=schedule.patience, mode="max", restore_best_weights=True
             ),
         ]
         x, y, weights = map_leaves(lambda a: a[train], (self._x, self._y, self._sample_weight))
-        model.fit(
-            x,
-            to_numpy(y).astype(keras.config.floatx()),
-            batch_size,
-            epochs,
-            verbose=0,
-            callbacks=callbacks,
-            sample_weight=weights,
-        )
+        y = np.maximum(to_numpy(y).astype(keras.config.floatx()), 0)  # Keras misreads -1/+1.
+        with _seeded(seed), progress(total=schedule.epochs, desc=title, unit="epoch") as bar:
+            model = self._new_model(loss)
+            model.fit(
+                x, y, schedule.batch_size, schedule.epochs, 0, callbacks, sample_weight=weights
+            )
         return self._figures(model, test, is_softmax)
 
 
 def standard_losses(task: Task, train: np.ndarray) -> dict[str, keras.losses.Loss]:
     """Keras's cross-entropy for this head, and each of ours."""
-    logits = {"from_logits": task.from_logits}
+    logits: dict[str, Any] = {"from_logits": task.from_logits}
     if not task.is_softmax:
         plain = BiasedCrossEntropy(positive_weight=1.0, **logits) if task.of_class_ids else None
         plain = plain or keras.losses.BinaryCrossentropy(**logits)

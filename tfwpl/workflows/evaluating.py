@@ -5,10 +5,10 @@ from typing import Any
 from tfwpl.console import note, verbosity
 from tfwpl.data import split_corpus
 from tfwpl.data.corpus import aligned, foreign_labels
-from tfwpl.data.sources import make_layout, read_alike
+from tfwpl.data.sources import read_source
+from tfwpl.decisions.figures import summarise
 from tfwpl.files import StrPath
-from tfwpl.metrics.figures import summarise
-from tfwpl.serving.classifier import Classifier, load_text_model
+from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
 from tfwpl.workflows.preparing import with_labels
 
 
@@ -27,9 +27,7 @@ def evaluate(
     """
     classifier = load_text_model(model)
     data = classifier.card["data"]
-    corpus = read_alike(
-        with_labels(source, labels, None), make_layout(**reading), data.get("columns"), data_dir
-    )
+    corpus = read_source(with_labels(source, labels), layout_for(classifier, reading), data_dir)
     notes = [*corpus.notes, *foreign_labels(corpus, data.get("labels", classifier.labels))]
     examples = aligned(corpus, corpus.test or corpus.train, classifier.labels)
     if corpus.test is None and corpus.train.fingerprint() == data.get("source_fingerprint"):

@@ -1,4 +1,4 @@
-"""The steps before training that `train` and `compare` share."""
+"""The first two steps, as `train` and `compare` take them: aloud."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from tfwpl.console import note
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.data.corpus import Corpus
-from tfwpl.data.sources import READING_OPTIONS
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.layout import READING_OPTIONS
 from tfwpl.training.settings import Settings, make_settings
 
 
@@ -20,7 +20,7 @@ def sort_options(preset: str, options: dict[str, Any]) -> tuple[dict[str, Any], 
     return reading, make_settings(preset, **training)
 
 
-def with_labels(source: Any, labels: Any, texts: Any) -> Any:
+def with_labels(source: Any, labels: Any, texts: Any = None) -> Any:
     """The source, however texts and their labels were passed."""
     if texts is not None:
         if source is not None:
@@ -29,17 +29,14 @@ def with_labels(source: Any, labels: Any, texts: Any) -> Any:
     return source if labels is None else (source, labels)
 
 
-def read_and_split(
-    source: Any,
-    test: Any,
-    positive: Sequence[str] | None,
-    seed: int,
-    data_dir: StrPath | None,
-    reading: dict[str, Any],
-) -> tuple[Corpus, Splits]:
+def read(source: Any, test: Any, data_dir: StrPath | None, reading: dict[str, Any]) -> Corpus:
     corpus = load_corpus(source, test=test, data_dir=data_dir, **reading)
     for message in corpus.notes:
         note(message)
+    return corpus
+
+
+def split(corpus: Corpus, positive: Sequence[str] | None, seed: int) -> Splits:
     splits = split_corpus(corpus, positive=positive, seed=seed)
     for message in splits.notes[len(corpus.notes) :]:
         note(message)
@@ -47,4 +44,4 @@ def read_and_split(
         f"{len(splits.train):,} training, {len(splits.validation):,} validation and "
         f"{len(splits.test):,} test texts. Outputs: {listing(splits.labels)}."
     )
-    return corpus, splits
+    return splits

@@ -1,0 +1,74 @@
+"""Reuters-21578, labelled by Reuters Ltd. and Carnegie Group and prepared by David Lewis."""
+
+import html
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tfwpl.corpora.archives import BuiltIn, archive_texts, check_sizes
+from tfwpl.downloads import download
+from tfwpl.files import StrPath
+from tfwpl.readers.rows import LabelledRows
+
+PAPER_TOPICS = (
+    *("acq", "crude", "earn", "grain", "interest"),
+    *("money-fx", "money-supply", "ship", "sugar", "trade"),
+)
+
+
+class _Story(NamedTuple):
+    text: str
+    topics: list[str]
+    place: str
+
+
+def _elements(tag: str, sgml: str) -> list[str]:
+    return re.findall(rf"<{tag}(?: [^>]*)?>(.*?)</{tag}>", sgml, re.DOTALL)
+
+
+def _read_story(attributes: str, sgml: str) -> _Story:
+    content = "".join(_elements("TEXT", sgml))
+    parts = _elements("TITLE", content) + _elements("BODY", content) or [content]
+    topics = _elements("D", "".join(_elements("TOPICS", sgml)))
+    number = "".join(re.findall(r'NEWID="(\d+)"', attributes))
+    return _Story(html.unescape("\n".join(parts)).strip(), topics, f"story {number}")
+
+
+def _mod_apte(path: Path) -> list[list[_Story]]:
+    halves: dict[str, list[_Story]] = {"TRAIN": [], "TEST": []}
+    for name, sgml in sorted(archive_texts(path)):
+        if name.suffix == ".sgm":
+            for attributes, story in re.findall(
+                r"<REUTERS ([^>]*)>(.*?)</REUTERS>", sgml, re.DOTALL
+            ):
+                half = re.search(r'LEWISSPLIT="(TRAIN|TEST)"', attributes)
+                if half and 'TOPICS="YES"' in attributes:
+                    halves[half[1]].append(_read_story(attributes, story))
+    return list(halves.values())
+
+
+def read_reuters(data_dir: StrPath | None, *, first_topic_only: bool = False) -> BuiltIn:
+    """The ModApte stories with a topic seen in both halves, or the split nearest the paper's."""
+    path = download("reuters", data_dir=data_dir)
+    halves = _mod_apte(path)
+    if first_topic_only:
+        name, sizes, kept = "reuters-paper", (6_588, 2_553), set(PAPER_TOPICS)
+        halves = [[story._replace(topics=story.topics[:1]) for story in half] for half in halves]
+    else:
+        name, sizes = "reuters", (7_770, 3_019)
+        kept = set.intersection(*({t for story in half for t in story.topics} for half in halves))
+
+    halves = [[story for story in half if kept.intersection(story.topics)] for half in halves]
+    train, test = (
+        LabelledRows(
+            name,
+            [story.text for story in half],
+            [tuple(story.topics) for story in half],
+            [story.place for story in half],
+            sorted(kept),
+        )
+        for half in halves
+    )
+    notes = check_sizes(path, (len(train.texts), len(test.texts)), sizes)
+    defaults = [topic for topic in PAPER_TOPICS if topic in kept]
+    return BuiltIn(train._replace(notes=notes), test, defaults)

@@ -1,0 +1,1 @@
+"""Thresholds, calibration, figures and intervals: arrays in, numbers out."""

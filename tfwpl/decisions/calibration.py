@@ -1,0 +1,100 @@
+"""Turning scores into probabilities, by Platt scaling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfwpl.arrays import to_numpy
+from tfwpl.decisions.arrays import read_arrays
+from tfwpl.decisions.outliers import robust_fit
+
+# The nearest that float32 gets to 0 and 1, for taking the log-odds of a saturated probability.
+PROBABILITY_RANGE = (1e-37, 1.0 - 2.0**-24)
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    clipped = np.clip(probabilities, *PROBABILITY_RANGE)
+    return np.log(clipped) - np.log1p(-clipped)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`sigmoid(slope * x + intercept)`, with one slope and one intercept a label.
+
+    `x` is the score, or its log-odds if `of_probabilities`, which may be one flag a label. Call it
+    on scores.
+    """
+
+    slope: tuple[float, ...]
+    intercept: tuple[float, ...]
+    of_probabilities: bool | tuple[bool, ...] = False
+
+    def __call__(self, scores: Any) -> np.ndarray:
+        x = to_numpy(scores).astype(np.float64)
+        logits = np.array(self.slope) * np.where(self.of_probabilities, _log_odds(x), x)
+        return _sigmoid(logits + np.array(self.intercept))
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0.0, -logits))
+
+
+def platt(y: np.ndarray, x: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
+    """The slope and the intercept for one label. `y` may be soft."""
+    y, w = y.astype(np.float64), np.ones(len(x)) if weights is None else weights
+
+    def fit(low: float, high: float) -> tuple[float, float]:
+        kept = (x >= low) & (x <= high)
+        return _likeliest_line(y[kept], x[kept], w[kept] / w[kept].mean())
+
+    return robust_fit(y > 0.5, x, fit, lambda line: w @ (_sigmoid(line[0] * x + line[1]) - y) ** 2)
+
+
+def _likeliest_line(y: np.ndarray, x: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    from sklearn.linear_model import LogisticRegression
+
+    # Platt's softened targets keep the slope finite when the classes separate.
+    positives, negatives = weights @ y, weights @ (1 - y)
+    soft = y * (positives + 1) / (positives + 2) + (1 - y) / (negatives + 2)
+    centre, spread = x.mean(), x.std() or 1.0
+    fitted = LogisticRegression(C=1e8, tol=1e-9, max_iter=1000).fit(
+        np.tile((x - centre) / spread, 2)[:, None],
+        np.repeat([1, 0], len(x)),
+        sample_weight=np.concatenate([soft * weights, (1 - soft) * weights]),
+    )
+    slope = fitted.coef_.item() / spread
+    if slope <= 0:  # Scores no better than chance must not be turned upside down.
+        return 0.0, float(_log_odds(np.average(soft, weights=weights)))
+    return float(slope), float(fitted.intercept_.item() - slope * centre)
+
+
+def look_like_probabilities(scores: np.ndarray) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def calibrate_columns(
+    targets: np.ndarray, scores: np.ndarray, of_probabilities: tuple[bool, ...]
+) -> Calibration:
+    x = scores.astype(np.float64)
+    x = np.where(of_probabilities, _log_odds(x), x)
+    slope, intercept = zip(*map(platt, targets.T, x.T), strict=True)
+    is_mixed = len(set(of_probabilities)) > 1
+    return Calibration(slope, intercept, of_probabilities if is_mixed else of_probabilities[0])
+
+
+def calibrate(y_true: Any, scores: Any, *, from_logits: bool | None = None) -> Calibration:
+    """Fit a map from scores to probabilities, on validation data. It keeps their order.
+
+    Unless `from_logits` says otherwise, scores that all lie in [0, 1] are read as probabilities.
+    A few extreme scores do not sway the fit.
+
+    >>> to_probability = calibrate([0, 0, 1, 1], [-2.0, -1.0, 1.0, 2.0])
+    >>> to_probability([0.0]).round(3)
+    array([0.5])
+    """
+    targets, scores = read_arrays(y_true, scores)
+    if (labels := to_numpy(y_true)).size == targets.size:  # Soft labels count as they are.
+        targets = labels.reshape(targets.shape).astype(np.float64).clip(0, 1)
+    of_probabilities = look_like_probabilities(scores) if from_logits is None else not from_logits
+    return calibrate_columns(targets, scores, (of_probabilities,) * scores.shape[1])

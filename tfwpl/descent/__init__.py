@@ -1,0 +1,1 @@
+"""Gradient descent on token ids, for the branches that learn that way."""

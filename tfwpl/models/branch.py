@@ -1,0 +1,80 @@
+"""The seam between a text model's branches and everything else."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+import keras
+import numpy as np
+
+if TYPE_CHECKING:
+    from tfwpl.data.splits import Splits
+    from tfwpl.descent.settings import DescentSettings
+
+T = TypeVar("T")
+Effects = dict[tuple[int, int], float]  # By a span's start and stop among the text's words.
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every branch of a run is given."""
+
+    splits: "Splits"
+    settings: "DescentSettings"
+    strategy: Any
+    vector_file: Path | None
+    loss_weight: float  # The run's loss is the mean of its branches'.
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work that branches, and runs on the same texts, need not repeat."""
+        if key not in self.shared:
+            self.shared[key] = make()
+        return self.shared[key]
+
+
+class Epoch(NamedTuple):
+    loss: float
+    steps: int
+
+
+class Branch(Protocol):
+    """One model of a blend. It owns its settings, its encoding of texts, and its training.
+
+    Attributes:
+        Options: A dataclass with defaults. Its fields are settings, as in `--set name=value`.
+        scorer: Holds all the weights that scoring needs. Those of the best epoch are put back
+            into it when training ends.
+        notes: For the terminal and the report.
+        fingerprints: Of outside inputs, by name. If one changes, a run cannot resume.
+    """
+
+    Options: ClassVar[type]
+    scorer: keras.Layer
+    notes: Sequence[str] = ()
+    fingerprints: Mapping[str, str | None] = {}
+
+    def __init__(self, job: Job, options: Any) -> None: ...
+
+    def start(self, splits: "Splits", seed: int) -> None:
+        """Forget all training. `splits` has the job's texts, perhaps with other labels."""
+
+    def train_epoch(self, epoch: int) -> Epoch | None:
+        """Train for epoch 1, 2, ... and bring `scorer` up to date. None if there is no more to do.
+
+        The result may depend only on the seed, the epoch and `variables`, so that runs resume.
+        """
+
+    @property
+    def variables(self) -> Sequence[keras.Variable]:
+        """All that changes in training. A checkpoint holds these."""
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        """Float32 logits, `(texts, labels)`."""
+
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        """The same logits from `string[batch]`, by registered layers and ops TF Serving links."""
+
+    def explain(self, text: str, label: int) -> Effects:
+        """What spans of `split_words(text)` add to the label's logit."""

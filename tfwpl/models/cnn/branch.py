@@ -1,0 +1,85 @@
+"""The text CNN as a branch."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfwpl.descent import devices
+from tfwpl.descent.optimizer import RowAdam
+from tfwpl.errors import InputError, check_choice, check_integer, check_number
+from tfwpl.models.branch import Effects, Job
+from tfwpl.models.cnn.explain import phrase_effects
+from tfwpl.models.cnn.text_cnn import CONVOLUTIONS, TextCNN
+from tfwpl.models.word_branch import WordBranch
+from tfwpl.models.words import WordOptions
+from tfwpl.text.vectors import embedding_matrix
+
+
+@dataclass(frozen=True)
+class CnnOptions(WordOptions):
+    embedding_size: int = 300
+    widths: tuple[int, ...] = (1, 2, 3)
+    filters: int = 100
+    hidden_units: int = 0
+    dropout: float = 0.5
+    convolution: str = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("embedding_size", self.embedding_size, 1)
+        check_integer("filters", self.filters, 1)
+        check_integer("hidden_units", self.hidden_units, 0)
+        check_number("dropout", self.dropout, at_least=0, below=1)
+        check_choice("convolution", self.convolution, CONVOLUTIONS)
+        if not isinstance(self.widths, list | tuple) or not self.widths:
+            raise InputError(f"`widths` must be a list of numbers. Received: {self.widths!r}")
+        for width in self.widths:
+            check_integer("widths", width, 1)
+        object.__setattr__(self, "widths", tuple(map(int, self.widths)))
+
+
+class CnnBranch(WordBranch):
+    Options = CnnOptions
+
+    def __init__(self, job: Job, options: CnnOptions) -> None:
+        self.options = options
+        super().__init__(job, options)
+        vectors = self._vectors()
+        digest = None if vectors is None else hashlib.sha256(vectors.data).hexdigest()
+        self.fingerprints = {"word vectors": digest}
+
+    def _vectors(self) -> np.ndarray | None:
+        tokenizer, file = self.words.tokenizer, self.job.vector_file or "none"
+        return self.job.once((self.words, file), lambda: embedding_matrix(tokenizer, file))
+
+    def _model(self, seed: int, precision: str, convolution: str) -> TextCNN:
+        options, vectors = self.options, self._vectors()
+        return TextCNN(
+            self.words.tokenizer.size,
+            self.outputs,
+            embedding_size=options.embedding_size if vectors is None else vectors.shape[1],
+            widths=options.widths,
+            filters=options.filters,
+            dropout=options.dropout,
+            word_dropout=options.word_dropout,
+            hidden_units=options.hidden_units,
+            convolution=convolution,
+            seed=seed,
+            dtype=precision,
+            name="cnn",
+        )
+
+    def _build(self) -> tuple[TextCNN, RowAdam]:
+        settings = self.job.settings
+        model = self._model(0, settings.precision, self.options.convolution)
+        distinct = model.packed and not devices.is_distributed(self.job.strategy)
+        return model, RowAdam(settings.learning_rate, model.pool.embeddings, distinct=distinct)
+
+    def _plain_model(self, seed: int) -> TextCNN:
+        model = self._model(seed, "float32", "packed")
+        model.set_word_vectors(self._vectors())
+        return model
+
+    def explain(self, text: str, label: int) -> Effects:
+        return phrase_effects(self.scorer, self.words.encode([text]).ids, label)

@@ -1,0 +1,72 @@
+"""Convolution over token ids, in a packed form and a plain one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfwpl.models.token_ops import look_up
+from tfwpl.pairwise.problem import Tensor
+
+
+class WindowPool(keras.layers.Layer):
+    """Embedding, convolution, ReLU and max over time.
+
+    A window starts at each real token and reads zeros past the end of the text. So a one-word
+    text has a window, an empty one pools to zero, and padding changes nothing.
+    """
+
+    def __init__(
+        self,
+        words: int,
+        size: int,
+        widths: Sequence[int],
+        filters: int,
+        seed: int | None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        seeds = [None if seed is None else seed + n for n in range(len(widths) + 1)]
+        spread = 0.5 * (3 / size) ** 0.5  # Half the length of a pretrained vector.
+        self.embeddings = self.add_weight(
+            shape=(words, size),
+            initializer=keras.initializers.RandomUniform(-spread, spread, seeds.pop()),
+            autocast=False,
+            name="embeddings",
+        )
+        self.kernels, self.biases = [], []
+        for width, kernel_seed in zip(widths, seeds, strict=True):
+            limit = (6 / (width * (size + filters))) ** 0.5  # Glorot's, as for Conv1D.
+            initializer = keras.initializers.RandomUniform(-limit, limit, kernel_seed)
+            self.kernels.append(
+                self.add_weight(shape=(width, filters, size), initializer=initializer)
+            )
+            self.biases.append(self.add_weight(shape=(filters,), initializer="zeros"))
+        self.built = True
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        vectors = ops.cast(look_up(self.embeddings, ids), self.compute_dtype)
+        return vectors * ops.cast(ids > 0, self.compute_dtype)[..., None]
+
+    def _in_compute_dtype(self, weights: list[keras.Variable]) -> list[Tensor]:
+        return [ops.cast(ops.convert_to_tensor(weight), self.compute_dtype) for weight in weights]
+
+    def responses(self, ids: Tensor) -> Tensor:
+        """Every filter's response to every window, `(batch, tokens, filters)`, by plain Conv1D."""
+        vectors, maps = self._embed(ids), []
+        kernels, biases = map(self._in_compute_dtype, (self.kernels, self.biases))
+        for kernel, bias in zip(kernels, biases, strict=True):
+            padded = ops.pad(vectors, [[0, 0], [0, kernel.shape[0] - 1], [0, 0]])
+            kernel = ops.transpose(kernel, (0, 2, 1))
+            maps.append(ops.conv(padded, kernel, data_format="channels_last") + bias)
+        is_token = ops.cast(ids > 0, self.compute_dtype)[..., None]
+        return ops.relu(ops.concatenate(maps, axis=-1)) * is_token
+
+    def call(self, ids: Tensor, packed: bool = False) -> Tensor:
+        if not packed:
+            return ops.max(self.responses(ids), axis=1)
+        from tfwpl.models.cnn.packed import packed_convolution
+
+        kernels, biases = map(self._in_compute_dtype, (self.kernels, self.biases))
+        return packed_convolution(ids, self._embed, kernels, biases)

@@ -1,0 +1,1 @@
+"""The linear branches, on TF-IDF."""

@@ -1,0 +1,85 @@
+"""The baseline that a CNN has to beat: a balanced linear SVM on the whole texts' TF-IDF."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import average_precision_score
+from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
+
+from tfwpl.data.splits import Splits
+from tfwpl.models.branch import Branch, Effects, Epoch, Job
+from tfwpl.models.linear.bag_of_words import LinearModel
+from tfwpl.models.linear.explain import word_effects
+from tfwpl.models.words import Words
+
+_STRENGTHS = (0.1, 1.0, 10.0)
+_NO_LIMIT = 2**30
+
+
+@dataclass(frozen=True)
+class SvmOptions:
+    """None: its C is chosen on validation data."""
+
+
+class SvmBranch(Branch):
+    Options = SvmOptions
+
+    def __init__(self, job: Job, options: SvmOptions) -> None:
+        self.words = Words.of(job, _NO_LIMIT, _NO_LIMIT)
+        self.scorer = LinearModel(self.words.tokenizer.size, len(job.splits.labels), name="svm")
+        self.scorer.words.idf.assign(self.words.idf)
+
+    def start(self, splits: Splits, seed: int) -> None:
+        self._splits = splits
+
+    def _features(self, texts: Sequence[str]) -> sparse.csr_matrix:
+        tokens = self.words.encode(texts)
+        parts = np.ones(len(tokens.ids)), tokens.ids, tokens.offsets
+        counts = sparse.csr_matrix(parts, (tokens.count, len(self.words.idf)), copy=True)
+        counts.sum_duplicates()
+        counts.data = (1 + np.log(counts.data)) * self.words.idf[counts.indices]
+        return normalize(counts) if tokens.count else counts
+
+    def train_epoch(self, epoch: int) -> Epoch | None:
+        if epoch > 1:
+            return None
+        train, validation = self._splits.train, self._splits.validation
+        x, held_out = self._features(train.texts), self._features(validation.texts)
+
+        def fitted(strength: float) -> tuple[np.ndarray, np.ndarray]:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                models = [
+                    LinearSVC(C=strength, class_weight="balanced", random_state=0).fit(x, truth)
+                    for truth in train.targets.T
+                ]
+            return np.vstack([m.coef_ for m in models]).T, np.hstack([m.intercept_ for m in models])
+
+        def quality(line: tuple[np.ndarray, np.ndarray]) -> float:
+            return average_precision_score(validation.targets, held_out @ line[0])
+
+        kernel, bias = max(map(fitted, _STRENGTHS), key=quality)
+        self.scorer.words.kernel.assign(kernel / self.scorer.words.GAIN)
+        self.scorer.words.bias.assign(bias)
+        margins = np.where(train.targets, 1, -1) * (x @ kernel + bias)
+        return Epoch(float(np.mean(np.maximum(1 - margins, 0) ** 2)), 1)
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return self.scorer.weights
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        model = self.scorer.words
+        logits = self._features(texts) @ (model.GAIN * model.kernel.numpy()) + model.bias.numpy()
+        return logits.astype(np.float32)
+
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return self.scorer(self.words.in_graph(texts))
+
+    def explain(self, text: str, label: int) -> Effects:
+        return word_effects(self.scorer.words, self.words.encode([text]).ids, label)

@@ -1,0 +1,70 @@
+"""What the branches that learn from word ids by gradient descent have in common."""
+
+import abc
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfwpl.data.splits import Splits
+from tfwpl.descent import devices
+from tfwpl.descent.learner import IDS, Learner
+from tfwpl.models.branch import Branch, Epoch, Job
+from tfwpl.models.words import WordOptions, Words
+
+
+class WordBranch(Branch):
+    """The learner's model trains in any precision and on any devices. `scorer` is its float32 twin
+    on a CPU, which holds the running average. Where nothing tells them apart, they are one.
+    """
+
+    def __init__(self, job: Job, options: WordOptions) -> None:
+        self.job, self.outputs = job, len(job.splits.labels)
+        self.words = Words.of(job, options.max_tokens, options.max_words)
+        self.notes = self.words.notes
+        self.learner = Learner(
+            self._build, self.outputs, job.settings, job.strategy, job.loss_weight
+        )
+        model = self.learner.model
+        is_plain = model.compute_dtype == "float32" and not model.supports_jit
+        is_plain &= not (job.settings.averaging or devices.is_distributed(job.strategy))
+        self.scorer = model if is_plain else self._plain_model(0)
+        self._score = tf.function(
+            lambda ids: self.scorer(ids), input_signature=[IDS], autograph=False
+        )
+
+    @abc.abstractmethod
+    def _build(self) -> tuple[keras.Layer, keras.optimizers.Optimizer]:
+        """The model to train, and its optimiser."""
+
+    @abc.abstractmethod
+    def _plain_model(self, seed: int) -> keras.Layer:
+        """An untrained float32 twin of that model."""
+
+    def start(self, splits: Splits, seed: int) -> None:
+        self._targets, self._seed = splits.train.targets, seed
+        self.learner.reset(self._plain_model(seed), self._targets)
+
+    def train_epoch(self, epoch: int) -> Epoch:
+        plan = self.job.settings.plan_epoch(self._targets, self._seed, epoch)
+        loss = self.learner.train(self.words.train, self._targets, plan)
+        if self.scorer is not self.learner.model:
+            keep = self.job.settings.averaging * (epoch > 1)
+            for old, new in zip(self.scorer.weights, self.learner.model.weights, strict=True):
+                value = new.numpy()
+                if keep:
+                    value *= 1 - keep
+                    value += keep * old.numpy()
+                old.assign(value)
+        return Epoch(loss, len(plan))
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return self.learner.variables + (self.scorer.weights if self.job.settings.averaging else [])
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        return self.words.apply(self._score, texts)
+
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return self.scorer(self.words.in_graph(texts))

@@ -1,0 +1,1 @@
+"""The paper's grid, its claims and its tables."""

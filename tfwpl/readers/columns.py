@@ -1,0 +1,156 @@
+"""Working out which columns hold the text and which the labels."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tfwpl.errors import InputError, listing, unknown
+from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
+from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
+from tfwpl.readers.labels import label_key, truth
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.tables import Row, Table
+
+_WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
+
+
+def _find_column(table: Table, name: str) -> str | None:
+    """By exact name, then by a looser match, then by position from 1."""
+    if name in table.columns:
+        return name
+    alike = [column for column in table.columns if name_key(column) == name_key(name)]
+    if len(alike) == 1:
+        return alike[0]
+    if name.isdecimal() and 1 <= int(name) <= len(table.columns):
+        return table.columns[int(name) - 1]
+    return None
+
+
+def _named_columns(table: Table, names: Sequence[str]) -> list[str]:
+    columns = []
+    for name in names:
+        if (column := _find_column(table, name)) is None:
+            raise unknown("column", name, table.columns)
+        columns.append(column)
+    return list(dict.fromkeys(columns))
+
+
+def row_texts(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
+    parts = [
+        [cell if type(cell) is str else cell_text(cell) for cell in table.cells(rows, column)]
+        for column in columns
+    ]
+    texts = (
+        ["\n".join(filter(None, each)) for each in zip(*parts, strict=True)]
+        if parts[1:]
+        else parts[0]
+    )
+    if texts and len(longest := max(texts, key=len)) > MAX_ROW_BYTES:
+        raise too_long(table.name, f"Row {rows[texts.index(longest)][0]:,}")
+    return texts
+
+
+def _values(table: Table, rows: Sequence[Row], column: str) -> list[Any]:
+    return [cell for cell in table.cells(rows, column) if cell_text(cell).strip()]
+
+
+def _is_prose(values: list[Any]) -> bool:
+    texts = [value for value in values if isinstance(value, str)]
+    # Three words, or a run of a script that has no spaces.
+    wordy = re.compile(r"[^\W\d]{2}\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{5}")
+    return sum(bool(wordy.search(text[:300])) for text in texts) > len(values) / 2 and (
+        len(set(texts)) > min(len(values) / 2, 200)
+    )
+
+
+def _is_categorical(values: list[Any], rows: int) -> bool:
+    if any(isinstance(value, list) for value in values):
+        return True
+    return 2 <= len(set(map(label_key, set(map(cell_text, values))))) <= max(rows / 3, 2)
+
+
+def _ask(table: Table, kind: str, candidates: Sequence[str]) -> InputError:
+    hint = f" It could be {listing(candidates)}." if candidates else ""
+    return InputError(
+        f"Cannot tell which column of {table.name} holds the {kind}.{hint} "
+        f"Name it with --{kind}-column. The columns are {listing(table.columns, 50)}."
+    )
+
+
+def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
+    # `unique_names` marks a repeated name with "(2)"; it is still that name.
+    return [column for column in columns if name_key(re.sub(r" \(\d+\)$", "", column)) in names]
+
+
+def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] = ()) -> list[str]:
+    free = [column for column in table.columns if column not in taken]
+    named = _with_names(free, TEXT_NAMES)
+    prose = [column for column in free if _is_prose(_values(table, rows, column))]
+    if len(named) == 1 and (named[0] in prose or not prose):
+        titles = _with_names(free, TITLE_NAMES)
+        # A "subject" with a few values is a category, and may be the label under another name.
+        return [
+            c for c in titles if not _is_categorical(_values(table, rows, c), len(rows))
+        ] + named
+    if len(table.columns) == len(free) == 1:
+        return free
+    if not prose and not named:  # Texts of a word or two: anything varied that has letters.
+        for column in free:
+            values = _values(table, rows, column)
+            wordy = sum(bool(re.search(r"[^\W\d_]{2}", cell_text(value))) for value in values)
+            if wordy > len(rows) / 2 and (len(free) == 1 or not _is_categorical(values, len(rows))):
+                prose.append(column)
+    if len(prose) == 1 and set(named) <= set(prose):
+        return prose
+    raise _ask(table, "text", list(dict.fromkeys(named + prose)))
+
+
+def _infer_label_columns(table: Table, rows: Sequence[Row], taken: Sequence[str]) -> list[str]:
+    free = [column for column in table.columns if column not in taken]
+    named = _with_names(free, LABEL_NAMES)
+    if len(named) == 1 and name_key(named[0]) not in _WEAK_NAMES:
+        return named
+    values = {column: _values(table, rows, column) for column in free}
+    candidates = [column for column in free if _is_categorical(values[column], len(rows))]
+    flags = [
+        column
+        for column in free
+        if values[column] and all(truth(cell_text(value)) is not None for value in values[column])
+    ]
+    # A column called "topic" may be just one of several 0/1 labels.
+    if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
+        return named
+    if len(flags) > 1 and set(flags) >= {*candidates, *named}:
+        return flags
+    if not named and 1 in (len(candidates), len(free)):
+        return candidates or free
+    raise _ask(table, "label", named or candidates)
+
+
+def _stated(table: Table, layout: Layout, kind: str) -> list[str]:
+    """The columns asked for, else those of the training file that this one has."""
+    if given := getattr(layout, f"{kind}_column"):
+        return _named_columns(table, given)
+    if table.columns == layout.trained.get("all_columns"):
+        return list(layout.trained[f"{kind}_columns"])
+    names = layout.trained_names(kind)
+    return [column for name in names if (column := _find_column(table, name))]
+
+
+def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]:
+    if not (columns := _stated(table, layout, "text")):
+        return _infer_text_columns(table, rows, _stated(table, layout, "label"))
+    if not layout.text_column and len(columns) < len(names := layout.trained_names("text")):
+        table.notes.append(
+            f"Warning: the model was trained on {listing(names)}, and some are missing."
+        )
+    return columns
+
+
+def label_columns(table: Table, rows: Sequence[Row], layout: Layout, texts: list[str]) -> list[str]:
+    if not layout.label_column and len(names := layout.trained_names("label")) > 1:
+        _named_columns(table, names)  # A missing column of flags would read as all negatives.
+    columns = _stated(table, layout, "label") or _infer_label_columns(table, rows, texts)
+    if both := [column for column in texts if column in columns]:
+        raise InputError(f"The column {both[0]!r} cannot be both text and label.")
+    return columns

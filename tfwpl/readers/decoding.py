@@ -1,0 +1,53 @@
+"""From bytes to lines of text."""
+
+import gzip
+import io
+from collections.abc import Iterator
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from tfwpl.errors import InputError
+
+MAX_ROW_BYTES = 16 * 2**20
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]  # Likeliest first.
+
+
+def peek(stream: Any) -> tuple[bytes, IO[bytes]]:
+    """The content's first 16 MiB, and a stream of all of it, out of any gzip."""
+    stream = io.BufferedReader(stream, MAX_ROW_BYTES)
+    head = stream.peek()
+    if len(head) == MAX_ROW_BYTES:  # End at a line, so as to cut no character. UTF-16's is even.
+        head = head[: head.rfind(b"\n") + 1 or None]
+        head = head[: len(head) - len(head) % 2 * (b"\0" in head)]
+    return peek(gzip.GzipFile(fileobj=stream)) if head.startswith(b"\x1f\x8b") else (head, stream)
+
+
+def too_long(name: str, place: str) -> InputError:
+    return InputError(f"{place} of {name} is over the limit of {MAX_ROW_BYTES // 2**20} MiB a row.")
+
+
+def read_lines(
+    head: bytes, stream: IO[bytes], name: str, encoding: str | None, notes: list[str]
+) -> Iterator[str]:
+    """Lines with their endings. A guess that could be wrong is added to `notes`."""
+    advice = "Name its encoding with --encoding, such as cp1251, gbk or shift_jis."
+    if not encoding:
+        matches = from_bytes(head, cp_isolation=_ENCODINGS)
+        fits = [fit for match in matches for fit in match.could_be_from_charset]
+        if not (encoding := min(fits, key=_ENCODINGS.index, default=None)):
+            raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or cp1252. {advice}")
+        if encoding == "cp1252":
+            notes.append(f"{name} was read as Windows-1252. If that is wrong, give --encoding.")
+    number = 0
+    try:
+        text = io.TextIOWrapper(stream, encoding, newline="")
+        while line := text.readline(MAX_ROW_BYTES + 1):
+            number += 1
+            if len(line) > MAX_ROW_BYTES:
+                raise too_long(name, f"Line {number:,}")
+            yield line.removeprefix("\ufeff")  # Joined files have a mark each.
+    except LookupError as error:
+        raise InputError(f"There is no encoding {encoding!r}.") from error
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding} after line {number:,}. {advice}") from error

@@ -1,0 +1,72 @@
+"""From the raw cells of a CSV or a sheet to a table with named columns."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tfwpl.errors import InputError
+from tfwpl.readers.headers import cell_text, locate_header
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.tables import Row, Table, unique_names
+
+
+def _used_width(cells: Sequence[Any]) -> int:
+    return next((n for n in range(len(cells), 0, -1) if cell_text(cells[n - 1]).strip()), 0)
+
+
+def _lone_column(table: Table, records: Iterator[Row], joiner: str) -> Iterator[Row]:
+    blanks: list[int] = []
+    for number, cells in records:
+        if not cells:  # An empty text, unless the file ends here.
+            blanks.append(number)
+            continue
+        yield from ((blank, [""]) for blank in blanks)
+        blanks.clear()
+        yield number, [joiner.join(map(cell_text, cells[: _used_width(cells)]))]
+    for number in blanks:
+        table.skip("blank", number)
+
+
+def _columns(table: Table, records: Iterator[Row], names: list[str], joiner: str) -> Iterator[Row]:
+    width, header = len(table.columns), names[: len(table.columns)]
+    for row in records:
+        number, cells = row
+        if len(cells) == width and cells != header and str(cells[-1] or "").strip():
+            yield row
+        elif (used := _used_width(cells)) > max(width, len(names)):
+            advice = f" Put quotes around a text that holds {joiner!r}." if joiner else ""
+            raise InputError(
+                f"Row {number:,} of {table.name} has {used} cells, but the table has {width} "
+                f"columns.{advice}"
+            )
+        elif not used or cells[:width] == header:
+            table.skip("a repeated header" if used else "blank", number)
+        else:
+            if used > width:  # The header has room for it, but the column began too late to list.
+                table.count(f"Ignored unnamed column {used} in", "", number)
+            yield number, [*cells, *[""] * width][:width]
+
+
+def fill_from_grid(table: Table, layout: Layout, joiner: str = "") -> None:
+    """Name the columns of `table.rows`. `joiner` is the file's delimiter; a sheet has none."""
+    sample = table.sample()
+    texts = [list(map(cell_text, cells)) for _, cells in sample]
+    if not any(map(_used_width, texts)):
+        raise InputError(f"{table.name} is empty.")
+    start, table.has_header = locate_header(texts, layout.header_names, layout.header)
+    for number, cells in sample[:start]:
+        table.skip("above the table" if _used_width(cells) else "blank", number)
+
+    names = texts[start] if table.has_header else []
+    widest = max(map(_used_width, texts[start:]))
+    width = min(widest, len(texts[start])) if joiner else widest
+    padded = [*names, *[""] * width]
+    table.columns = unique_names(padded[n].strip() or str(n + 1) for n in range(width))
+    if not table.has_header:
+        table.notes.append(f"{table.name} has no header, so its columns are numbered from 1.")
+    body = itertools.islice(table.rows, start + table.has_header, None)
+    table.rows = (
+        _columns(table, body, names, joiner)
+        if width > 1
+        else _lone_column(table, body, joiner or " ")
+    )

@@ -1,0 +1,46 @@
+"""What is known of a file before it is opened."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The user's reading options. Whatever is left out is inferred."""
+
+    text_column: Sequence[str] = ()
+    label_column: Sequence[str] = ()
+    label_separator: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for option in ("text_column", "label_column"):
+            names = getattr(self, option)
+            names = [names] if isinstance(names, str | int) else names or ()
+            object.__setattr__(self, option, list(map(str, names)))
+
+    def like(self, trained: Mapping[str, Any] | None) -> Self:
+        """The layout for reading a file as a training file was read, options apart.
+
+        `trained` is that file's `Corpus.columns`, which a model's card keeps.
+        """
+        separator = self.label_separator
+        if separator is None and trained:
+            separator = trained["label_separator"]
+        return replace(self, label_separator=separator, trained=trained or {})
+
+    def trained_names(self, kind: str) -> list[str]:
+        """A column that was known only by its place may be elsewhere in a file with a header."""
+        return [name for name in self.trained.get(f"{kind}_columns", ()) if not name.isdecimal()]
+
+    @property
+    def header_names(self) -> list[str]:
+        """The names that mark a row as the header."""
+        return [*(self.text_column or self.trained_names("text")), *self.label_column]
+
+
+READING_OPTIONS = tuple(each.name for each in fields(Layout) if not each.kw_only)

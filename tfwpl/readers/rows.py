@@ -1,0 +1,18 @@
+"""What every reader returns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+Place = int | str  # A line or row number from 1, or a file's path.
+
+
+class LabelledRows(NamedTuple):
+    """Texts with their labels as the source spells them, and where in the source each one is."""
+
+    name: str
+    texts: list[str]
+    label_sets: Sequence[tuple[str, ...]]
+    places: Sequence[Place]
+    declared: Sequence[str] = ()  # Labels that exist even if no text has them.
+    notes: Sequence[str] = ()  # What the reader guessed or skipped.
+    columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.

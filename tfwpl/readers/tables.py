@@ -1,0 +1,71 @@
+"""A user's file as a stream of numbered rows, whatever its format."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+SAMPLE_ROWS = 500  # How far ahead a reader looks to work out a file's layout.
+Row = tuple[int, Any]  # Its line or row in the file, and its cells: a list, or a dict by column.
+
+
+@dataclass
+class Table:
+    name: str
+    columns: list[str] = field(default_factory=list)
+    rows: Iterator[Row] = field(default_factory=lambda: iter(()))
+    has_header: bool = True
+    notes: list[str] = field(default_factory=list)
+    _counts: dict[tuple[str, str], list[int]] = field(default_factory=dict)
+    _suspects: list[str] = field(default_factory=list)
+    _suspicion: int = 0
+
+    def sample(self) -> list[Row]:
+        """The first rows, which stay in `rows`."""
+        first = list(itertools.islice(self.rows, SAMPLE_ROWS))
+        self.rows = itertools.chain(first, self.rows)
+        return first
+
+    def cells(self, rows: Sequence[Row], column: str) -> list[Any]:
+        if rows and isinstance(rows[0][1], dict):
+            return [cells.get(column) for _, cells in rows]
+        place = self.columns.index(column)
+        return [cells[place] for _, cells in rows]
+
+    def record(self, cells: Any) -> dict[str, Any]:
+        return cells if isinstance(cells, dict) else dict(zip(self.columns, cells, strict=True))
+
+    def count(self, action: str, reason: str, number: int) -> None:
+        self._counts.setdefault((action, reason), [0, number])[0] += 1
+
+    def skip(self, reason: str, number: int) -> None:
+        self.count("Skipped", f": {reason}", number)
+
+    def saw_long_cell(self, first: int, last: int, like_rows: bool) -> None:
+        """Where texts of several lines are usual, a few will look like rows by chance."""
+        self._suspicion += last - first if like_rows else first - last
+        if like_rows and len(self._suspects) < 5:
+            self._suspects.append(
+                f"Warning: lines {first:,} to {last:,} of {self.name} are one quoted cell, but "
+                "look like separate rows. Check them for a stray quote."
+            )
+
+    def report(self) -> list[str]:
+        """What was guessed and skipped. It is complete once the rows have been read."""
+        return (
+            self.notes
+            + self._suspects * (self._suspicion >= 0)
+            + [
+                f"{action} {rows:,} row{'s' * (rows > 1)} of {self.name}{reason} "
+                f"(the first is row {first:,})."
+                for (action, reason), (rows, first) in self._counts.items()
+            ]
+        )
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        options = (f"{name} ({n})" if n > 1 else name for n in itertools.count(1))
+        taken[next(option for option in options if option not in taken)] = None
+    return list(taken)

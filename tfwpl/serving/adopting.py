@@ -1,0 +1,60 @@
+"""A Keras model that was trained elsewhere, as if `fit` had returned it."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfwpl.arrays import held_out_batches, leaves, map_leaves
+from tfwpl.errors import InputError
+from tfwpl.outputs import labels_by_output, loss_of, named_outputs
+from tfwpl.serving.columns import ScoreColumns
+from tfwpl.serving.inputs import Inputs, taking_float32
+from tfwpl.serving.saved_model import as_served
+from tfwpl.training.fitted import Fitted, Graph
+
+
+def _batches(data: Any) -> Iterator[tuple[Any, Any]]:
+    for x, y, sample_weight in held_out_batches(data):
+        if sample_weight is not None:
+            raise InputError("`validation_data` must be `(x, y)`: thresholds take no weights.")
+        yield map_leaves(tf.convert_to_tensor, x), y
+
+
+def _validate(model: keras.Model, call: Any, inputs: Inputs, data: Any) -> tuple[ScoreColumns, str]:
+    """The model's outputs on all the data, and a fingerprint of that data."""
+    digest, batches = hashlib.sha256(), []
+    for x, y in _batches(data):
+        outputs = call(*inputs.flat(x))
+        labels = labels_by_output(model, list(outputs), y)
+        batches.append({name: (labels[name], outputs[name].numpy()) for name in labels})
+        for tensor in (*inputs.flat(x), *leaves(y)):
+            digest.update(tf.io.serialize_tensor(tensor).numpy())
+    return ScoreColumns(
+        {name: loss_of(model, list(outputs), name) for name in outputs}, batches
+    ), digest.hexdigest()
+
+
+def adopt(model: keras.Model, validation_data: Any, labels: Any) -> Fitted:
+    if keras.backend.backend() != "tensorflow":
+        raise InputError("Exporting needs KERAS_BACKEND=tensorflow. Load the .keras file there.")
+    first = next(_batches(validation_data), None)
+    if first is None:
+        raise InputError("`validation_data` is empty.")
+
+    def call(*flat: tf.Tensor) -> dict[str, tf.Tensor]:
+        return named_outputs(model, served(inputs.structured(flat), training=False))
+
+    with as_served(model):
+        served = taking_float32(model)
+        inputs = Inputs(served, first[0])
+        columns, fingerprint = _validate(model, call, inputs, validation_data)
+        outputs = served(inputs.structured(inputs.flat(first[0])), training=False)
+    validation = columns.held_out(labels, in_order=not isinstance(outputs, Mapping))
+    row_shapes = [tuple(tensor.shape[1:]) for tensor in inputs.flat(first[0])]
+    graph = Graph(model, lambda *flat: columns.served(call(*flat)), inputs.specs, row_shapes)
+    sizes = {"validation": len(validation.scores)}
+    data = {"source": model.name, "fingerprint": fingerprint, "sizes": sizes}
+    return Fitted(lambda: graph, validation, data, notes=columns.notes)
