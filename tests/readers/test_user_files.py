@@ -291,13 +291,13 @@ def test_rows_keep_their_place_through_the_splits():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("size", range(300, 304))
 def test_a_file_longer_than_the_sample_that_names_its_encoding(encoding, size, monkeypatch):
-    monkeypatch.setattr("tfwpl.readers.decoding.MAX_ROW_BYTES", size)
+    monkeypatch.setattr("tfwpl.readers.table_files.SAMPLE_BYTES", size)
     assert read("a.csv", csv_text([HEADER, *ROWS * 5]).encode(encoding))[0] == ROWS * 5
 
 
 def test_bytes_that_stop_fitting_are_named(monkeypatch):
-    monkeypatch.setattr("tfwpl.readers.decoding.MAX_ROW_BYTES", 100)
-    with pytest.raises(tfwpl.InputError, match=r"not utf_8.*--encoding"):
+    monkeypatch.setattr("tfwpl.readers.table_files.SAMPLE_BYTES", 100)
+    with pytest.raises(tfwpl.InputError, match=r"Line 12 of a.csv is not utf_8.*--encoding"):
         read("a.csv", CSV.encode() + b"caf\xe9,spam\n")
 
 
@@ -306,8 +306,26 @@ def test_a_nul_in_a_file_without_a_header():
     assert read("a.csv", csv_text(rows, delimiter=";"))[0] == rows
 
 
-def test_a_test_file_that_lacks_a_column_of_flags_is_refused():
-    write_csv("train.csv", [("text", "a", "b"), ("one", 1, 0), ("two", 0, 1)])
-    write_csv("test.csv", [("text", "a"), ("one", 1)])
-    with pytest.raises(tfwpl.InputError, match="no column 'b'"):
+@pytest.mark.parametrize("missing", ["body", "urgent"])
+def test_a_test_file_that_lacks_a_training_column_is_refused(missing):
+    header = "body", "urgent"
+    write_csv("train.csv", [header, *ROWS])
+    write_csv("test.csv", [["other" if name == missing else name for name in header], *ROWS])
+    with pytest.raises(tfwpl.InputError, match=f"no column '{missing}'"):
         load_corpus("train.csv", test="test.csv")
+
+
+def test_short_texts_and_other_kinds_of_file_in_a_folder():
+    texts = ["Hi!\n", "~~~^^^~~~|||", "Hi.\n"]
+    Path("data/a").mkdir(parents=True)
+    for number, text in enumerate(texts):
+        Path(f"data/a/{number}").write_text(text)
+    Path("data/a/clip.mp3").write_bytes(np.random.default_rng(0).bytes(4001))
+    rows, notes = read("data")
+    assert [text for text, _ in rows] == texts
+    assert "clip.mp3" in notes
+
+
+def test_spaces_before_some_quotes():
+    rows, _ = read("a.csv", 'label,text\na,"one, two"\nb, "three, four"\n')
+    assert rows == [("one, two", "a"), ("three, four", "b")]

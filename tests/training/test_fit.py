@@ -99,6 +99,11 @@ def test_a_tie_keeps_the_later_epoch_but_uses_up_patience():
     assert (state.best_epoch, state.epochs_without_gain) == (3, 2)
 
 
+def test_branches_that_are_asked_for_override_the_preset():
+    assert make_settings("paper").active_branches == ["cnn"]
+    assert make_settings("paper", branches="cnn,linear").active_branches == ["cnn", "linear"]
+
+
 def test_numpy_numbers_are_settings_too():
     assert type(make_settings(seed=np.int64(1)).seed) is int
 
@@ -121,6 +126,7 @@ def test_early_stopping_restores_the_best_epoch(splits):
         ({"method": "x"}, "'wploss'"),
         ({"branches": "cnn,x"}, "'linear'"),
         ({"branches": ["linear"], "bag_of_words": False}, "no branch"),
+        ({"branches": "linear", "filters": 4}, "has 'filters'"),
         ({"filters": 0}, "filters=0"),
         ({"batch_size": 8}, "room"),
     ],

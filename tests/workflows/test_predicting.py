@@ -1,5 +1,8 @@
 import csv
+import gc
+import io
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -88,3 +91,11 @@ def test_a_formula_after_a_semicolon_stays_text(classifier):
 def test_ids_are_not_scored_in_place_of_a_missing_text_column(classifier):
     with pytest.raises(tfwpl.InputError, match="--text-column"):
         predicted(classifier, "a.csv", "id,label\n1,login\n2,billing\n")
+
+
+def test_standard_input_stays_open(classifier, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"Hi!\n")))
+    assert tfwpl.predict_file(classifier, "-", output="out", format="jsonl") == 1
+    gc.collect()
+    assert not sys.stdin.closed
+    assert json.loads(Path("out").read_text())["text"] == "Hi!"

@@ -148,9 +148,14 @@ def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]
 
 
 def label_columns(table: Table, rows: Sequence[Row], layout: Layout, texts: list[str]) -> list[str]:
-    if not layout.label_column and len(names := layout.trained_names("label")) > 1:
-        _named_columns(table, names)  # A missing column of flags would read as all negatives.
     columns = _stated(table, layout, "label") or _infer_label_columns(table, rows, texts)
     if both := [column for column in texts if column in columns]:
         raise InputError(f"The column {both[0]!r} cannot be both text and label.")
     return columns
+
+
+def require_trained_columns(table: Table, layout: Layout) -> None:
+    """Figures measured on other columns than a model's own would be wrong, and look right."""
+    for kind in ("text", "label"):
+        if not getattr(layout, f"{kind}_column"):
+            _named_columns(table, layout.trained_names(kind))

@@ -9,18 +9,19 @@ from charset_normalizer import from_bytes
 
 from tfwpl.errors import InputError
 
-MAX_ROW_BYTES = 16 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]  # Likeliest first.
+MAX_ROW_BYTES = SAMPLE_BYTES = 16 * 2**20
+# Likeliest first. The last two have no mark, and without a NUL would fit any short text.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
 
 
-def peek(stream: Any) -> tuple[bytes, IO[bytes]]:
-    """The content's first 16 MiB, and a stream of all of it, out of any gzip."""
-    stream = io.BufferedReader(stream, MAX_ROW_BYTES)
+def peek(stream: Any, size: int = SAMPLE_BYTES) -> tuple[bytes, IO[bytes]]:
+    """The content's first bytes, and a stream of all of it, out of any gzip."""
+    stream = io.BufferedReader(stream, size)
     head = stream.peek()
-    if len(head) == MAX_ROW_BYTES:  # End at a line, so as to cut no character. UTF-16's is even.
+    if len(head) == size:  # End at a line, so as to cut no character. UTF-16's is even.
         head = head[: head.rfind(b"\n") + 1 or None]
         head = head[: len(head) - len(head) % 2 * (b"\0" in head)]
-    return peek(gzip.GzipFile(fileobj=stream)) if head.startswith(b"\x1f\x8b") else (head, stream)
+    return peek(gzip.open(stream), size) if head.startswith(b"\x1f\x8b") else (head, stream)
 
 
 def too_long(name: str, place: str) -> InputError:
@@ -33,7 +34,7 @@ def read_lines(
     """Lines with their endings. A guess that could be wrong is added to `notes`."""
     advice = "Name its encoding with --encoding, such as cp1251, gbk or shift_jis."
     if not encoding:
-        matches = from_bytes(head, cp_isolation=_ENCODINGS)
+        matches = from_bytes(head, cp_isolation=_ENCODINGS if b"\0" in head else _ENCODINGS[:4])
         fits = [fit for match in matches for fit in match.could_be_from_charset]
         if not (encoding := min(fits, key=_ENCODINGS.index, default=None)):
             raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or cp1252. {advice}")
@@ -50,4 +51,5 @@ def read_lines(
     except LookupError as error:
         raise InputError(f"There is no encoding {encoding!r}.") from error
     except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} after line {number:,}. {advice}") from error
+        number += 1 + getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
+        raise InputError(f"Line {number:,} of {name} is not {encoding}. {advice}") from error

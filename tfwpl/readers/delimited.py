@@ -52,8 +52,8 @@ def read_delimited(
     if hint := waiting and re.fullmatch(r'"?sep=([,;\t|])"?\s*', waiting[0]):  # Excel's.
         usual, _ = hint[1], waiting.popleft()
     delimiter, width = _dialect(list(waiting), usual, is_header)
-    before_quotes = set(re.findall(f'[{delimiter}]( ?)"', "".join(waiting)))
-    spaced = before_quotes == {" "} and delimiter != "\t" and width > 1
+    spaced = bool(re.search(f'[{delimiter}] "[^"{delimiter}\r\n]', "".join(waiting)))  # a, "b"
+    spaced &= delimiter != "\t" and width > 1
 
     def feed() -> Iterator[str]:
         while line := waiting.popleft() if waiting else next(lines, ""):

@@ -20,6 +20,7 @@ def class_folders(folder: Path) -> list[Path]:
 
 def _read_text(path: Path, encoding: str | None, guesses: list[str]) -> str | None:
     """None for a file that holds no text."""
+    head = b""
     try:
         with path.open("rb") as file:
             head, stream = peek(file)
@@ -31,6 +32,10 @@ def _read_text(path: Path, encoding: str | None, guesses: list[str]) -> str | No
                 if (size := size + len(line)) > MAX_ROW_BYTES:
                     raise too_long(str(path), "The text")
             return "".join(lines)
+    except InputError:
+        if b"\0" in head:  # Not in another encoding, but another kind of file.
+            return None
+        raise
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
 

@@ -41,7 +41,7 @@ def name_key(name: str) -> str:
 
 
 def has_names(cells: Sequence[str], expected: Sequence[str]) -> bool:
-    """Whether the cells hold the expected column names, or the usual ones for a text and a label."""
+    """Whether the cells hold the expected names, or the usual ones for a text and a label."""
     keys = set(map(name_key, cells))
     named = [name_key(name) for name in expected if not name.isdigit()]
     return (bool(named) and keys.issuperset(named)) or bool(

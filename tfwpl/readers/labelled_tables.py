@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.columns import label_columns, row_texts, text_columns
+from tfwpl.readers.columns import label_columns, require_trained_columns, row_texts, text_columns
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels import flags_as_positions, label_key, truth
 from tfwpl.readers.layout import Layout
@@ -97,6 +97,7 @@ def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
     if isinstance(rows[0][1], dict):  # A key may first appear late.
         keys = itertools.chain.from_iterable(cells for _, cells in rows)
         table.columns = list(dict.fromkeys(itertools.chain(table.columns, keys)))
+    require_trained_columns(table, layout)
     sample = rows[:: len(rows) // _INFERENCE_ROWS + 1]
     text_names = text_columns(table, sample, layout)
     label_names = label_columns(table, sample, layout, text_names)

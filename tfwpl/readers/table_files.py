@@ -10,11 +10,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
-from tfwpl.readers.decoding import peek, read_lines
+from tfwpl.readers.decoding import SAMPLE_BYTES, peek, read_lines
 from tfwpl.readers.delimited import read_delimited
 from tfwpl.readers.grids import fill_from_grid
 from tfwpl.readers.headers import has_names, looks_delimited
@@ -24,6 +24,16 @@ from tfwpl.readers.workbooks import read_workbook
 
 Reopen = Callable[[], IO[bytes]]
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, zlib.error, zipfile.BadZipFile)
+
+
+class _StandardInput(io.RawIOBase):
+    """Closing this leaves the caller's standard input open."""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return cast(io.BufferedReader, sys.stdin.buffer).readinto(buffer)
 
 
 def _json_rows(table: Table, lines: Iterator[str]) -> Iterator[Row]:
@@ -96,10 +106,11 @@ TEXT_FORMATS: dict[str, Callable[[Table, Iterator[str], Layout], None]] = {
 
 
 def _fill(table: Table, path: Path | None, layout: Layout, files: contextlib.ExitStack) -> None:
-    def open_bytes() -> IO[bytes]:
-        return sys.stdin.buffer if path is None else files.enter_context(path.open("rb"))
+    def open_bytes() -> Any:
+        return _StandardInput() if path is None else files.enter_context(path.open("rb"))
 
-    head, stream = peek(open_bytes())
+    # A pipe may be slow, and nothing is answered until this much has come.
+    head, stream = peek(open_bytes(), 2**18 if path is None else SAMPLE_BYTES)
     suffix = Path(table.name.lower().removesuffix(".gz")).suffix
     for mark, read in BINARY_FORMATS.items():
         if head.startswith(mark) or (read, suffix) == (_parquet, ".parquet"):

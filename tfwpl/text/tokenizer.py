@@ -98,10 +98,11 @@ class Tokenizer(keras.layers.Layer):
         return kept.with_values(self.table.lookup(kept.values))
 
     def __call__(self, texts: Any, **kwargs: Any) -> Tensor:
-        from tfwpl.text.words import as_tensor
+        """Keras would take a list of strings for a structure, and an array of them for numbers."""
+        import tensorflow as tf
 
-        if not (keras.ops.is_tensor(texts) or isinstance(texts, keras.KerasTensor)):
-            texts = as_tensor(np.asarray(texts, object).ravel().tolist())
+        if not isinstance(texts, keras.KerasTensor):
+            texts = tf.convert_to_tensor(texts, tf.string)
         return super().__call__(texts, **kwargs)
 
     def call(self, texts: Tensor) -> Tensor:

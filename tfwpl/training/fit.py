@@ -57,12 +57,14 @@ class Trainer:
         """Trainers of the same texts that are given one `shared` dict encode them only once."""
         _check_trainable(splits, settings)
         self.settings = replace(settings, precision=devices.resolve_precision(settings.precision))
-        self._strategy, self._vector_file = devices.make_strategy(settings.strategy), vector_file
+        self._strategy = devices.make_strategy(settings.strategy)
         self._exclusive = splits.exclusive and settings.softmax
         self._scratch: dict[Hashable, Any] = {}
         names, shared = settings.active_branches, self._scratch if shared is None else shared
         job = Job(splits, self.settings, self._strategy, vector_file, 1 / len(names), shared)
         self.branches = {name: BRANCHES[name](job, settings.options_of(name)) for name in names}
+        reads_vectors = any("word vectors" in each.fingerprints for each in self.branches.values())
+        self._vector_file = vector_file if reads_vectors else None
         self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
 
     def fit(self, splits: Splits, seed: int, checkpoints: Checkpoints | None = None) -> Fitted:

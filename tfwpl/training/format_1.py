@@ -26,7 +26,7 @@ def upgraded(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
     cnn += counters
     for of_cnn, of_linear in ((weights, 2), (weights - 1, 1)):
         cnn += take(keys["variable"], of_cnn)
-        linear += take(keys["variable"], of_linear)
+        linear += take(keys["variable"], of_linear * has_linear)
 
     stored = {
         name: {"variables": own + take(keys["averaged"], count), "best": take(keys["best"], count)}

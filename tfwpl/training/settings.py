@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfwpl.descent.settings import DescentSettings
-from tfwpl.errors import InputError, check_choice, check_flag, check_integer, unknown
+from tfwpl.errors import InputError, check_choice, check_flag, check_integer, listing, unknown
 from tfwpl.models.table import BRANCHES
 
 STRATEGIES = ("none", "mirrored", "multi-worker")
@@ -87,10 +87,15 @@ def make_settings(preset: str = "default", **changes: Any) -> Settings:
     check_choice("preset", preset, PRESETS)
     own = _names(Settings)
     known = dict.fromkeys([*own, *(n for each in BRANCHES.values() for n in _names(each.Options))])
-    values = dict(PRESETS[preset])
+    values = {**PRESETS[preset], **({"bag_of_words": True} if "branches" in changes else {})}
     for name, value in changes.items():
         if name not in known:
             raise unknown("setting", name, known)
         # Neither Keras's seeds nor JSON take NumPy's numbers.
         values[name] = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    return Settings(**{name: values.pop(name) for name in own if name in values}, options=values)
+    settings = Settings(
+        **{name: values.pop(name) for name in own if name in values}, options=values
+    )
+    if idle := [name for name in changes if name not in settings.as_json()]:
+        raise InputError(f"None of the branches {listing(settings.branches)} has {listing(idle)}.")
+    return settings

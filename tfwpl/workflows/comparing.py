@@ -63,6 +63,8 @@ def compare(
     """
     reading, settings = sort_options(preset, options)
     check_integer("seeds", seeds, 1)
+    if "svm" in settings.branches:
+        raise InputError("The SVM takes no loss. Compare it as a method, not among `branches`.")
     for method in methods or [""]:
         check_choice("methods", method, METHODS)
     with verbosity(verbose):
