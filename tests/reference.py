@@ -77,7 +77,7 @@ def assert_same(found, expected, tolerance=1e-4):
 
 def calibrated(y, logits, weights=1.0, softmax=False, ranking_weight=3.0):
     """`CalibratedWPLoss`'s value and gradient, pair by pair, for `(rows, labels)` arrays."""
-    logits, y = tf.constant(logits, tf.float64), np.float64(y)
+    logits, y = tf.constant(logits, tf.float64), np.asarray(y, float)
     weights, (rows, labels) = np.broadcast_to(np.float64(weights), y.shape), y.shape
     with tf.GradientTape() as tape:
         tape.watch(logits)

@@ -89,7 +89,7 @@ def test_keras_file_reloads_after_a_bare_import():
     inputs = keras.Input((4,))
     model = keras.Model(inputs, [keras.layers.Dense(1)(inputs) for _ in losses])
     model.compile("adam", losses, metrics=[metrics, *[[]] * 5], run_eagerly=True)
-    expected = model.test_on_batch(X, [Y] * 6)
+    expected = list(map(float, model.test_on_batch(X, [Y] * 6)))
     model.save("model.keras")
     np.savez("data.npz", x=X, y=Y)
     program = """

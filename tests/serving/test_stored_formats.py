@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from packaging.version import Version
 
 import tfwpl
 from tests.support import ROOT
@@ -31,6 +32,7 @@ def test_its_keras_file():
     np.testing.assert_allclose(model(tf.constant(EXPECTED["texts"])), EXPECTED["score"], atol=1e-5)
 
 
+@pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")
 def test_a_compiled_keras_file():
     model = keras.models.load_model(STORED / "compiled.keras")
     model.run_eagerly = True

@@ -44,7 +44,7 @@ def search_threshold(
 
     # Halfway to the next score leaves the most room for new data, and for rounding.
     threshold = cuts[best]
-    if best and (halfway := cuts[best - 1] / 2 + cuts[best] / 2) > cuts[best - 1]:
+    if best and (halfway := (cuts[best - 1 : best + 1] / 2).sum()) > cuts[best - 1]:
         threshold = halfway
     if not shortfall[best]:
         return float(threshold), None

@@ -8,7 +8,7 @@ from tfwpl.decisions.figures import summarise
 from tfwpl.reports.mistakes import worst_mistakes
 from tfwpl.reports.page import render_report
 from tfwpl.serving.card import new_card, write_card
-from tfwpl.serving.saved_model import write_graph
+from tfwpl.serving.saved_model import trace, write_graph
 from tfwpl.serving.versions import add_version, check_base
 from tfwpl.training.fitted import TEXT, Fitted, Graph
 
@@ -50,12 +50,13 @@ def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:
     """Add the model to a TF Serving base path as its next version, and return that folder."""
     check_base(base, decisions.labels)
     graph = fitted.graph()
+    signature = trace(graph, decisions)
     card = _card(fitted, graph, decisions)
     report = _report(fitted, decisions, card)
 
     def write(folder: Path) -> None:
         (folder / REPORT).parent.mkdir()
-        write_graph(folder, graph, decisions, base.resolve().name)
+        write_graph(folder, graph, signature, base.resolve().name)
         (folder / REPORT).write_text(report, encoding="utf-8", errors="replace")
         write_card(folder, card)
 

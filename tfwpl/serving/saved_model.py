@@ -77,8 +77,8 @@ def _resources(model: keras.Model) -> tf.Module:
     return module
 
 
-def write_graph(folder: Path, graph: Graph, decisions: Decisions, model_name: str) -> None:
-    """The SavedModel, its warm-up requests, and the Keras model."""
+def trace(graph: Graph, decisions: Decisions) -> Any:
+    """The serving signature. It refuses what TF Serving could not run."""
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = graph.function(*inputs)
@@ -86,7 +86,13 @@ def write_graph(folder: Path, graph: Graph, decisions: Decisions, model_name: st
 
     with as_served(graph.model):
         signature = tf.function(serve, input_signature=graph.specs).get_concrete_function()
-        _check_servable(signature)
+    _check_servable(signature)
+    return signature
+
+
+def write_graph(folder: Path, graph: Graph, signature: Any, model_name: str) -> None:
+    """The SavedModel, its warm-up requests, and the Keras model."""
+    with as_served(graph.model):
         batches = []
         for batch in warmup_batches(graph.specs, graph.row_shapes):
             # A model may refuse made-up values, and a failing record would keep it from loading.
