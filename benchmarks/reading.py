@@ -28,13 +28,17 @@ def main() -> None:
             with path.open("w", newline="", encoding="utf-8") as file:
                 body = ((n, *next(rows)) for n in range(ROWS))
                 csv.writer(file).writerows([("id", "text", "label"), *body])
-            times = race(
-                {"tfwpl": partial(load_corpus, path), "pandas": partial(pd.read_csv, path)}
-            )
-            print(
-                f"{kind}, {path.stat().st_size / 1e6:.0f} MB: tfwpl {times['tfwpl']:.2f} s, pandas "
-                f"{times['pandas']:.2f} s, ratio {times['tfwpl'] / times['pandas']:.1f}"
-            )
+            rivals = {
+                "tfwpl": partial(load_corpus, path),
+                "pandas": partial(pd.read_csv, path),
+                "pandas, to Python strings": partial(pd.read_csv, path, dtype=object),
+            }
+            times = race(rivals)
+            print(f"{kind}, {path.stat().st_size / 1e6:.0f} MB")
+            for name, seconds in times.items():
+                print(
+                    f"  {name}: {seconds:.3f} s; tfwpl takes {times['tfwpl'] / seconds:.1f} times that"
+                )
 
 
 if __name__ == "__main__":

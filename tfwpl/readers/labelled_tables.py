@@ -1,6 +1,8 @@
 """Reading texts and their labels from a table."""
 
 import ast
+import contextlib
+import gc
 import itertools
 import re
 from collections import Counter
@@ -89,6 +91,19 @@ def _flagged_labels(table: Table, rows: list[Row], columns: Sequence[str]) -> li
     ]
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, but so many new lists make Python search all of TensorFlow for some."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
     with open_table(path, layout) as table:
         rows = list(table.rows)
@@ -110,20 +125,19 @@ def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
         label_sets = _listed_labels(table, rows, label_names[0], layout.label_separator)
 
     texts, places = row_texts(table, rows, text_names), [number for number, _ in rows]
-    kept = [
-        bool(text.strip()) and own is not None for text, own in zip(texts, label_sets, strict=True)
-    ]
-    for row in itertools.filterfalse(kept.__getitem__, range(len(rows))):
-        table.skip("no label" if texts[row].strip() else "no text", places[row])
+    parts: list[Any] = [texts, label_sets, places]
+    if None in label_sets or not all(texts) or any(map(str.isspace, texts)):
+        pairs = zip(texts, label_sets, strict=True)
+        kept = [bool(text.strip()) and own is not None for text, own in pairs]
+        for row in itertools.filterfalse(kept.__getitem__, range(len(rows))):
+            table.skip("no label" if texts[row].strip() else "no text", places[row])
+        parts = [list(itertools.compress(each, kept)) for each in parts]
     columns = {
         "all_columns": table.columns,
         "text_columns": text_names,
         "label_columns": label_names,
         "label_separator": layout.label_separator,
     }
-    parts: list[Any] = [
-        list(itertools.compress(each, kept)) for each in (texts, label_sets, places)
-    ]
     name, declared = (
         Path(path.name.removesuffix(".gz")).stem,
         label_names if label_names[1:] else [],
