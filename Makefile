@@ -13,7 +13,8 @@ test: $(VENV)/.installed-dev
 # The Keras side and the stored formats, on the oldest versions that pyproject.toml allows.
 test-oldest: $(VENV)-oldest/.installed
 	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile -k "not other_backends" \
-		tests/losses tests/metrics tests/callbacks tests/data tests/serving tests/workflows
+		tests/losses tests/metrics tests/callbacks tests/decisions tests/data tests/serving \
+		tests/workflows/test_comparing_losses.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

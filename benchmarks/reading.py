@@ -36,9 +36,7 @@ def main() -> None:
             times = race(rivals)
             print(f"{kind}, {path.stat().st_size / 1e6:.0f} MB")
             for name, seconds in times.items():
-                print(
-                    f"  {name}: {seconds:.3f} s; tfwpl takes {times['tfwpl'] / seconds:.1f} times that"
-                )
+                print(f"  {name}: {seconds:.3f} s; ratio {times['tfwpl'] / seconds:.1f}")
 
 
 if __name__ == "__main__":
