@@ -45,7 +45,9 @@ def test_each_method_is_its_own_and_is_documented():
     for name, method in METHODS.items():
         settings = make_settings(method=name)
         value, gradient = reference.value_and_gradient(
-            lambda y, z, _, m=method, s=settings: m.loss(s, y, z, tf.constant([2.0, 3.0])), Y, 0 * Y
+            lambda y, z, _, m=method, s=settings: m.loss(s, y, z, tf.constant([2.0, 3.0])),
+            Y,
+            SCORES / 100,
         )
         assert gradient.numpy()[Y > 0].max() < 0 < gradient.numpy()[Y == 0].min()
         assert method.sampler in SAMPLERS

@@ -67,7 +67,8 @@ class Task:
             raise InputError("`build_model` must be a function that returns a new model.")
         self._build_model, self._x, self._y = build_model, x, _only(y)
         self._sample_weight = _only(weights)
-        self._last_model = model = build_model()
+        with _seeded(0):
+            self._last_model = model = build_model()
         if not isinstance(model, keras.Model):
             raise InputError(f"`build_model` must return a Keras model. Received: {model!r:.60}")
         parts, in_range = [], True
