@@ -57,9 +57,13 @@ def train(
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    weight_column: o.WeightColumn = None,
+    group_column: o.GroupColumn = None,
     method: o.Method = None,
     sampler: o.Sampler = None,
     preset: o.Preset = None,
+    encoder: o.Encoder = None,
+    time_limit: o.TimeLimit = None,
     embeddings: o.Embeddings = None,
     epochs: o.Epochs = None,
     seed: o.Seed = None,
@@ -84,7 +88,8 @@ def train(
         if json:
             print_json(result)
             return
-        print("On the test texts:")
+        is_folded = "test" in classifier.card["cross_validated"]
+        print("Cross-validated on all the texts:" if is_folded else "On the test texts:")
         print_figures(result)
         print(f"Model:  {classifier.path}\nReport: {classifier.path}/assets.extra/report.html")
 
@@ -137,7 +142,7 @@ def compare(
     test: o.Test = None,
     methods: Annotated[
         list[str] | None,
-        Option("--method", metavar="NAME", help="Only this method, or svm. Repeatable."),
+        Option("--method", metavar="NAME", help="Only this method, svm or svm-chars. Repeatable."),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="How many times to train each method.")] = 3,
     data_dir: o.DataDir = None,
@@ -148,6 +153,8 @@ def compare(
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    weight_column: o.WeightColumn = None,
+    group_column: o.GroupColumn = None,
     sampler: o.Sampler = None,
     preset: o.Preset = None,
     embeddings: o.Embeddings = None,
@@ -158,7 +165,7 @@ def compare(
     precision: o.Precision = None,
     set: o.Set = None,
 ) -> None:
-    """Compare every method and a TF-IDF linear SVM on one data set."""
+    """Compare every method and two TF-IDF linear SVMs on one data set."""
     arguments = o.given(context)
     with library() as tfwpl:
         (print_json if json else print_comparison)(tfwpl.compare(**arguments))

@@ -34,7 +34,8 @@ Positive = Annotated[
     ),
 ]
 Test = Annotated[
-    str | None, _option("--test", "Test on this. Default: hold out 20%.", metavar="FILE")
+    str | None,
+    _option("--test", "Test on this. Default: hold out 20%, or cross-validate.", metavar="FILE"),
 ]
 
 TextColumn = Annotated[
@@ -63,6 +64,13 @@ Sheet = Annotated[
     str | None,
     _option("--sheet", "The sheet of an xlsx file. Default: the longest.", _READING, "NAME"),
 ]
+WeightColumn = Annotated[
+    str | None, _option("--weight-column", "How much each row counts in training.", _READING, "C")
+]
+GroupColumn = Annotated[
+    str | None,
+    _option("--group-column", "Rows of a group stay on one side of every split.", _READING, "C"),
+]
 
 Method = Annotated[
     str | None,
@@ -84,7 +92,25 @@ Sampler = Annotated[
 ]
 Preset = Annotated[
     str | None,
-    _option("--preset", "default, or paper for the paper's plain CNN.", _TRAINING, "NAME"),
+    _option(
+        "--preset",
+        "fast (linear), default (and a CNN), best (and a pretrained encoder) or paper.",
+        _TRAINING,
+        "NAME",
+    ),
+]
+Encoder = Annotated[
+    str | None,
+    _option(
+        "--encoder",
+        "For --preset best: a Hugging Face name or a folder. Default: by the texts' language.",
+        _TRAINING,
+        "NAME",
+    ),
+]
+TimeLimit = Annotated[
+    float | None,
+    _option("--time-limit", "For tuning the encoder. Default: 10.", _TRAINING, "MINUTES"),
 ]
 Embeddings = Annotated[
     str | None,

@@ -55,6 +55,6 @@ def print_comparison(result: dict[str, Any]) -> None:
     ]
     _print_table(["method", *_NAMES.values(), "AP against best"], rows)
     print(
-        "Test figures: mean ± standard deviation over the seeds. The SVM has no seed.\n"
+        "Test figures: mean ± standard deviation over the seeds. The SVMs have no seed.\n"
         '"Within noise": another seed or test set could close the gap (95% level).'
     )

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from tfwpl.models import TextCNN
+from tfwpl.models.bag.explain import word_effects
 from tfwpl.models.cnn.explain import phrase_effects
-from tfwpl.models.linear.explain import word_effects
 
 WORDS = 12
 

@@ -74,7 +74,7 @@ def test_the_gpu_path_with_xla_gives_the_cpu_result(splits, monkeypatch):
 
 
 def test_the_svm_is_scikit_learns_in_memory_and_in_its_graph(splits, monkeypatch):
-    monkeypatch.setattr("tfwpl.models.linear.svm._STRENGTHS", [1.0])
+    monkeypatch.setattr("tfwpl.models.bag.svm._STRENGTHS", [1.0])
     fitted = fit(splits, make_settings(branches="svm"))
     tfidf = TfidfVectorizer(sublinear_tf=True)
     x, y = tfidf.fit_transform(splits.train.texts), splits.train.targets[:, 0]

@@ -23,6 +23,8 @@ class Examples:
     texts: list[str]
     targets: np.ndarray
     places: Sequence[Place] = ()  # Where each text is in its source.
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None  # Names; "" is no group.
 
     def __post_init__(self) -> None:
         if len(self.places) != len(self.texts):
@@ -33,7 +35,21 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> Self:
         texts, places = [self.texts[row] for row in rows], [self.places[row] for row in rows]
-        return replace(self, texts=texts, targets=self.targets[rows], places=places)
+        weights, groups = (None if v is None else v[rows] for v in (self.weights, self.groups))
+        return type(self)(texts, self.targets[rows], places, weights, groups)
+
+    def __add__(self, other: Self) -> Self:
+        weights, groups = (
+            None if own is None else np.concatenate([own, more])
+            for own, more in ((self.weights, other.weights), (self.groups, other.groups))
+        )
+        targets, places = np.vstack([self.targets, other.targets]), [*self.places, *other.places]
+        return type(self)(self.texts + other.texts, targets, places, weights, groups)
+
+    @property
+    def loss_weights(self) -> np.ndarray:
+        """With a mean of 1, so that their unit does not matter."""
+        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
 
     def columns(self, columns: Sequence[int]) -> Self:
         return replace(self, targets=self.targets[:, list(columns)])
@@ -70,7 +86,7 @@ def examples_of(rows: LabelledRows, column_of: Mapping[str, int], labels: int) -
     for number, names in enumerate(distinct):
         targets[number, [column_of[name] for name in names if name in column_of]] = True
     numbers = np.fromiter(map(distinct.get, rows.label_sets), int, len(rows.texts))
-    return Examples(rows.texts, targets[numbers], rows.places)
+    return Examples(rows.texts, targets[numbers], rows.places, rows.weights, rows.groups)
 
 
 def corpus_of(rows: LabelledRows) -> Corpus:

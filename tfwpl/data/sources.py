@@ -6,10 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfwpl.corpora import CORPORA
 from tfwpl.data.corpus import Corpus, aligned, corpus_of, examples_of, foreign_labels
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.extras import read_groups, read_weights
 from tfwpl.readers.folders import class_folders, read_folder
 from tfwpl.readers.labelled_tables import read_labelled_table
 from tfwpl.readers.layout import Layout
@@ -41,7 +44,37 @@ def _read_folders(path: Path, encoding: str | None) -> Corpus:
     return replace(corpus, name=path.resolve().name, notes=[*corpus.notes, *unused])
 
 
+def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> Corpus:
+    """A corpus that was read from `count` texts in Python, with a weight or a group for each."""
+    rows, examples = np.array(corpus.train.places, int) - 1, corpus.train
+
+    def cells(name: str, values: Any) -> list[Any]:
+        values = np.asarray(values, object)
+        if values.shape != (count,):
+            raise InputError(f"`{name}` must have one entry for each of the {count:,} texts.")
+        return list(values[rows])
+
+    if sample_weight is not None:
+        own = cells("sample_weight", sample_weight)
+        examples = replace(
+            examples, weights=read_weights(own, lambda n: f"sample_weight[{rows[n]}]")
+        )
+    if groups is not None:
+        examples = replace(examples, groups=read_groups(cells("groups", groups)))
+    return replace(corpus, train=examples)
+
+
 def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) -> Corpus:
+    corpus = _read_any(source, layout, data_dir)
+    if corpus.columns is None and (layout.weight_column, layout.group_column) != (None, None):
+        raise InputError(
+            f"Only a table has a weight or group column, and {corpus.name} is not one. With texts "
+            "in Python, give `sample_weight` or `groups`."
+        )
+    return corpus
+
+
+def _read_any(source: Any, layout: Layout, data_dir: StrPath | None) -> Corpus:
     if isinstance(source, tuple) and len(source) == 2:
         rows = read_lists(*source)
         return replace(corpus_of(rows), default_labels=rows.declared or None)
@@ -71,11 +104,12 @@ def load_corpus(
             file, a folder with one subfolder a class, or `(texts, labels)`.
         test: A second source, to test on.
         data_dir: Where to look for a corpus first, and to download it to.
-        **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding` and
-            `sheet`, as on the command line.
+        **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding`,
+            `sheet`, `weight_column` and `group_column`, as on the command line.
     """
     layout = Layout(**reading)
     corpus = read_source(source, layout, data_dir)
     if test is None:
         return corpus
-    return _with_test(corpus, read_source(test, layout.like(corpus.columns), data_dir))
+    layout = replace(layout, weight_column=None, group_column=None).like(corpus.columns)
+    return _with_test(corpus, read_source(test, layout, data_dir))

@@ -1,20 +1,19 @@
 """Choosing labels, and holding texts out for validation and testing."""
 
 import hashlib
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from tfwpl.data.corpus import Corpus, Examples
-from tfwpl.errors import InputError, listing, unknown
+from tfwpl.data.partitions import deal_folds, group_numbers, hold_out, pooled, text_key
+from tfwpl.errors import InputError, check_integer, listing, unknown
 from tfwpl.readers.labels import label_key
 
 VALIDATION_SHARE = 0.15
 TEST_SHARE = 0.2
-FEWEST_TEXTS = 5  # Of each class: three to train on, one to validate and one to test.
 
 
 @dataclass(frozen=True)
@@ -30,10 +29,28 @@ class Splits:
     notes: list[str]
     corpus: Corpus = field(repr=False)
     chosen: list[str]  # `labels`, if the user picked them.
+    # The rows of `train` in each fold. With folds, `validation` is empty, and `test` may be.
+    folds: Sequence[np.ndarray] = ()
+
+    @property
+    def seen(self) -> Examples:
+        """All but the test texts."""
+        return self.train + self.validation
+
+    def fold(self, number: int) -> Self:
+        """With one fold as the validation texts, and the others to train on."""
+        held = self.folds[number]
+        rest = np.delete(np.arange(len(self.train)), held)
+        return replace(
+            self, train=self.train.take(rest), validation=self.train.take(held), folds=()
+        )
 
     def fingerprint(self) -> str:
         parts = [part.fingerprint() for part in (self.train, self.validation, self.test)]
-        return hashlib.sha256(repr((self.labels, parts)).encode()).hexdigest()
+        extras = [*self.folds, *([] if self.train.weights is None else [self.seen.weights])]
+        digest = hashlib.sha256(repr((self.labels, parts)).encode())
+        digest.update(b"".join(np.asarray(each, float).tobytes() for each in extras))
+        return digest.hexdigest()
 
     def only(self, columns: Sequence[int]) -> Self:
         """The same rows, for some of the labels."""
@@ -51,44 +68,17 @@ class Splits:
             "fingerprint": self.fingerprint(),
             "source_fingerprint": self.corpus.train.fingerprint(),
             "sizes": {name: len(part) for name, part in parts.items()},
+            "folds": len(self.folds),
             "labels": self.corpus.labels,
             "positive": self.chosen,
             "columns": self.corpus.columns,
         }
 
 
-def _text_key(text: str) -> bytes:
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return hashlib.sha1(plain.encode(errors="replace"), usedforsecurity=False).digest()
-
-
-def _grouped(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct texts, ignoring case and spacing, and pool the labels of each."""
-    numbers: dict[bytes, int] = {}
-    groups = np.array([numbers.setdefault(_text_key(t), len(numbers)) for t in examples.texts], int)
-    targets = np.zeros((len(numbers), examples.targets.shape[1]), bool)
-    rows, columns = np.nonzero(examples.targets)
-    targets[groups[rows], columns] = True
-    return groups, targets
-
-
-def hold_out(examples: Examples, share: float, seed: int) -> tuple[Examples, Examples]:
-    """Split into the rest and a stratified share. Identical texts stay together.
-
-    Labels take their share in turn, rarest first, which also stratifies multi-label data.
-    """
-    groups, targets = _grouped(examples)
-    order = np.random.default_rng(seed).permutation(len(targets))
-    targets = targets[order]
-    strata = np.vstack([targets.T, ~targets.any(axis=1)])
-    held, placed = np.zeros((2, len(targets)), bool)
-    for stratum in np.argsort(strata.sum(axis=1), kind="stable"):
-        members = strata[stratum]
-        quota = max(round(share * members.sum()), int(members.sum() > 1)) - held[members].sum()
-        held[np.flatnonzero(members & ~placed)[: max(quota, 0)]] = True
-        placed |= members
-    is_held = held[np.argsort(order)][groups]
-    return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
+def check_splitting(folds: int | str, min_examples: int) -> None:
+    check_integer("min_examples", min_examples, 3)
+    if folds not in ("auto", 0, *range(2, 21)) or isinstance(folds, bool | float):
+        raise InputError(f'`folds` must be "auto", 0, or from 2 to 20. Received: folds={folds!r}')
 
 
 def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
@@ -106,31 +96,56 @@ def _one_each(targets: np.ndarray) -> bool:
     return bool((targets.sum(axis=1) == 1).all())
 
 
-def _too_rare(corpus: Corpus, columns: list[int], targets: np.ndarray) -> dict[int, str]:
+def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]:
     """Why each label that cannot be split cannot."""
-    reasons = {}
+    examples, reasons = corpus.train, {}
+    groups = group_numbers(examples)
+    having = pooled(groups, examples.targets)
+    # A customer may have rows of both kinds. A text that is listed twice has all its labels.
+    lacking = ~having if examples.groups is None else pooled(groups, ~examples.targets)
+    unit = "distinct texts" if examples.groups is None else "groups"
     for column in columns:
-        label, positives = corpus.labels[column], int(targets[:, column].sum())
-        if positives == len(targets):
+        label, yes, no = corpus.labels[column], having[:, column].sum(), lacking[:, column].sum()
+        if not no:
             reasons[column] = f"every text has the label {label!r}, so there is only one class"
-        elif min(positives, len(targets) - positives) < FEWEST_TEXTS:
+        elif min(yes, no) < fewest:
             reasons[column] = (
-                f"{label!r} has too few examples to split: {positives:,} distinct texts have it "
-                f"and {len(targets) - positives:,} do not, and {FEWEST_TEXTS} of each are needed"
+                f"{label!r} has too few examples to split: {yes:,} {unit} have it "
+                f"and {no:,} do not, and {fewest} of each are needed"
             )
     return reasons
 
 
-def split_corpus(corpus: Corpus, *, positive: Sequence[str] | None = None, seed: int = 0) -> Splits:
-    """Choose the outputs, and hold out validation texts, and test texts if there are none.
+def _automatic_folds(targets: np.ndarray) -> int:
+    """Cross-validation costs a fit a fold, so it is for few positives, and little else to learn."""
+    positives = np.minimum(targets.sum(axis=0), (~targets).sum(axis=0))
+    if positives.min() >= 100 or (len(targets) > 2_000 and positives.sum() >= 200):
+        return 0
+    return 5 if len(targets) <= 1_000 else 3
 
-    Each of `positive` is one output, in order. Without it every label is, in sorted order, except
-    that of two classes only the rarer is. A label too rare to split is left out with a note,
-    unless it was asked for.
-    """
-    if positive is None or isinstance(positive, str) or not isinstance(positive, Iterable):
-        positive = [] if positive is None else [positive]
-    positive = [str(name) for name in positive]
+
+def _without_weightless(corpus: Corpus) -> Corpus:
+    weights = corpus.train.weights
+    if weights is None or weights.all():
+        return corpus
+    if not weights.any():
+        raise InputError(f"Every weight in {corpus.name} is 0.")
+    notes = [*corpus.notes, f"Left out {(weights == 0).sum():,} row(s) of weight 0."]
+    return replace(corpus, train=corpus.train.take(np.flatnonzero(weights)), notes=notes)
+
+
+def _overlap(train: Examples, test: Examples) -> Iterator[str]:
+    seen = set(map(text_key, train.texts))
+    if shared := sum(text_key(text) in seen for text in test.texts):
+        yield f"{shared:,} of the {len(test):,} test texts are also training texts."
+    if train.groups is not None and test.groups is not None:
+        both = set(train.groups) & set(test.groups) - {""}
+        if both:
+            yield f"Warning: {len(both):,} group(s) are in both the training and the test texts."
+
+
+def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
+    """Their columns and, of two classes, the one that is not the output."""
     counts = corpus.train.targets.sum(axis=0)
     two_classes = len(corpus.labels) == 2 and _one_each(corpus.train.targets)
     if positive or corpus.default_labels:
@@ -139,39 +154,71 @@ def split_corpus(corpus: Corpus, *, positive: Sequence[str] | None = None, seed:
         columns = [int(counts[1] <= counts[0])] if two_classes else list(range(len(counts)))
     if not columns:
         raise InputError(f"No text in {corpus.name} has a label.")
+    return columns, corpus.labels[1 - columns[0]] if two_classes and len(columns) == 1 else None
 
-    notes = list(corpus.notes)
-    reasons = _too_rare(corpus, columns, _grouped(corpus.train)[1])
+
+def split_corpus(
+    corpus: Corpus,
+    *,
+    positive: Sequence[str] | None = None,
+    seed: int = 0,
+    folds: int | str = 0,
+    min_examples: int = 5,
+) -> Splits:
+    """Choose the outputs, and hold out validation texts, and test texts if there are none.
+
+    Each of `positive` is one output, in order. Without it every label is, in sorted order, except
+    that of two classes only the rarer is. A label with under `min_examples` texts is left out with
+    a note, unless it was asked for. With `folds`, a number or "auto", nothing is held out, and the
+    training texts are dealt into that many folds instead.
+    """
+    check_splitting(folds, min_examples)
+    if positive is None or isinstance(positive, str) or not isinstance(positive, Iterable):
+        positive = [] if positive is None else [positive]
+    positive = [str(name) for name in positive]
+    source, corpus = corpus, _without_weightless(corpus)
+    columns, other_label = _outputs(corpus, positive)
+    reasons = _too_rare(corpus, columns, min_examples)
     usable = [column for column in columns if column not in reasons]
+    if reasons and (positive or not usable):
+        raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
 
-    rest, test = corpus.train.columns(usable), corpus.test
-    if test is None:
-        rest, test = hold_out(rest, TEST_SHARE, seed)
+    train = corpus.train.columns(usable)
+    notes = [*corpus.notes, *(_overlap(train, corpus.test) if corpus.test else ())]
+    validation = test = train.take(np.zeros(0, int))
+    count = _automatic_folds(train.targets) if folds == "auto" else int(folds)
+    if corpus.test is not None:
+        test = corpus.test.columns(usable)
+    elif not count:
+        train, test = hold_out(train, TEST_SHARE, seed)
+    if count:
+        dealt = deal_folds(train, count, seed)
+        needing_both = [np.delete(train.targets, rows, axis=0) for rows in dealt]
     else:
-        test = test.columns(usable)
-        seen = set(map(_text_key, rest.texts))
-        if shared := sum(_text_key(text) in seen for text in test.texts):
-            notes.append(f"{shared:,} of the {len(test):,} test texts are also training texts.")
-    train, validation = hold_out(rest, VALIDATION_SHARE, seed)
+        dealt, (train, validation) = [], hold_out(train, VALIDATION_SHARE, seed)
+        needing_both = [train.targets, validation.targets]
 
-    for part in (train, validation):
-        for place in np.flatnonzero(part.targets.all(axis=0) | ~part.targets.any(axis=0)):
+    for targets in needing_both:
+        for place in np.flatnonzero(targets.all(axis=0) | ~targets.any(axis=0)):
             label = corpus.labels[usable[place]]
             reasons[usable[place]] = f"{label!r} has too few examples to split beside the others"
     kept = [place for place, column in enumerate(usable) if column not in reasons]
     if reasons and (positive or not kept):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
     if reasons:
+        counts = corpus.train.targets.sum(axis=0)
         left_out = [f"{corpus.labels[column]} ({counts[column]})" for column in reasons]
+        unit = "distinct texts" if train.groups is None else "groups"
         notes.append(
-            f"Left out, for having under {FEWEST_TEXTS} distinct texts with or without the "
+            f"Left out, for having under {min_examples} {unit} with or without the "
             f"label: {listing(left_out, 100)}."
         )
 
     # Classes stay exclusive when a few rare ones are left out, but not when the user picks some.
     exclusive = len(kept) > 1 and _one_each(corpus.train.targets[:, columns])
-    other_label = corpus.labels[1 - columns[0]] if two_classes and len(columns) == 1 else None
     labels = [corpus.labels[usable[place]] for place in kept]
     train, validation, test = (part.columns(kept) for part in (train, validation, test))
     chosen = labels if positive else []
-    return Splits(labels, train, validation, test, exclusive, other_label, notes, corpus, chosen)
+    return Splits(
+        labels, train, validation, test, exclusive, other_label, notes, source, chosen, dealt
+    )

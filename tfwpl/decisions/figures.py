@@ -17,6 +17,20 @@ def mean_defined(values: Iterable[float | None]) -> float | None:
     return ratio(sum(defined), len(defined))
 
 
+def macro_average_precision(targets: np.ndarray, scores: np.ndarray) -> float:
+    """scikit-learn's AP, for all labels at once, averaged over those with a positive."""
+    present = targets.any(axis=0)
+    targets, scores = targets.T[present], scores.T[present]
+    order = np.argsort(-scores, axis=1)
+    truth, ranked = np.take_along_axis(targets, order, 1), np.take_along_axis(scores, order, 1)
+    places = np.arange(scores.shape[1])
+    # A positive is found when the last of the rows that tie with it is.
+    ends = np.where(np.diff(ranked, append=-np.inf) != 0, places, places[-1])
+    ends = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+    precision = np.take_along_axis(truth.cumsum(axis=1), ends, 1) / (ends + 1)
+    return float(np.mean((precision * truth).sum(axis=1) / truth.sum(axis=1)))
+
+
 def label_figures(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Any]:
     from sklearn.metrics import average_precision_score, roc_auc_score
 

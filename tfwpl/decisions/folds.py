@@ -20,12 +20,16 @@ def _deal(rows: np.ndarray, strata: np.ndarray, parts: int, seed: int) -> list[n
     return [np.sort(ordered[part::parts]) for part in range(parts)]
 
 
+def stratified_parts(targets: np.ndarray, parts: int, seed: int) -> list[np.ndarray]:
+    return _deal(np.arange(len(targets)), _strata(targets), parts, seed)
+
+
 def stratified_folds(
     targets: np.ndarray, folds: int, seed: int
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Training, validation and test rows, stratified."""
     rows, strata = np.arange(len(targets)), _strata(targets)
-    for test in _deal(rows, strata, folds, seed):
+    for test in stratified_parts(targets, folds, seed):
         rest = np.setdiff1d(rows, test)
         validation = _deal(rest, strata, _VALIDATION_PARTS, seed)[0]
         yield np.setdiff1d(rest, validation), validation, test

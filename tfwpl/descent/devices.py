@@ -15,6 +15,10 @@ def _gpu_generation() -> int:
     return min((gpu.get("compute_capability", (0,))[0] for gpu in details), default=0)
 
 
+def has_gpu() -> bool:
+    return _gpu_generation() > 0
+
+
 def resolve_precision(precision: str) -> str:
     if precision != "auto":
         return precision
@@ -25,7 +29,7 @@ def resolve_precision(precision: str) -> str:
 
 
 def wants_xla(strategy: tf.distribute.Strategy) -> bool:
-    return _gpu_generation() > 0 and not is_distributed(strategy)
+    return has_gpu() and not is_distributed(strategy)
 
 
 def is_distributed(strategy: tf.distribute.Strategy) -> bool:

@@ -10,17 +10,21 @@ if TYPE_CHECKING:
     from tfwpl.descent.settings import DescentSettings
 
 
-class Method(NamedTuple):
-    """`loss` takes the settings, the targets, the logits and each label's negatives a positive."""
+class Batch(NamedTuple):
+    targets: Tensor
+    logits: Tensor
+    weights: Tensor  # One a row, or None.
+    imbalance: Tensor  # Each label's negatives a positive, in all the training rows.
 
-    loss: Callable[["DescentSettings", Tensor, Tensor, Tensor], Tensor]
+
+class Method(NamedTuple):
+    loss: Callable[["DescentSettings", Batch], Tensor]
     sampler: str
 
 
-def _wploss(settings: "DescentSettings", y: Tensor, logits: Tensor, _: Tensor) -> Tensor:
+def _wploss(settings: "DescentSettings", batch: Batch) -> Tensor:
     return losses.wp_loss(
-        y,
-        logits,
+        *batch[:3],
         surrogate=settings.surrogate,
         weighting=settings.weighting,
         temperature=settings.temperature,
@@ -28,24 +32,26 @@ def _wploss(settings: "DescentSettings", y: Tensor, logits: Tensor, _: Tensor) -
     )
 
 
-def _calibrated(settings: "DescentSettings", y: Tensor, logits: Tensor, _: Tensor) -> Tensor:
-    return losses.calibrated_wp_loss(y, logits, from_logits=True)
+def _calibrated(settings: "DescentSettings", batch: Batch) -> Tensor:
+    return losses.calibrated_wp_loss(*batch[:3], from_logits=True)
 
 
-def _auc(settings: "DescentSettings", y: Tensor, logits: Tensor, _: Tensor) -> Tensor:
-    return losses.auc_loss(y, logits, surrogate=settings.surrogate, from_logits=True)
+def _auc(settings: "DescentSettings", batch: Batch) -> Tensor:
+    return losses.auc_loss(*batch[:3], surrogate=settings.surrogate, from_logits=True)
 
 
-def _biased(settings: "DescentSettings", y: Tensor, logits: Tensor, imbalance: Tensor) -> Tensor:
-    return losses.biased_cross_entropy(y, logits, positive_weight=imbalance, from_logits=True)
+def _biased(settings: "DescentSettings", batch: Batch) -> Tensor:
+    return losses.biased_cross_entropy(
+        *batch[:3], positive_weight=batch.imbalance, from_logits=True
+    )
 
 
-def _plain(settings: "DescentSettings", y: Tensor, logits: Tensor, _: Tensor) -> Tensor:
-    return _biased(settings, y, logits, 1.0)
+def _plain(settings: "DescentSettings", batch: Batch) -> Tensor:
+    return _biased(settings, batch._replace(imbalance=1.0))
 
 
-def _focal(settings: "DescentSettings", y: Tensor, logits: Tensor, imbalance: Tensor) -> Tensor:
-    return losses.focal_loss(y, logits, positive_weight=imbalance, from_logits=True)
+def _focal(settings: "DescentSettings", batch: Batch) -> Tensor:
+    return losses.focal_loss(*batch[:3], positive_weight=batch.imbalance, from_logits=True)
 
 
 METHODS = {

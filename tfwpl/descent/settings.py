@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfwpl.data.samplers import SAMPLERS
-from tfwpl.descent.methods import METHODS
+from tfwpl.descent.methods import METHODS, Batch
 from tfwpl.errors import InputError, check_choice, check_integer, check_number
 from tfwpl.losses import WPLoss
+from tfwpl.pairwise.problem import Tensor
 
 PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 
@@ -47,6 +48,9 @@ class DescentSettings:
     @property
     def one_label_at_a_time(self) -> bool:
         return self.batches == "recombination"
+
+    def loss(self, batch: Batch) -> Tensor:
+        return METHODS[self.method].loss(self, batch)
 
     def plan_epoch(self, targets: np.ndarray, seed: int, epoch: int) -> list[np.ndarray]:
         """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""

@@ -1,7 +1,7 @@
 """Any number of branches as one model."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +14,8 @@ from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
 
 # A tie goes to the first. Two branches always both count, which steadies a small validation set.
-_SECOND_SHARES = (0.5, 0.3, 0.7, 0.85)
-_LATER_SHARES = (0.3, 0.15, 0.0, 0.5, 0.7, 0.85)
+_SECOND_SHARES = (0.5, 0.3, 0.7, 0.85, 0.15, 0.95)
+_LATER_SHARES = (0.3, 0.15, 0.0, 0.5, 0.7, 0.85, 0.95)
 
 
 def _mix(logits: Sequence[Tensor], shares: Sequence[float], exclusive: bool) -> Tensor:
@@ -64,7 +64,7 @@ def choose_shares(
 
 @dataclass(frozen=True)
 class Blend:
-    branches: dict[str, Branch]
+    branches: Mapping[str, Branch]
     shares: Sequence[float]
     exclusive: bool
 
@@ -76,9 +76,11 @@ class Blend:
             weights = [*(weight * (1 - share) for weight in weights), share]
         return dict(zip(self.branches, weights, strict=True))
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
-        logits = [branch.scores(texts) for branch in self.branches.values()]
+    def mix(self, logits: Sequence[np.ndarray]) -> np.ndarray:
         return np.asarray(_mix(logits, self.shares, self.exclusive))
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        return self.mix([branch.scores(texts) for branch in self.branches.values()])
 
     def keras_model(self) -> keras.Model:
         """From raw strings to logits."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Effects = dict[tuple[int, int], float]  # By a span's start and stop among the text's words.
+NO_WORDS = "The training texts hold no words. Is the text column the right one?"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Job:
     strategy: Any
     vector_file: Path | None
     loss_weight: float  # The run's loss is the mean of its branches'.
+    most_epochs: int | None
     shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -44,21 +46,30 @@ class Branch(Protocol):
 
     Attributes:
         Options: A dataclass with defaults. Its fields are settings, as in `--set name=value`.
-        scorer: Holds all the weights that scoring needs. Those of the best epoch are put back
-            into it when training ends.
+        scorer: Holds all the weights that scoring needs.
         notes: For the terminal and the report.
         fingerprints: Of outside inputs, by name. If one changes, a run cannot resume.
+        reads_vectors: Whether it needs the job's `vector_file`.
+        least_epochs: The run does not stop early before these are done.
     """
 
     Options: ClassVar[type]
     scorer: keras.Layer
     notes: Sequence[str] = ()
     fingerprints: Mapping[str, str | None] = {}
+    reads_vectors: ClassVar[bool] = False
+    least_epochs: int = 1
 
     def __init__(self, job: Job, options: Any) -> None: ...
 
+    def prepare(self, plan: Any) -> Any:
+        """Make any choice that another process might make differently, and return it as JSON.
+
+        A resumed run is given that `plan` back, and a new run None.
+        """
+
     def start(self, splits: "Splits", seed: int) -> None:
-        """Forget all training. `splits` has the job's texts, perhaps with other labels."""
+        """Forget all training. `splits` is the job's, a fold of it, or has other labels."""
 
     def train_epoch(self, epoch: int) -> Epoch | None:
         """Train for epoch 1, 2, ... and bring `scorer` up to date. None if there is no more to do.
@@ -69,6 +80,18 @@ class Branch(Protocol):
     @property
     def variables(self) -> Sequence[keras.Variable]:
         """All that changes in training. A checkpoint holds these."""
+
+    @property
+    def scoring_variables(self) -> Sequence[keras.Variable]:
+        """Those of `scorer` that are put back as they were at the best epoch."""
+        return self.scorer.weights
+
+    def finish(self) -> None:
+        """The validation texts have done their work. A branch may now learn from them too."""
+
+    def record(self) -> Mapping[str, Any]:
+        """What training chose, for the card."""
+        return {}
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         """Float32 logits, `(texts, labels)`."""

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfwpl.data.splits import Splits
 from tfwpl.descent import devices
-from tfwpl.descent.learner import IDS, Learner
+from tfwpl.descent.learner import IDS, Learner, Objective
 from tfwpl.models.branch import Branch, Epoch, Job
 from tfwpl.models.words import WordOptions, Words
 
@@ -23,9 +23,9 @@ class WordBranch(Branch):
         self.job, self.outputs = job, len(job.splits.labels)
         self.words = Words.of(job, options.max_tokens, options.max_words)
         self.notes = self.words.notes
-        self.learner = Learner(
-            self._build, self.outputs, job.settings, job.strategy, job.loss_weight
-        )
+        weighted = job.splits.train.weights is not None
+        objective = Objective(job.settings.loss, self.outputs, weighted, job.loss_weight)
+        self.learner = Learner(self._build, objective, job.strategy)
         model = self.learner.model
         is_plain = model.compute_dtype == "float32" and not model.supports_jit
         is_plain &= not (job.settings.averaging or devices.is_distributed(job.strategy))
@@ -43,12 +43,13 @@ class WordBranch(Branch):
         """An untrained float32 twin of that model."""
 
     def start(self, splits: Splits, seed: int) -> None:
-        self._targets, self._seed = splits.train.targets, seed
-        self.learner.reset(self._plain_model(seed), self._targets)
+        self._train, self._seed = splits.train, seed
+        self._tokens = self.words.encode(splits.train.texts)
+        self.learner.reset(self._plain_model(seed).variables, splits.train.targets)
 
     def train_epoch(self, epoch: int) -> Epoch:
-        plan = self.job.settings.plan_epoch(self._targets, self._seed, epoch)
-        loss = self.learner.train(self.words.train, self._targets, plan)
+        plan = self.job.settings.plan_epoch(self._train.targets, self._seed, epoch)
+        loss = self.learner.train(self._tokens, self._train, plan)
         if self.scorer is not self.learner.model:
             keep = self.job.settings.averaging * (epoch > 1)
             for old, new in zip(self.scorer.weights, self.learner.model.weights, strict=True):

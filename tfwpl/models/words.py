@@ -10,7 +10,7 @@ import numpy as np
 
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, check_integer, check_number
-from tfwpl.models.branch import Job
+from tfwpl.models.branch import NO_WORDS, Job
 from tfwpl.text.tokenizer import FIRST_WORD, Tokenizer, Tokens
 
 _TEXTS_A_CALL = 128
@@ -20,7 +20,7 @@ _TEXTS_A_CALL = 128
 class WordOptions:
     max_tokens: int = 512
     max_words: int = 50_000
-    word_dropout: float = 0.1
+    word_dropout: float = 0.0
 
     def __post_init__(self) -> None:
         check_integer("max_tokens", self.max_tokens, 1)
@@ -36,10 +36,9 @@ class Words:
             splits.train.texts, max_tokens=max_tokens, max_words=max_words
         )
         if not self.tokenizer.vocabulary:
-            raise InputError("The training texts hold no words. Is the text column the right one?")
+            raise InputError(NO_WORDS)
         parts = splits.train, splits.validation, splits.test
         self._known = [(part.texts, self.tokenizer.encode(part.texts)) for part in parts]
-        self.train = self._known[0][1]
         cut = sum(tokens.cut for _, tokens in self._known)
         note = f"{cut:,} long text(s) were cut at {max_tokens:,} tokens (--max-tokens)."
         self.notes = [note] if cut else []
@@ -70,7 +69,7 @@ class Words:
     @functools.cached_property
     def idf(self) -> np.ndarray:
         """Each id's inverse document frequency; 0 for padding and unknown words."""
-        tokens, size = self.train, self.tokenizer.size
+        tokens, size = self._known[0][1], self.tokenizer.size
         text = np.repeat(np.arange(tokens.count), np.diff(tokens.offsets))
         in_texts = np.bincount(np.unique(text * size + tokens.ids) % size, minlength=size)
         idf = np.log((1 + tokens.count) / (1 + in_texts)) + 1

@@ -137,9 +137,19 @@ def _stated(table: Table, layout: Layout, kind: str) -> list[str]:
     return [column for name in names if (column := _find_column(table, name))]
 
 
+def extra_columns(table: Table, layout: Layout) -> dict[str, str]:
+    """The "weight" and "group" columns. A file that is only scored need not have the model's."""
+    given = {kind: getattr(layout, f"{kind}_column") for kind in ("weight", "group")}
+    named = {k: _named_columns(table, [str(v)])[0] for k, v in given.items() if v is not None}
+    if group := layout.trained.get("group_column"):
+        named.update({"group": group} if group in table.columns else {})
+    return named
+
+
 def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]:
     if not (columns := _stated(table, layout, "text")):
-        return _infer_text_columns(table, rows, _stated(table, layout, "label"))
+        taken = [*_stated(table, layout, "label"), *extra_columns(table, layout).values()]
+        return _infer_text_columns(table, rows, taken)
     if not layout.text_column and len(columns) < len(names := layout.trained_names("text")):
         table.notes.append(
             f"Warning: the model was trained on {listing(names)}, and some are missing."
@@ -148,7 +158,12 @@ def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]
 
 
 def label_columns(table: Table, rows: Sequence[Row], layout: Layout, texts: list[str]) -> list[str]:
-    columns = _stated(table, layout, "label") or _infer_label_columns(table, rows, texts)
+    extras = extra_columns(table, layout)
+    taken = [*texts, *extras.values()]
+    columns = _stated(table, layout, "label") or _infer_label_columns(table, rows, taken)
+    for kind, column in extras.items():
+        if column in columns:
+            raise InputError(f"The column {column!r} cannot be both {kind} and label.")
     if both := [column for column in texts if column in columns]:
         raise InputError(f"The column {both[0]!r} cannot be both text and label.")
     return columns

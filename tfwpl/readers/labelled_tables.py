@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.columns import label_columns, require_trained_columns, row_texts, text_columns
+from tfwpl.readers.columns import (
+    extra_columns,
+    label_columns,
+    require_trained_columns,
+    row_texts,
+    text_columns,
+)
+from tfwpl.readers.extras import read_groups, read_weights
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels import flags_as_positions, label_key, truth
 from tfwpl.readers.layout import Layout
@@ -125,7 +132,7 @@ def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
         label_sets = _listed_labels(table, rows, label_names[0], layout.label_separator)
 
     texts, places = row_texts(table, rows, text_names), [number for number, _ in rows]
-    parts: list[Any] = [texts, label_sets, places]
+    parts: list[Any] = [texts, label_sets, places, rows]
     if None in label_sets or not all(texts) or any(map(str.isspace, texts)):
         pairs = zip(texts, label_sets, strict=True)
         kept = [bool(text.strip()) and own is not None for text, own in pairs]
@@ -138,8 +145,20 @@ def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
         "label_columns": label_names,
         "label_separator": layout.label_separator,
     }
+    weights = groups = None
+    extras = extra_columns(table, layout)
+    columns.update({f"{kind}_column": column for kind, column in extras.items()})
+    if "weight" in extras:
+        weights = read_weights(
+            table.cells(parts[3], extras["weight"]),
+            lambda n: f"The weight in row {parts[2][n]:,} of {table.name}",
+        )
+    if "group" in extras:
+        groups = read_groups(table.cells(parts[3], extras["group"]))
     name, declared = (
         Path(path.name.removesuffix(".gz")).stem,
         label_names if label_names[1:] else [],
     )
-    return LabelledRows(name, parts[0], parts[1], parts[2], declared, table.report(), columns)
+    return LabelledRows(
+        name, parts[0], parts[1], parts[2], declared, table.report(), columns, weights, groups
+    )

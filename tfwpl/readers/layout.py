@@ -15,6 +15,8 @@ class Layout:
     header: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
+    weight_column: str | int | None = None
+    group_column: str | int | None = None
     trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -40,7 +42,8 @@ class Layout:
     @property
     def header_names(self) -> list[str]:
         """The names that mark a row as the header."""
-        return [*(self.text_column or self.trained_names("text")), *self.label_column]
+        extras = [str(name) for name in (self.weight_column, self.group_column) if name is not None]
+        return [*(self.text_column or self.trained_names("text")), *self.label_column, *extras]
 
 
 READING_OPTIONS = tuple(each.name for each in fields(Layout) if not each.kw_only)

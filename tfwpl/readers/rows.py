@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Place = int | str  # A line or row number from 1, or a file's path.
 
 
@@ -16,3 +18,5 @@ class LabelledRows(NamedTuple):
     declared: Sequence[str] = ()  # Labels that exist even if no text has them.
     notes: Sequence[str] = ()  # What the reader guessed or skipped.
     columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None

@@ -32,6 +32,9 @@ def _card(fitted: Fitted, graph: Graph, decisions: Decisions) -> dict[str, Any]:
     if trained := fitted.trained:
         history, best_epoch = trained.progress.history, trained.progress.best_epoch
         card.update(history=history, best_epoch=best_epoch, blend=trained.blend.weights)
+        card["branches"] = {name: each.record() for name, each in trained.blend.branches.items()}
+        sizes, folded = fitted.data["sizes"], fitted.data["folds"]
+        card["cross_validated"] = [part for part in card["metrics"] if folded and not sizes[part]]
     return card
 
 

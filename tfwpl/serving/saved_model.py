@@ -72,7 +72,7 @@ def _resources(model: keras.Model) -> tf.Module:
         value
         for layer in nested_layers(model)
         for value in vars(layer).values()
-        if isinstance(value, tf.saved_model.experimental.TrackableResource)
+        if isinstance(value, tf.saved_model.experimental.TrackableResource | tf.Module)
     ]
     return module
 

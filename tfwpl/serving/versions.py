@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfwpl.errors import InputError, listing
 from tfwpl.files import check_writable, flush_to_disk, partial_path, remove_abandoned
@@ -40,6 +41,11 @@ def find_version(path: Path) -> Path:
         raise InputError(f"There is no model in {path}. Give a version folder, or its base path.")
     _check_name(found)
     return found
+
+
+def live_card(base: Path) -> dict[str, Any] | None:
+    """The card of the version that TF Serving would serve."""
+    return read_card(latest) if (latest := _latest(base)) else None
 
 
 def check_base(base: Path, labels: Sequence[str]) -> None:

@@ -28,6 +28,17 @@ class Tokens:
     def count(self) -> int:
         return len(self.offsets) - 1
 
+    def _first(self, rows: np.ndarray, lengths: np.ndarray) -> Self:
+        offsets = np.r_[0, lengths.cumsum()]
+        places = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return type(self)(self.ids[places], offsets, 0)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self._first(rows, np.diff(self.offsets)[rows])
+
+    def cut_at(self, most: int) -> Self:
+        return self._first(np.arange(self.count), np.minimum(np.diff(self.offsets), most))
+
     def padded(self, rows: np.ndarray) -> np.ndarray:
         starts, ends = self.offsets[rows], self.offsets[rows + 1]
         batch = np.zeros((len(rows), (ends - starts).max(initial=1)), np.int32)

@@ -24,7 +24,8 @@ from tfwpl.training.progress import Progress
 FORMAT_VERSION = 2
 
 # What each setting was, in effect, before it existed. A test fails if a new one is not here.
-ADDED_SETTINGS: dict[str, Any] = {"branches": ["cnn", "linear"]}
+ADDED_SETTINGS: dict[str, Any] = {"branches": ["cnn", "words"], "folds": 0, "min_examples": 5}
+_IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
 
 
 @contextlib.contextmanager
@@ -60,8 +61,15 @@ class Checkpoints:
     def __init__(self, out: Path, resume: bool) -> None:
         self._folder, self._resume = out / ".checkpoints", resume
 
-    def open(self, identity: dict[str, Any], branches: Mapping[str, Branch]) -> Progress:
-        """Start the run, or restore it. `identity` is what makes a resumed run the same run."""
+    def resumes_format_1(self) -> bool:
+        formats = set()
+        for path in self._folder.glob("*.npz") if self._resume else ():
+            with _opened(path) as (header, _):
+                formats.add(header["format_version"])
+        return formats == {1}
+
+    def open(self, identity: dict[str, Any]) -> Progress:
+        """Start the run, or read how far it came. `identity` is what makes it the same run."""
         self._identity = json.loads(json.dumps(identity))
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         self._path = self._folder / f"{digest[:16]}.npz"
@@ -71,13 +79,21 @@ class Checkpoints:
         with _opened(found) as (header, arrays):
             if header["format_version"] == 1:
                 header = upgraded(header, arrays)
-            stored = header["arrays"]
+            self._stored = header["arrays"]
+            state = Progress(**{name: header[name] for name in _IN_HEADER if name in header})
+            for name, keys in self._stored.items():
+                state.best[name] = [arrays[key] for key in keys["best"]]
+            state.out_of_fold.extend(arrays.get("out_of_fold", ()))
+        note(f"Resuming after epoch {state.epoch}.")
+        return state
+
+    def restore(self, branches: Mapping[str, Branch]) -> None:
+        """Put the variables of the run that was opened into its branches, once they have started."""
+        with _opened(self._path) as (_, arrays):
             for name, branch in branches.items():
-                for variable, key in zip(branch.variables, stored[name]["variables"], strict=True):
+                keys = self._stored[name]["variables"]
+                for variable, key in zip(branch.variables, keys, strict=True):
                     variable.assign(arrays[key])
-            best = {name: [arrays[key] for key in stored[name]["best"]] for name in branches}
-        note(f"Resuming after epoch {len(header['history'])}.")
-        return Progress(header["history"], best, header["shares"])
 
     def _find(self) -> Path | None:
         """The checkpoint to resume. Refuses if there are only other runs'."""
@@ -97,17 +113,19 @@ class Checkpoints:
         return nearest
 
     def save(self, branches: Mapping[str, Branch], state: Progress) -> None:
-        values: dict[str, Any] = {}
+        values: dict[str, Any] = {"out_of_fold": state.out_of_fold}
         stored: dict[str, dict[str, list[str]]] = {name: {} for name in branches}
         for name, branch in branches.items():
-            for group, members in (("variables", branch.variables), ("best", state.best[name])):
+            for group, members in (
+                ("variables", branch.variables),
+                ("best", state.best.get(name, ())),
+            ):
                 stored[name][group] = [f"{name}_{group}_{n}" for n in range(len(members))]
                 values.update(zip(stored[name][group], members, strict=True))
         header = {
             "format_version": FORMAT_VERSION,
             "identity": self._identity,
-            "history": state.history,
-            "shares": state.shares,
+            **{name: getattr(state, name) for name in _IN_HEADER},
             "arrays": stored,
         }
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -1,13 +1,11 @@
 """Fitting: the branches train epoch by epoch, until their blend's validation AP stops rising."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from tfwpl.console import note
 from tfwpl.data.corpus import Examples
@@ -15,17 +13,15 @@ from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.descent import devices
 from tfwpl.errors import InputError
-from tfwpl.models.blend import Blend, choose_shares
+from tfwpl.models.blend import Blend
 from tfwpl.models.branch import Job
 from tfwpl.models.table import BRANCHES
 from tfwpl.training.checkpoints import Checkpoints
 from tfwpl.training.fitted import TEXT, Fitted, Graph, Trained
 from tfwpl.training.progress import Progress
+from tfwpl.training.run import Run
+from tfwpl.training.schedules import cross_validate, validate
 from tfwpl.training.settings import Settings
-
-# An epoch of a small data set is a few steps, so both limits also have a floor in steps.
-_MOST_EPOCHS, _MOST_STEPS = 15, 600
-_PATIENCE_STEPS = 100
 
 
 def _check_trainable(splits: Splits, settings: Settings) -> None:
@@ -61,88 +57,63 @@ class Trainer:
         self._exclusive = splits.exclusive and settings.softmax
         self._scratch: dict[Hashable, Any] = {}
         names, shared = settings.active_branches, self._scratch if shared is None else shared
-        job = Job(splits, self.settings, self._strategy, vector_file, 1 / len(names), shared)
+        self._vector_file = vector_file if settings.reads_vectors else None
+        job = Job(
+            splits,
+            self.settings,
+            self._strategy,
+            vector_file,
+            1 / len(names),
+            settings.epochs,
+            shared,
+        )
         self.branches = {name: BRANCHES[name](job, settings.options_of(name)) for name in names}
-        reads_vectors = any("word vectors" in each.fingerprints for each in self.branches.values())
-        self._vector_file = vector_file if reads_vectors else None
         self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
 
     def fit(self, splits: Splits, seed: int, checkpoints: Checkpoints | None = None) -> Fitted:
         for message in self._notes:
             note(message)
-        for branch in self.branches.values():
-            branch.start(splits, seed)
-        self._scratch.clear()  # It may hold word vectors as large as the model.
-        settings = replace(self.settings, seed=seed).as_json()
-        data = splits.describe()
-        state = self._resume(checkpoints, {**settings, "data": data["fingerprint"]})
-        self._train(splits, state, checkpoints)
+        settings, data = replace(self.settings, seed=seed), splits.describe()
+        state = self._open(checkpoints, {**settings.as_json(), "data": data["fingerprint"]})
         for name, branch in self.branches.items():
-            branch.scorer.set_weights(state.best.pop(name))
-
+            state.plans[name] = branch.prepare(state.plans.get(name))
+        run = Run(self.branches, settings, self._strategy, self._exclusive, state, checkpoints)
+        if splits.folds:
+            rows, scores = splits.train, cross_validate(run, splits)
+        else:
+            run.start(splits)
+            self._scratch.clear()  # It may hold word vectors as large as the model.
+            rows, scores = splits.validation, validate(run, splits)
         blend = Blend(self.branches, state.shares, self._exclusive)
 
-        def held_out(part: Examples) -> HeldOut:
-            logits = part.targets, blend.scores(part.texts), (False,) * len(splits.labels)
+        def held_out(part: Examples, scores: np.ndarray) -> HeldOut:
+            logits = part.targets, scores, (False,) * len(splits.labels)
             return HeldOut(splits.labels, *logits, True, splits.exclusive, splits.other_label)
 
+        validation = held_out(rows, scores)
+        if len(splits.test):
+            rows, scores = splits.test, blend.scores(splits.test.texts)
         return Fitted(
             lambda: _graph(blend),
-            held_out(splits.validation),
+            validation,
             data,
-            {**settings, "embeddings": self._vector_file and self._vector_file.name},
+            {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},
             [*splits.notes, *self._notes],
-            Trained(blend, state, held_out(splits.test), splits.test),
+            Trained(blend, state, held_out(rows, scores), rows),
         )
 
-    def _resume(self, checkpoints: Checkpoints | None, identity: dict[str, Any]) -> Progress:
+    def _open(self, checkpoints: Checkpoints | None, identity: dict[str, Any]) -> Progress:
         if checkpoints is None:
             return Progress()
         for branch in self.branches.values():
             identity.update(branch.fingerprints)
-        state = checkpoints.open(identity, self.branches)
-        if len(set(devices.from_every_replica(self._strategy, len(state.history)))) > 1:
-            raise InputError(
-                "The workers see different checkpoints. To resume, they must share --out."
-            )
-        return state
-
-    def _train(self, splits: Splits, state: Progress, checkpoints: Checkpoints | None) -> None:
-        steps = math.ceil(len(splits.train) / self.settings.batch_size)
-        epochs = self.settings.epochs or max(_MOST_EPOCHS, math.ceil(_MOST_STEPS / steps))
-        patience = max(self.settings.patience, math.ceil(_PATIENCE_STEPS / steps))
-        while len(state.history) < epochs and state.epochs_without_gain < patience:
-            epoch = len(state.history) + 1
-            done = [each for b in self.branches.values() if (each := b.train_epoch(epoch))]
-            if not done:
-                break
-            loss, steps = float(np.mean([e.loss for e in done])), max(e.steps for e in done)
-            shares, precision = self._validate(splits.validation)
-            state.history.append(
-                {"loss": loss, "validation_average_precision": precision, "steps": steps}
-            )
-            if state.best_epoch == epoch:
-                state.best.clear()  # Before the new copy is made, not after.
-                state.best.update(
-                    {name: b.scorer.get_weights() for name, b in self.branches.items()}
+        state = checkpoints.open(identity)
+        for place in (state.fold, state.epoch):
+            if len(set(devices.from_every_replica(self._strategy, place))) > 1:
+                raise InputError(
+                    "The workers see different checkpoints. To resume, they must share --out."
                 )
-                state.shares = shares
-            if checkpoints and devices.is_chief(self._strategy):
-                checkpoints.save(self.branches, state)
-            note(f"Epoch {epoch}/{epochs}: loss {loss:.4f}, validation AP {precision:.4f}")
-
-    def _validate(self, validation: Examples) -> tuple[list[float], float]:
-        logits = [branch.scores(validation.texts) for branch in self.branches.values()]
-        if not np.isfinite(logits).all():
-            raise InputError(
-                "Training diverged: the scores are not finite. Lower the learning rate."
-            )
-
-        def precision(scores: np.ndarray) -> float:
-            value = np.mean(list(map(average_precision_score, validation.targets.T, scores.T)))
-            return devices.from_every_replica(self._strategy, float(value))[0]
-
-        return choose_shares(logits, self._exclusive, precision)
+        return state
 
 
 def fit(

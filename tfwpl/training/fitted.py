@@ -29,7 +29,7 @@ class Trained(NamedTuple):
 
     blend: Blend
     progress: Progress
-    test: HeldOut
+    test: HeldOut  # The out-of-fold scores, where there are no test texts.
     test_rows: Examples
 
 

@@ -4,6 +4,14 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+# The defaults that have changed since. A run that began with them ends with them.
+DEFAULTS: dict[str, Any] = {
+    "branches": ["cnn", "words"],
+    "word_dropout": 0.1,
+    "folds": 0,
+    "min_examples": 5,
+}
+
 
 def upgraded(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
     """The header that says which of the arrays belong to which branch."""
@@ -30,7 +38,7 @@ def upgraded(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
 
     stored = {
         name: {"variables": own + take(keys["averaged"], count), "best": take(keys["best"], count)}
-        for name, own, count in (("cnn", cnn, weights), ("linear", linear, 4))
+        for name, own, count in (("cnn", cnn, weights), ("words", linear, 4))
     }
-    shares = [round(float(arrays[stored["linear"]["best"][-1]]), 6)] if has_linear else []
-    return {**header, "arrays": stored, "shares": shares}
+    shares = [round(float(arrays[stored["words"]["best"][-1]]), 6)] if has_linear else []
+    return {**header, "arrays": stored, "shares": shares, "epoch": len(header["history"])}

@@ -1,6 +1,7 @@
 """How far a run has come."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,11 @@ class Progress:
     # At the best epoch: each branch's scoring weights, and the blend's shares.
     best: dict[str, list[np.ndarray]] = field(default_factory=dict)
     shares: list[float] = field(default_factory=list)
+    plans: dict[str, Any] = field(default_factory=dict)  # What each branch's `prepare` returned.
+    # In cross-validation: the folds that are done, and the epochs done of the fit after them.
+    fold: int = 0
+    epoch: int = 0
+    out_of_fold: list[np.ndarray] = field(default_factory=list)  # An epoch: (branch, row, label).
 
     @property
     def _scores(self) -> list[float]:

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from tfwpl.console import note
+from tfwpl.data.splits import check_splitting
 from tfwpl.descent.settings import DescentSettings
 from tfwpl.errors import InputError, check_choice, check_flag, check_integer, listing, unknown
 from tfwpl.models.table import BRANCHES
 
 STRATEGIES = ("none", "mirrored", "multi-worker")
+_LINEAR = ("linear", "words")  # The branches that `bag_of_words` switches.
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Settings(DescentSettings):
     softmax: bool = True
     epochs: int | None = None
     patience: int = 2
+    folds: int | str = "auto"
+    min_examples: int = 4
     seed: int = 0
     strategy: str = "none"
     options: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
@@ -40,13 +45,23 @@ class Settings(DescentSettings):
         check_choice("strategy", self.strategy, STRATEGIES)
         check_flag("softmax", self.softmax)
         check_integer("patience", self.patience, 1)
+        check_splitting(self.folds, self.min_examples)
         check_integer("seed", self.seed, 0)
         if self.epochs is not None:
             check_integer("epochs", self.epochs, 1)
 
     @property
     def active_branches(self) -> list[str]:
-        return [name for name in self.branches if self.bag_of_words or name != "linear"]
+        return [name for name in self.branches if self.bag_of_words or name not in _LINEAR]
+
+    @property
+    def reads_vectors(self) -> bool:
+        return any(BRANCHES[name].reads_vectors for name in self.active_branches)
+
+    @property
+    def splitting(self) -> dict[str, Any]:
+        """The arguments of `split_corpus`."""
+        return {"seed": self.seed, "folds": self.folds, "min_examples": self.min_examples}
 
     def options_of(self, branch: str) -> Any:
         kind = BRANCHES[branch].Options
@@ -65,9 +80,14 @@ def _names(kind: type) -> list[str]:
 
 
 PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {"branches": ("linear",)},
     "default": {},
+    "best": {"branches": ("cnn", "linear", "encoder")},
     # Kim's (2014) CNN, and nothing else.
     "paper": {
+        "branches": ("cnn", "words"),
+        "folds": 0,
+        "min_examples": 5,
         "max_tokens": 128,
         "widths": (3, 4, 5),
         "filters": 100,
@@ -97,5 +117,7 @@ def make_settings(preset: str = "default", **changes: Any) -> Settings:
         **{name: values.pop(name) for name in own if name in values}, options=values
     )
     if idle := [name for name in changes if name not in settings.as_json()]:
-        raise InputError(f"None of the branches {listing(settings.branches)} has {listing(idle)}.")
+        if "encoder" in idle:
+            raise InputError("Only --preset best has an encoder. Add that, or leave --encoder out.")
+        note(f"Warning: none of the branches {listing(settings.branches)} has {listing(idle)}.")
     return settings

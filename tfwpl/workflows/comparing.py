@@ -1,4 +1,4 @@
-"""Every method and a linear SVM on one data set."""
+"""Every method and two linear SVMs on one data set."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfwpl.console import note, verbosity
-from tfwpl.data.splits import Splits
+from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.descent import methods
 from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.files import StrPath
@@ -16,16 +16,18 @@ from tfwpl.reports.comparison import Scores, judge
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import Settings
-from tfwpl.workflows.preparing import read, sort_options, split, with_labels
+from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
 
-METHODS = (*methods.METHODS, "svm")
+_BASELINES = {"svm": "svm", "svm-chars": "linear"}  # With the branch that each one is.
+METHODS = (*methods.METHODS, *_BASELINES)
 
 
 def _runs(
     method: str, settings: Settings, seeds: int, splits: Splits, new_trainer: Callable[..., Trainer]
 ) -> list[Scores]:
-    if method == "svm":  # It has no seed, loss or batches.
-        settings, seeds = Settings(branches=("svm",), softmax=False, seed=settings.seed), 1
+    if method in _BASELINES:  # It has no seed, loss or batches.
+        alone, softmax = (_BASELINES[method],), method != "svm"
+        settings, seeds = Settings(branches=alone, softmax=softmax, seed=settings.seed), 1
     else:
         settings = replace(settings, method=method, strategy="none")
     tasks = [splits]
@@ -63,13 +65,19 @@ def compare(
     """
     reading, settings = sort_options(preset, options)
     check_integer("seeds", seeds, 1)
-    if "svm" in settings.branches:
-        raise InputError("The SVM takes no loss. Compare it as a method, not among `branches`.")
+    if "svm" in settings.branches or not {"cnn", "words"} & set(settings.active_branches):
+        raise InputError(
+            "The SVMs take no loss. Compare them as the methods svm and svm-chars, not as a preset "
+            "or among `branches`."
+        )
+    if options.get("folds"):
+        raise InputError("`compare` holds test texts out, so it takes no `folds`.")
     for method in methods or [""]:
         check_choice("methods", method, METHODS)
     with verbosity(verbose):
         corpus = read(with_labels(source, labels), test, data_dir, reading)
-        splits = split(corpus, positive, settings.seed)
+        splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
+        announce(splits)
         if not (splits.test.targets.any(axis=0) & ~splits.test.targets.all(axis=0)).any():
             raise InputError("The test texts hold only one class, so methods cannot be compared.")
         new_trainer = partial(Trainer, vector_file=locate_vectors(embeddings, data_dir), shared={})

@@ -7,6 +7,7 @@ from tfwpl.data import split_corpus
 from tfwpl.data.corpus import aligned, foreign_labels
 from tfwpl.data.sources import read_source
 from tfwpl.decisions.figures import summarise
+from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
 from tfwpl.workflows.preparing import with_labels
@@ -25,15 +26,20 @@ def evaluate(
 
     A named corpus is measured on its test texts, and a file on all its rows.
     """
+    if reading.get("weight_column") is not None:
+        raise InputError("Weights are for training. Every row counts once in a model's figures.")
     classifier = load_text_model(model)
     data = classifier.card["data"]
     corpus = read_source(with_labels(source, labels), layout_for(classifier, reading), data_dir)
     notes = [*corpus.notes, *foreign_labels(corpus, data.get("labels", classifier.labels))]
     examples = aligned(corpus, corpus.test or corpus.train, classifier.labels)
     if corpus.test is None and corpus.train.fingerprint() == data.get("source_fingerprint"):
-        if source == "demo":
-            seed = classifier.card["settings"]["seed"]
-            examples = split_corpus(corpus, positive=data["positive"], seed=seed).test
+        if source == "demo" and not data.get("folds"):
+            settings = classifier.card["settings"]
+            splitting = {
+                name: settings[name] for name in ("seed", "min_examples") if name in settings
+            }
+            examples = split_corpus(corpus, positive=data["positive"], **splitting).test
         else:
             notes.append(
                 "Warning: the model was trained on these texts, so the figures flatter it."

@@ -1,11 +1,11 @@
 """The first two steps, as `train` and `compare` take them: aloud."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tfwpl.console import note
-from tfwpl.data import load_corpus, split_corpus
+from tfwpl.data import load_corpus
 from tfwpl.data.corpus import Corpus
+from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
@@ -29,19 +29,33 @@ def with_labels(source: Any, labels: Any, texts: Any = None) -> Any:
     return source if labels is None else (source, labels)
 
 
-def read(source: Any, test: Any, data_dir: StrPath | None, reading: dict[str, Any]) -> Corpus:
+def read(
+    source: Any,
+    test: Any,
+    data_dir: StrPath | None,
+    reading: dict[str, Any],
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> Corpus:
     corpus = load_corpus(source, test=test, data_dir=data_dir, **reading)
+    if sample_weight is not None or groups is not None:
+        if not isinstance(source, tuple):
+            raise InputError(
+                "`sample_weight` and `groups` go with a list of texts. For a table, give "
+                "`weight_column` or `group_column`."
+            )
+        corpus = with_extras(corpus, len(source[1]), sample_weight, groups)
     for message in corpus.notes:
         note(message)
     return corpus
 
 
-def split(corpus: Corpus, positive: Sequence[str] | None, seed: int) -> Splits:
-    splits = split_corpus(corpus, positive=positive, seed=seed)
-    for message in splits.notes[len(corpus.notes) :]:
+def announce(splits: Splits) -> None:
+    for message in splits.notes[len(splits.corpus.notes) :]:
         note(message)
-    note(
-        f"{len(splits.train):,} training, {len(splits.validation):,} validation and "
-        f"{len(splits.test):,} test texts. Outputs: {listing(splits.labels)}."
-    )
-    return splits
+    train, validation, test = map(len, (splits.train, splits.validation, splits.test))
+    sizes = f"{train:,} training, {validation:,} validation and {test:,} test texts"
+    if splits.folds:
+        sizes = f"{train:,} training texts, cross-validated in {len(splits.folds)} folds"
+        sizes += f", and {test:,} test texts" * bool(test)
+    note(f"{sizes}. Outputs: {listing(splits.labels)}.")

@@ -41,6 +41,7 @@ class CnnOptions(WordOptions):
 
 class CnnBranch(WordBranch):
     Options = CnnOptions
+    reads_vectors = True
 
     def __init__(self, job: Job, options: CnnOptions) -> None:
         self.options = options

@@ -1,1 +1,1 @@
-"""The linear branches, on TF-IDF."""
+"""The linear branch: an SVM on words, pairs of words, and runs of characters."""

@@ -1,29 +1,144 @@
-"""The linear model that is trained beside the CNN, on the same batches."""
+"""The SVM on words and characters as a branch. It is fitted whole, in the first epoch."""
 
-from tfwpl.descent.optimizer import RowAdam
-from tfwpl.models.branch import Effects, Job
-from tfwpl.models.linear.bag_of_words import LinearModel
-from tfwpl.models.linear.explain import word_effects
-from tfwpl.models.word_branch import WordBranch
-from tfwpl.models.words import WordOptions
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from tfwpl.data.corpus import Examples
+from tfwpl.data.splits import Splits
+from tfwpl.decisions.calibration import platt
+from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.errors import InputError, check_integer
+from tfwpl.models.branch import NO_WORDS, Branch, Effects, Epoch, Job
+from tfwpl.models.linear.explain import term_effects
+from tfwpl.models.linear.features import Counts
+from tfwpl.models.linear.model import TermModel
+from tfwpl.models.linear.solver import Solver
+
+STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0)  # The values of C.
+_ALWAYS_TRIED = 3
+_MOST_TERMS, _MOST_WEIGHTS = 500_000, 24_000_000
+_TEXTS_A_CALL = 8192
 
 
-class LinearBranch(WordBranch):
-    Options = WordOptions
+@dataclass(frozen=True)
+class LinearOptions:
+    max_tokens: int = 512
 
-    def __init__(self, job: Job, options: WordOptions) -> None:
-        self.options = options
-        super().__init__(job, options)
+    def __post_init__(self) -> None:
+        check_integer("max_tokens", self.max_tokens, 1)
 
-    def _build(self) -> tuple[LinearModel, RowAdam]:
-        model = self._plain_model(0)
-        return model, RowAdam(self.job.settings.learning_rate, linear=model.words.kernel)
 
-    def _plain_model(self, seed: int) -> LinearModel:
-        size, dropout = self.words.tokenizer.size, self.options.word_dropout
-        model = LinearModel(size, self.outputs, dropout, seed, name="linear")
-        model.words.idf.assign(self.words.idf)
-        return model
+class _Choice(NamedTuple):
+    """C, and the line that turns margins into log-odds, which is the scale of a blend."""
+
+    strength: float
+    slope: float
+    intercept: float
+
+
+class LinearBranch(Branch):
+    Options = LinearOptions
+
+    def __init__(self, job: Job, options: LinearOptions) -> None:
+        self._job, self._max_tokens, outputs = job, options.max_tokens, len(job.splits.labels)
+        texts = job.splits.seen.texts
+        counts = job.once(("terms", options), lambda: Counts.of(texts, options.max_tokens))
+        if not counts.words.nnz:
+            raise InputError(NO_WORDS)
+        self._keys = counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // outputs))
+        self._seen = counts.with_keys(self._keys)
+        self._row_of = {text: row for row, text in enumerate(texts)}
+        self.scorer = TermModel(len(self._keys), outputs, options.max_tokens, name="linear")
+        self.scorer.keys.assign(self._keys)
+        self._choice = keras.Variable(np.zeros(3), dtype="float64", trainable=False)
+
+    def _counts(self, texts: Sequence[str]) -> Counts:
+        if all(text in self._row_of for text in texts):
+            return self._seen.take(np.array([self._row_of[text] for text in texts], int))
+        return Counts.of(texts, self._max_tokens).with_keys(self._keys)
+
+    def _solver(self, examples: Examples) -> tuple[Solver, np.ndarray]:
+        counts = self._counts(examples.texts)
+        idf = counts.idf()
+        return Solver(counts.weighted(idf), examples.targets, examples.loss_weights), idf
+
+    def _choose(self, folds: Sequence[Splits]) -> tuple[_Choice, tuple, np.ndarray]:
+        """By the pooled AP of the folds' validation rows. Also the first fold's solution and IDF."""
+        solvers, idfs = zip(*(self._solver(fold.train) for fold in folds), strict=True)
+        held_out = [
+            self._counts(fold.validation.texts).weighted(idf)
+            for fold, idf in zip(folds, idfs, strict=True)
+        ]
+        targets, highest = np.vstack([fold.validation.targets for fold in folds]), -np.inf
+        for tried, strength in enumerate(STRENGTHS, 1):
+            lines = [solver.solve(strength) for solver in solvers]
+            margins = np.vstack(
+                [
+                    x.times(kernel) + bias
+                    for x, (kernel, bias, _) in zip(held_out, lines, strict=True)
+                ]
+            )
+            if (precision := macro_average_precision(targets, margins)) >= highest:
+                highest, best = precision, (strength, margins, lines[0])
+            elif tried >= _ALWAYS_TRIED:
+                break
+        slope, intercept = platt(targets.ravel(), best[1].ravel().astype(np.float64))
+        return _Choice(best[0], max(slope, 1.0), intercept), best[2], idfs[0]
+
+    def _keep(self, solution: tuple, idf: np.ndarray) -> float:
+        (kernel, bias, loss), choice = solution, _Choice(*self._choice.numpy().tolist())
+        self.scorer.idf.assign(idf)
+        self.scorer.kernel.assign(choice.slope * kernel)
+        self.scorer.bias.assign(choice.slope * bias + choice.intercept)
+        return loss
+
+    def _fit(self, examples: Examples) -> float:
+        solver, idf = self._solver(examples)
+        return self._keep(solver.solve(float(self._choice.numpy()[0])), idf)
+
+    def start(self, splits: Splits, seed: int) -> None:
+        self._splits = splits
+
+    def train_epoch(self, epoch: int) -> Epoch | None:
+        if epoch > 1:
+            return None
+        whole = self._job.splits
+        folds = [whole.fold(n) for n in range(len(whole.folds))] or [self._splits]
+        key = "linear fit", self._max_tokens, len(self._keys), folds[0].fingerprint()
+        choice, *first = self._job.once(key, lambda: self._choose(folds))
+        self._choice.assign(np.array(choice))
+        return Epoch(self._fit(self._splits.train) if whole.folds else self._keep(*first), 1)
+
+    def finish(self) -> None:
+        if len(self._splits.validation):
+            self._fit(self._splits.seen)
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return [self.scorer.idf, self.scorer.kernel, self.scorer.bias, self._choice]
+
+    @property
+    def scoring_variables(self) -> list[keras.Variable]:
+        return []  # They are the same at every epoch.
+
+    def record(self) -> dict[str, float]:
+        return {"C": float(self._choice.numpy()[0]), "terms": len(self._keys) - 1}
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        idf, kernel = self.scorer.idf.numpy(), self.scorer.kernel.numpy()
+        parts = [
+            self._counts(texts[start : start + _TEXTS_A_CALL]).weighted(idf).times(kernel)
+            for start in range(0, max(len(texts), 1), _TEXTS_A_CALL)
+        ]
+        return np.vstack(parts) + self.scorer.bias.numpy()
+
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return self.scorer(texts)
 
     def explain(self, text: str, label: int) -> Effects:
-        return word_effects(self.scorer.words, self.words.encode([text]).ids, label)
+        column = self.scorer.kernel.value[:, label].numpy()
+        return term_effects(text, self._max_tokens, self._keys, self.scorer.idf.numpy(), column)

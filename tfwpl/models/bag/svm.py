@@ -13,9 +13,10 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from tfwpl.data.splits import Splits
+from tfwpl.errors import InputError
+from tfwpl.models.bag.bag_of_words import LinearModel
+from tfwpl.models.bag.explain import word_effects
 from tfwpl.models.branch import Branch, Effects, Epoch, Job
-from tfwpl.models.linear.bag_of_words import LinearModel
-from tfwpl.models.linear.explain import word_effects
 from tfwpl.models.words import Words
 
 _STRENGTHS = (0.1, 1.0, 10.0)
@@ -31,6 +32,8 @@ class SvmBranch(Branch):
     Options = SvmOptions
 
     def __init__(self, job: Job, options: SvmOptions) -> None:
+        if job.splits.folds:
+            raise InputError("The `svm` branch needs validation texts. Set `folds` to 0.")
         self.words = Words.of(job, _NO_LIMIT, _NO_LIMIT)
         self.scorer = LinearModel(self.words.tokenizer.size, len(job.splits.labels), name="svm")
         self.scorer.words.idf.assign(self.words.idf)
@@ -50,12 +53,15 @@ class SvmBranch(Branch):
         if epoch > 1:
             return None
         train, validation = self._splits.train, self._splits.validation
+        weights = train.loss_weights
         x, held_out = self._features(train.texts), self._features(validation.texts)
 
         def fitted(strength: float) -> tuple[np.ndarray, np.ndarray]:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 models = [
-                    LinearSVC(C=strength, class_weight="balanced", random_state=0).fit(x, truth)
+                    LinearSVC(C=strength, class_weight="balanced", random_state=0).fit(
+                        x, truth, weights
+                    )
                     for truth in train.targets.T
                 ]
             return np.vstack([m.coef_ for m in models]).T, np.hstack([m.intercept_ for m in models])

@@ -1,0 +1,83 @@
+"""The encoder's training step beside transformers', and its export beside sentence-transformers.
+
+Usage: python benchmarks/encoder_speed.py SUITE [SET ...]
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from sentence_transformers import SentenceTransformer
+from text_peers import TorchTuner
+from text_sets import load
+from timing import machine, race
+
+import tfwpl
+from tfwpl.console import verbosity
+from tfwpl.data.splits import Splits
+from tfwpl.decisions.deciding import decide
+from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.models.encoder.branch import EncoderBranch
+from tfwpl.models.encoder.hub import ENGLISH
+from tfwpl.paper.tables import markdown_table
+from tfwpl.serving.publishing import publish
+from tfwpl.training.fit import Trainer, fit
+from tfwpl.training.settings import make_settings
+
+TEXTS, BATCH = 320, 64
+TUNING = {"encoder": ENGLISH, "encoder_epochs": 1, "encoder_tokens": 256}
+
+
+def training(splits: Splits, layers: int) -> dict[str, Callable[[], object]]:
+    """Both take the same shuffled batches, and leave the embeddings and lower layers frozen."""
+    settings = make_settings(branches="encoder", encoder_layers=layers, **TUNING)
+    ours = Trainer(splits, settings).branches["encoder"]
+    assert isinstance(ours, EncoderBranch)
+    ours.prepare([layers, 1, 256])
+    ours.start(splits, 0)
+    learner, tokens = ours.learner, ours.frozen.tokens(splits.train.texts)
+    assert learner
+    batches = np.random.default_rng(0).permutation(TEXTS).reshape(-1, BATCH)
+    peer = TorchTuner(ENGLISH, splits.train, layers, 1000)
+    return {
+        "tfwpl": lambda: learner.train(tokens, splits.train, list(batches)),
+        "peer": lambda: [peer.step(rows) for rows in batches],
+    }
+
+
+def serving(splits: Splits, folder: str) -> dict[str, Callable[[], object]]:
+    """The export is of the whole `best` preset. Each is given the same requests."""
+    fitted = fit(splits, make_settings("best", encoder_layers=0, epochs=1, **TUNING))
+    version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
+    loaded, peer = tf.saved_model.load(str(version)), SentenceTransformer(ENGLISH, device="cpu")
+    requests = [splits.train.texts[start : start + BATCH] for start in range(0, TEXTS, BATCH)]
+    serve = "serving_default"
+    return {
+        "tfwpl": lambda: [loaded.signatures[serve](text=tf.constant(each)) for each in requests],
+        "peer": lambda: [peer.encode(each) for each in requests],
+    }
+
+
+def measure(suite: Path, name: str) -> list[str]:
+    splits = tfwpl.data.split_corpus(load(suite, name))
+    sample = splits.train.take(np.random.default_rng(0).permutation(len(splits.train))[:TEXTS])
+    splits = replace(splits, train=sample, validation=sample, test=sample)
+    splits = splits.only(np.flatnonzero(sample.targets.any(axis=0)).tolist())
+    with tempfile.TemporaryDirectory() as folder, verbosity(False):
+        races = training(splits, 6), training(splits, 2), serving(splits, folder)
+        times = [race(rivals, rounds=3) for rivals in races]
+    return [
+        f"{TEXTS / each['tfwpl']:.0f} / {TEXTS / each['peer']:.0f} = {each['peer'] / each['tfwpl']:.1f}"
+        for each in times
+    ]
+
+
+if __name__ == "__main__":
+    names = sys.argv[2:] or ["trec_fine", "goemotions", "unfair_tos"]
+    rows = [[name, *measure(Path(sys.argv[1]), name)] for name in names]
+    print(machine())
+    print(markdown_table(["texts a second", "all six layers", "the top two", "serving"], rows))

@@ -1,0 +1,154 @@
+"""Other ways to a text classifier. Each returns its test scores, with settings chosen on validation.
+
+As tfwpl's linear branch does, the cheap ones then learn from the validation texts too.
+"""
+
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import FeatureUnion, make_union
+from sklearn.svm import LinearSVC
+
+from tfwpl.data.corpus import Examples
+from tfwpl.data.splits import Splits
+from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.models.encoder.head import fit_head
+from tfwpl.models.encoder.hub import choose_source
+from tfwpl.text.words import as_tensor, split_words
+
+
+def words_and_characters() -> FeatureUnion:
+    shared = {"sublinear_tf": True, "min_df": 2, "dtype": np.float32}
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), **shared),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared),
+    )
+
+
+def svm(splits: Splits) -> np.ndarray:
+    tfidf = words_and_characters()
+    x, y, count = tfidf.fit_transform(splits.seen.texts), splits.seen.targets, len(splits.train)
+
+    def scores(strength: float, rows: slice, asked: Any) -> np.ndarray:
+        model = OneVsRestClassifier(LinearSVC(C=strength, random_state=0), n_jobs=-1)
+        with parallel_config("threading"), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return model.fit(x[rows], y[rows]).decision_function(asked).reshape(-1, y.shape[1])
+
+    strength = max(
+        (0.1, 0.3, 1.0),
+        key=lambda each: macro_average_precision(y[count:], scores(each, slice(count), x[count:])),
+    )
+    return scores(strength, slice(None), tfidf.transform(splits.test.texts))
+
+
+def _lines(texts: list[str]) -> list[str]:
+    return [b" ".join(words).decode() for words in split_words(as_tensor(texts)).numpy()]
+
+
+def _fasttext_scores(train: Examples, asked: list[str], options: dict[str, Any]) -> np.ndarray:
+    import fasttext
+
+    # fastText skips a line with no label, so texts with none of ours get one of their own.
+    tags = [" ".join(f"__label__{n}" for n in np.flatnonzero(row)) or "__label__-1" for row in train.targets]
+    rows = [f"{tag} {line}\n" for tag, line in zip(tags, _lines(train.texts), strict=True)]
+    loss = "softmax" if train.targets.sum(axis=1).max() == 1 else "ova"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "train.txt")
+        path.write_text("".join(rows[n] for n in np.random.default_rng(0).permutation(len(rows))))
+        # 12 threads is its command's default. With 1, runs sometimes stop on a NaN.
+        model = fasttext.train_supervised(str(path), loss=loss, thread=12, verbose=0, **options)
+    answers = zip(*model.predict(_lines(asked), k=-1, threshold=-1.0), strict=True)
+    by_tag = [dict(zip(*answer, strict=True)) for answer in answers]
+    return np.array([[row[f"__label__{n}"] for n in range(train.targets.shape[1])] for row in by_tag])
+
+
+def fast_text(splits: Splits) -> np.ndarray:
+    def precision(options: dict[str, Any]) -> float:
+        scores = _fasttext_scores(splits.train, splits.validation.texts, options)
+        return macro_average_precision(splits.validation.targets, scores)
+
+    grid = [
+        {"epoch": epochs, "lr": 0.5, "wordNgrams": longest, "bucket": 500_000, "dim": 50}
+        for epochs, longest in ((10, 1), (50, 1), (50, 2))
+    ]
+    return _fasttext_scores(splits.seen, splits.test.texts, max(grid, key=precision))
+
+
+class TorchTuner:
+    """A transformers model in PyTorch, with the recipe and the frozen parts of tfwpl's encoder."""
+
+    def __init__(self, name: str, train: Examples, layers: int | None, steps: int) -> None:
+        import torch
+        import transformers
+
+        torch.manual_seed(0)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        self._model, self._train = transformers.AutoModel.from_pretrained(name), train
+        self._model.requires_grad_(False)
+        top = self._model.encoder.layer[-(layers or 0) :].requires_grad_(True)
+        self.head = torch.nn.Linear(self._model.config.hidden_size, train.targets.shape[1])
+        self.softmax = bool(train.targets.sum(axis=1).max() == 1)
+        self._weights = [*top.parameters(), *self.head.parameters()]
+        groups = [{"params": top.parameters()}, {"params": self.head.parameters(), "lr": 1e-2}]
+        self._optimizer = torch.optim.AdamW(groups, 1e-4, fused=True)
+        self._schedule = transformers.get_linear_schedule_with_warmup(self._optimizer, steps // 10, steps)
+
+    def _vectors(self, texts: list[str]) -> Any:
+        import torch
+
+        batch = self._tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
+        tokens = self._model(**batch).last_hidden_state * batch["attention_mask"][..., None]
+        return torch.nn.functional.normalize(tokens.sum(1))
+
+    def vectors(self, texts: list[str]) -> Any:
+        import torch
+
+        order = np.argsort(list(map(len, texts)))
+        with torch.no_grad():
+            parts = [self._vectors([texts[n] for n in rows]) for rows in np.array_split(order, len(texts) // 64 + 1)]
+        return torch.cat(parts)[np.argsort(order)]
+
+    def _log_totals(self, logits: Any) -> Any:
+        import torch.nn.functional as f
+
+        return f.softplus(logits.logsumexp(1, keepdim=True) if self.softmax else logits)
+
+    def step(self, rows: np.ndarray) -> None:
+        import torch
+
+        logits = self.head(self._vectors([self._train.texts[row] for row in rows]))
+        loss = self._log_totals(logits).sum() - logits[torch.tensor(self._train.targets[rows])].sum()
+        (loss / len(rows)).backward()
+        torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
+        self._optimizer.step()
+        self._schedule.step()
+        self._optimizer.zero_grad()
+
+    def scores(self, texts: list[str]) -> np.ndarray:
+        logits = self.head(self.vectors(texts)).detach().double()
+        return (logits - self._log_totals(logits)).numpy()
+
+
+def transformers_fine_tune(splits: Splits, epochs: int = 4) -> np.ndarray:
+    """All layers of the encoder that tfwpl would choose, with no time limit."""
+    import torch
+
+    train, steps = splits.train, len(splits.train) // 64 + 1
+    tuner = TorchTuner(choose_source("auto", train.texts).name, train, None, epochs * steps)
+    kernel, bias, _ = fit_head(tuner.vectors(train.texts).numpy(), train.targets, train.loss_weights, tuner.softmax)
+    tuner.head.load_state_dict({"weight": torch.tensor(kernel.T), "bias": torch.tensor(bias)})
+    highest = 0.0
+    for epoch in range(epochs):
+        for rows in np.array_split(np.random.default_rng(epoch).permutation(len(train)), steps):
+            tuner.step(rows)
+        precision = macro_average_precision(splits.validation.targets, tuner.scores(splits.validation.texts))
+        if precision > highest:
+            highest, scores = precision, tuner.scores(splits.test.texts)
+    return scores

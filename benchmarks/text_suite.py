@@ -1,0 +1,106 @@
+"""The presets and their peers on the eight text sets.
+
+Usage: python benchmarks/text_suite.py SUITE RESULTS.jsonl [--row NAME]... [--set NAME]... [--report]
+Finished cells are kept in that file, and skipped the next time.
+"""
+
+import argparse
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+import text_peers
+from text_sets import SETS, SHORT, Results, load
+
+from tfwpl.data import split_corpus
+from tfwpl.data.corpus import Corpus
+from tfwpl.decisions.deciding import decide
+from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.serving.classifier import Classifier
+from tfwpl.serving.publishing import publish
+from tfwpl.text.vectors import locate_vectors
+from tfwpl.training import format_1
+from tfwpl.training.fit import fit
+from tfwpl.training.settings import make_settings
+
+OURS: dict[str, dict[str, Any]] = {
+    "fast": {"preset": "fast"},
+    "default": {},
+    "best": {"preset": "best"},
+    "CNN and words": {**format_1.DEFAULTS, "min_examples": 4},
+}
+PEERS = {
+    "SVM": text_peers.svm,
+    "fastText": text_peers.fast_text,
+    "transformers": text_peers.transformers_fine_tune,
+}
+
+
+def texts_a_second(version: Path, texts: list[str]) -> float:
+    loaded = tf.saved_model.load(str(version))
+    requests = [tf.constant(texts[n :: len(texts) // 64][:64]) for n in range(6)]
+    times = []
+    for _ in range(4):
+        started = time.perf_counter()
+        for request in requests:
+            loaded.signatures["serving_default"](text=request)
+        times.append(time.perf_counter() - started)
+    return 64 * len(requests) / min(times)
+
+
+def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
+    """The steps of `tfwpl train`. Like a peer's, `seconds` runs until the test texts are scored."""
+    settings = make_settings(**options)
+    splits, started = split_corpus(corpus, **settings.splitting), time.perf_counter()
+    fitted = fit(splits, settings, locate_vectors("auto"))
+    seconds = time.perf_counter() - started
+    with tempfile.TemporaryDirectory() as folder:
+        version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
+        whole, card = time.perf_counter() - started, Classifier(version).card
+        speed = None if "encoder" in card["blend"] else texts_a_second(version, splits.test.texts)
+    encoder = card["branches"].get("encoder")
+    return {
+        "ap": card["metrics"]["test"]["macro"]["average_precision"],
+        "f1": card["metrics"]["test"]["macro"]["f1"],
+        "validation_ap": card["metrics"]["validation"]["macro"]["average_precision"],
+        "seconds": seconds,
+        "seconds_with_export": whole,
+        "texts_a_second": speed,
+        "blend": {name: round(weight, 3) for name, weight in card["blend"].items()},
+        "plan": encoder and [encoder[key] for key in ("layers", "epochs", "tokens")],
+    }
+
+
+def peer(corpus: Corpus, name: str) -> dict[str, Any]:
+    splits, started = split_corpus(corpus, min_examples=4), time.perf_counter()
+    scores = PEERS[name](splits)
+    seconds = time.perf_counter() - started
+    return {"ap": macro_average_precision(splits.test.targets, scores), "seconds": seconds}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--row", action="append", choices=[*OURS, *PEERS])
+    parser.add_argument("--set", action="append", choices=SETS)
+    parser.add_argument("--report", action="store_true", help="Print the tables; run nothing.")
+    given = parser.parse_args()
+    results = Results(given.results)
+    for name in [] if given.report else given.set or SETS:
+        corpus = load(given.suite, name)
+        for row in given.row or [*OURS, *PEERS]:
+            if row in OURS:
+                results.fill(row, name, partial(ours, corpus, OURS[row]))
+            elif row != "transformers" or name in SHORT:
+                results.fill(row, name, partial(peer, corpus, row))
+    for figure, form in (("ap", ".3f"), ("seconds", ",.0f"), ("texts_a_second", ",.0f")):
+        print(results.table([*OURS, *PEERS], figure, form), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Dividing examples by their labels, keeping each group of them on one side."""
+
+import hashlib
+import unicodedata
+
+import numpy as np
+
+from tfwpl.data.corpus import Examples
+from tfwpl.decisions.folds import stratified_parts
+
+
+def text_key(text: str) -> bytes:
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return hashlib.sha1(plain.encode(errors="replace"), usedforsecurity=False).digest()
+
+
+def group_numbers(examples: Examples) -> np.ndarray:
+    """A row with no group of its own goes with identical texts, ignoring case and spacing."""
+    names = [""] * len(examples) if examples.groups is None else examples.groups
+    numbers: dict[bytes | str, int] = {}
+    keys = (name or text_key(text) for name, text in zip(names, examples.texts, strict=True))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
+
+
+def pooled(groups: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """For each group, the flags that any of its rows has."""
+    found = np.zeros((groups.max(initial=-1) + 1, flags.shape[1]), bool)
+    rows, columns = np.nonzero(flags)
+    found[groups[rows], columns] = True
+    return found
+
+
+def hold_out(examples: Examples, share: float, seed: int) -> tuple[Examples, Examples]:
+    """Split into the rest and a stratified share of the groups.
+
+    Labels take their share in turn, rarest first, which also stratifies multi-label data.
+    """
+    groups = group_numbers(examples)
+    targets = pooled(groups, examples.targets)
+    order = np.random.default_rng(seed).permutation(len(targets))
+    targets = targets[order]
+    strata = np.vstack([targets.T, ~targets.any(axis=1)])
+    held, placed = np.zeros((2, len(targets)), bool)
+    for stratum in np.argsort(strata.sum(axis=1), kind="stable"):
+        members = strata[stratum]
+        quota = max(round(share * members.sum()), int(members.sum() > 1)) - held[members].sum()
+        held[np.flatnonzero(members & ~placed)[: max(quota, 0)]] = True
+        placed |= members
+    is_held = held[np.argsort(order)][groups]
+    return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
+
+
+def deal_folds(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
+    """The rows of each fold, stratified. There are no more folds than groups."""
+    groups = group_numbers(examples)
+    parts = stratified_parts(pooled(groups, examples.targets), folds, seed)
+    return [np.flatnonzero(np.isin(groups, part)) for part in parts if len(part)]

@@ -1,0 +1,29 @@
+"""A linear model of words that descends the loss, on the same batches as the CNN."""
+
+from tfwpl.descent.optimizer import RowAdam
+from tfwpl.models.bag.bag_of_words import LinearModel
+from tfwpl.models.bag.explain import word_effects
+from tfwpl.models.branch import Effects, Job
+from tfwpl.models.word_branch import WordBranch
+from tfwpl.models.words import WordOptions
+
+
+class BagBranch(WordBranch):
+    Options = WordOptions
+
+    def __init__(self, job: Job, options: WordOptions) -> None:
+        self.options = options
+        super().__init__(job, options)
+
+    def _build(self) -> tuple[LinearModel, RowAdam]:
+        model = self._plain_model(0)
+        return model, RowAdam(self.job.settings.learning_rate, linear=model.words.kernel)
+
+    def _plain_model(self, seed: int) -> LinearModel:
+        size, dropout = self.words.tokenizer.size, self.options.word_dropout
+        model = LinearModel(size, self.outputs, dropout, seed, name="words")
+        model.words.idf.assign(self.words.idf)
+        return model
+
+    def explain(self, text: str, label: int) -> Effects:
+        return word_effects(self.scorer.words, self.words.encode([text]).ids, label)

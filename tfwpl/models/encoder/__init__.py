@@ -1,0 +1,1 @@
+"""The encoder branch: a pretrained BERT, fine-tuned."""

@@ -1,0 +1,235 @@
+"""A pretrained encoder as a branch."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfwpl.console import note
+from tfwpl.data.splits import Splits
+from tfwpl.descent import devices
+from tfwpl.descent.learner import Learner, Objective
+from tfwpl.descent.methods import METHODS, Batch
+from tfwpl.errors import InputError, check_choice, check_integer, check_number
+from tfwpl.models.branch import Branch, Effects, Epoch, Job
+from tfwpl.models.encoder.bert import log_odds, through
+from tfwpl.models.encoder.explain import word_effects, word_pieces
+from tfwpl.models.encoder.frozen import Frozen, calls, compiled
+from tfwpl.models.encoder.head import fit_head
+from tfwpl.models.encoder.layouts import Layout, Packed
+from tfwpl.models.encoder.plan import Plan, Speed, Workload, choose_plan
+from tfwpl.models.encoder.tuning import Top, TuningAdam, cross_entropy
+
+_MEASURED_BATCHES = 5
+
+
+@dataclass(frozen=True)
+class EncoderOptions:
+    max_tokens: int = 512
+    encoder: str = "auto"
+    time_limit: float = 10
+    encoder_layers: int | None = None
+    encoder_epochs: int | None = None
+    encoder_tokens: int | None = None
+    encoder_method: str = "ce"
+    encoder_rate: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.encoder, str | os.PathLike) or not os.fspath(self.encoder):
+            raise InputError(f"`encoder` must be a name or a folder. Received: {self.encoder!r}")
+        object.__setattr__(self, "encoder", os.fspath(self.encoder))
+        check_integer("max_tokens", self.max_tokens, 1)
+        check_number("time_limit", self.time_limit, above=0)
+        check_number("encoder_rate", self.encoder_rate, above=0)
+        methods = [name for name in METHODS if METHODS[name].sampler != "recombination"]
+        check_choice("encoder_method", self.encoder_method, methods)
+        for name, value in self.fixed.items():
+            check_integer(f"encoder_{name}", value, {"layers": 0, "epochs": 1, "tokens": 3}[name])
+
+    @property
+    def fixed(self) -> dict[str, int]:
+        values = {name: getattr(self, f"encoder_{name}") for name in Plan._fields}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class EncoderBranch(Branch):
+    """`scorer` is the whole encoder in float32. The learner tunes a twin of its top."""
+
+    Options = EncoderOptions
+
+    def __init__(self, job: Job, options: EncoderOptions) -> None:
+        # The hub's client is slow to import, and no other branch needs it.
+        from tfwpl.models.encoder.hub import choose_source
+        from tfwpl.models.encoder.loading import load_bert, load_tokenizer
+
+        self._job, self._options = job, options
+        self._settings = replace(job.settings, method=options.encoder_method, sampler="auto")
+        seen = job.splits.seen
+        source = choose_source(options.encoder, seen.texts)
+        self.tokenizer = load_tokenizer(source, max(options.max_tokens, 3))
+        softmax = bool(seen.targets.shape[1] > 1 and seen.targets.sum(axis=1).max() == 1)
+        self.scorer = load_bert(source, seen.targets.shape[1], softmax)
+        self.tokenizer.max_tokens = min(self.tokenizer.max_tokens, self.scorer.shape.positions)
+        self._about = about = source.describe()
+        self.fingerprints = {"encoder's weights": about["revision"]}
+        self.notes = [
+            f"The encoder is {about['name']}: {about['megabytes']:,} MB, licence {about['licence']}."
+        ]
+        self._packed = not devices.has_gpu()
+        self._score = compiled(self.scorer)
+        self._tokens_of = compiled(
+            lambda ids: self.scorer.tokens(Packed(ids, self.scorer.shape.heads))
+        )
+        self._plan: Plan | None = None
+
+    def _loss(self, batch: Batch) -> tf.Tensor:
+        if self._settings.method == "ce":
+            return cross_entropy(batch, self.scorer.softmax)
+        return self._settings.loss(
+            batch._replace(logits=log_odds(batch.logits, self.scorer.softmax))
+        )
+
+    def _new_learner(self, layers: int, below: Callable[[Layout], tf.Tensor]) -> Learner:
+        def build() -> tuple[Top, TuningAdam]:
+            top = Top(self.scorer, layers, below, self._settings.precision, self._packed)
+            self._optimizer = TuningAdam(self._options.encoder_rate, top.head.weights)
+            return top, self._optimizer
+
+        weighted = self._job.splits.train.weights is not None
+        return Learner(
+            build, Objective(self._loss, self.scorer.head.units, weighted), self._job.strategy
+        )
+
+    def _top_variables(self, layers: int) -> list[keras.Variable]:
+        blocks = self.scorer.blocks[len(self.scorer.blocks) - layers :]
+        return [variable for layer in (*blocks, self.scorer.head) for variable in layer.weights]
+
+    def _measure(self) -> Speed:
+        """Time one block on a few real batches. Workers take the chief's times."""
+        train, size = self._job.splits.train, self._settings.batch_size
+        sample = train.take(
+            np.random.default_rng(0).permutation(len(train))[: size * _MEASURED_BATCHES]
+        )
+        tokens = self.tokenizer.encode(sample.texts).cut_at(self._options.fixed.get("tokens", 256))
+        batches = self._settings.plan_epoch(sample.targets, 0, 1)
+        learner = self._new_learner(1, lambda layout: self.scorer.tokens(layout, 0))
+        learner.reset(self._top_variables(1), train.targets)
+        forward = compiled(learner.model)
+
+        def seconds_a_token(work: Callable[[], object], count: int) -> float:
+            work()  # Tracing and compiling.
+            started = time.perf_counter()
+            work()
+            own = (time.perf_counter() - started) / count
+            return devices.from_every_replica(self._job.strategy, own)[0]
+
+        learnt = int(np.diff(tokens.offsets)[np.concatenate(batches)].sum())
+        return Speed(
+            seconds_a_token(
+                lambda: [forward(tokens.padded(rows)).numpy() for rows in calls(tokens)],
+                len(tokens.ids),
+            ),
+            seconds_a_token(lambda: learner.train(tokens, sample, batches), learnt),
+        )
+
+    def _choose_plan(self) -> Plan:
+        splits, depth, limit = self._job.splits, self.scorer.shape.depth, self._options.time_limit
+        parts = splits.train, splits.validation, splits.test
+        lengths = [np.diff(self.tokenizer.encode(part.texts).offsets) for part in parts]
+        work, speed = Workload(*lengths, len(splits.folds), depth, self._packed), self._measure()
+        most = Plan(depth, self._job.most_epochs or 2**30, self.tokenizer.max_tokens)
+        plan = choose_plan(work, speed, 60 * limit, self._options.fixed, most)
+        minutes = work.seconds(plan, speed) / 60
+        tuned = f"Tuning {plan.layers} of the encoder's {depth} layers for {plan.epochs} epoch(s)"
+        note(
+            f"{tuned if plan.layers else 'Fitting a head on the untuned encoder'}, with up to "
+            f"{plan.tokens} tokens a text: about {minutes:.1f} minutes (--time-limit {limit:g})."
+        )
+        if minutes > limit:
+            note("Warning: that is over the limit, and nothing smaller is allowed.")
+        return plan
+
+    def prepare(self, plan: Any) -> Any:
+        if self._plan is None:
+            self._plan = Plan(*plan) if plan else self._choose_plan()
+            layers, self.least_epochs, self.tokenizer.max_tokens = self._plan
+            texts, frozen = self._job.splits.seen.texts, self.scorer.shape.depth - layers
+            cache = self._packed and bool(layers and frozen)
+            self.frozen = Frozen(self.scorer, texts, self.tokenizer.encode(texts), frozen, cache)
+            self._pretrained = [variable.numpy() for variable in self._top_variables(layers)[:-2]]
+            self.learner = self._new_learner(layers, self.frozen.below) if layers else None
+
+            @compiled
+            def score_seen(ids: tf.Tensor) -> tf.Tensor:
+                layout = Packed(ids, self.scorer.shape.heads)
+                tokens = through(self.scorer.blocks[frozen:], self.frozen.below(layout), layout)
+                return self.scorer.read(tokens, layout)
+
+            self._score_seen, self._tuned = score_seen, self._top_variables(layers)
+        return list(self._plan)
+
+    def start(self, splits: Splits, seed: int) -> None:
+        self._train, self._seed = (train := splits.train), seed
+        vectors = self.frozen.vectors(train.texts)
+        *head, self._head_loss = fit_head(
+            vectors, train.targets, train.loss_weights, self.scorer.softmax
+        )
+        self._keep([*self._pretrained, *head])
+        if self.learner:
+            self.learner.reset(self._tuned, train.targets)
+            steps = math.ceil(len(train) / self._settings.batch_size)
+            self._optimizer.steps.assign(self.least_epochs * steps)
+
+    def _keep(self, values: Sequence[Any]) -> None:
+        for variable, value in zip(self._tuned, values, strict=True):
+            variable.assign(np.asarray(value))
+
+    def train_epoch(self, epoch: int) -> Epoch | None:
+        if epoch > self.least_epochs:
+            return None
+        if not self.learner:
+            return Epoch(self._head_loss, 1)
+        batches = self._settings.plan_epoch(self._train.targets, self._seed, epoch)
+        loss = self.learner.train(self.frozen.tokens(self._train.texts), self._train, batches)
+        self._keep(self.learner.model.weights)
+        return Epoch(loss, len(batches))
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return [*self._tuned, *(self.learner.variables if self.learner else ())]
+
+    @property
+    def scoring_variables(self) -> list[keras.Variable]:
+        return self._tuned
+
+    def record(self) -> dict[str, Any]:
+        assert self._plan
+        return {**self._about, **self._plan._asdict()}
+
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        if not self.frozen.has(texts):
+            tokens, score = self.tokenizer.encode(texts), self._score
+        elif self.learner:
+            tokens, score = self.frozen.tokens(texts), self._score_seen
+        else:
+            return log_odds(
+                self.scorer.head(self.frozen.vectors(texts)), self.scorer.softmax
+            ).numpy()
+        logits = np.empty((len(texts), self.scorer.head.units), np.float32)
+        for rows in calls(tokens):
+            logits[rows] = score(tokens.padded(rows))
+        return logits
+
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return self.scorer(self.tokenizer(texts))
+
+    def explain(self, text: str, label: int) -> Effects:
+        ids, words = word_pieces(self.tokenizer, text)
+        column = self.scorer.head.kernel.value[:, label].numpy()
+        return word_effects(self._tokens_of(ids[None]).numpy(), words, column)

@@ -1,0 +1,58 @@
+"""How much of an encoder can be tuned in the time allowed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Plan(NamedTuple):
+    layers: int  # Tuned, from the top. With none, only the head is fitted.
+    epochs: int
+    tokens: int  # Where a text is cut.
+
+
+class Speed(NamedTuple):
+    """Seconds for one token to pass one block."""
+
+    forward: float
+    training: float
+
+
+class Workload(NamedTuple):
+    """The texts' lengths in tokens."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    folds: int
+    depth: int
+    cached: bool  # Whether the frozen layers are computed only once.
+
+    def seconds(self, plan: Plan, speed: Speed) -> float:
+        train, validation, test = (int(np.minimum(each, plan.tokens).sum()) for each in self[:3])
+        once = (train + validation + test) * self.depth * speed.forward
+        if self.folds:  # Each row is scored in one fit, and learnt in the others and the last.
+            train, validation = train * self.folds, train
+        frozen = 0 if self.cached else (self.depth - plan.layers) * (train + validation)
+        forward = (validation * plan.layers + frozen) * speed.forward
+        return once + plan.epochs * (train * plan.layers * speed.training + forward)
+
+
+def _best_first(depth: int) -> Iterator[Plan]:
+    """The top two layers give most of the gain, so texts are cut shorter before those go."""
+    yield Plan(depth, 4, 256)
+    for layers in range(depth, min(depth, 2) - 1, -1):
+        yield Plan(layers, 3, 256)
+    yield from (Plan(2, 2, 256), Plan(2, 3, 128), Plan(2, 2, 128), Plan(1, 2, 128))
+    yield from (Plan(0, 1, 256), Plan(0, 1, 128), Plan(0, 1, 64))
+
+
+def choose_plan(
+    work: Workload, speed: Speed, seconds: float, fixed: dict[str, int], most: Plan
+) -> Plan:
+    """The best plan that fits, or else the cheapest. `fixed` holds the fields that the user set."""
+    plans = [Plan(*map(min, plan._replace(**fixed), most)) for plan in _best_first(work.depth)]
+    plans = [plan if plan.layers else plan._replace(epochs=1) for plan in plans]
+    fitting = (plan for plan in plans if work.seconds(plan, speed) <= seconds)
+    return next(fitting, min(plans, key=lambda plan: work.seconds(plan, speed)))

@@ -1,0 +1,78 @@
+"""The part of an encoder that is tuned, with its loss and its optimiser."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfwpl.descent.methods import Batch
+from tfwpl.descent.optimizer import RowAdam
+from tfwpl.models.encoder.bert import Bert, Block, dense, text_vectors, through, with_none
+from tfwpl.models.encoder.layouts import Layout, Packed, Padded
+
+_HEAD_RATE, _WARM_UP, _LONGEST_GRADIENT = 100.0, 0.1, 1.0
+
+
+class Top(keras.layers.Layer):
+    """A twin of an encoder's last blocks and head, which gives the head's own logits.
+
+    `below` gives the token vectors that enter those blocks.
+    """
+
+    def __init__(
+        self,
+        model: Bert,
+        depth: int,
+        below: Callable[[Layout], tf.Tensor],
+        precision: str,
+        packed: bool,
+    ) -> None:
+        super().__init__(name="encoder", dtype=precision)
+        self._heads, self._below, self._packed = model.shape.heads, below, packed
+        self.blocks = [Block(model.shape, precision) for _ in range(depth)]
+        self.head = dense(model.shape.width, model.head.units, "float32")
+        self.supports_jit = not packed
+        self.built = True
+
+    def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        layout = Packed(ids, self._heads, training) if self._packed else Padded(ids, self._heads)
+        tokens = through(self.blocks, tf.stop_gradient(self._below(layout)), layout)
+        return self.head(text_vectors(tokens, layout))
+
+
+def cross_entropy(batch: Batch, softmax: bool) -> tf.Tensor:
+    """Summed over the labels. Its mean is over the rows of all replicas, which add their parts."""
+    if softmax:
+        losses = tf.reduce_logsumexp(with_none(batch.logits), axis=1)
+    else:
+        losses = tf.reduce_sum(tf.math.softplus(batch.logits), axis=1)
+    losses -= tf.reduce_sum(batch.targets * batch.logits, axis=1)
+    rows = tf.distribute.get_replica_context().all_reduce(
+        "sum", tf.cast(tf.size(losses), "float32")
+    )
+    return tf.reduce_sum(losses if batch.weights is None else losses * batch.weights) / rows
+
+
+class TuningAdam(RowAdam):
+    """Adam with a linear warm-up and decay over `steps`, clipped gradients, and a faster head."""
+
+    def __init__(self, learning_rate: float, head: Sequence[keras.Variable]) -> None:
+        super().__init__(learning_rate)
+        self._head_ids = frozenset(map(id, head))
+        self.steps = tf.Variable(1.0, trainable=False)
+
+    def apply(self, grads: Sequence[Any], trainable_variables: Any = None) -> None:
+        # Keras would clip each replica's part before adding them, and so depend on their number.
+        replica = tf.distribute.get_replica_context()
+        norm = tf.linalg.global_norm(replica.all_reduce("sum", list(grads)))
+        scale = _LONGEST_GRADIENT / tf.maximum(norm, _LONGEST_GRADIENT)
+        super().apply([gradient * scale for gradient in grads], trainable_variables)
+
+    def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
+        done = (tf.cast(self.iterations, tf.float32) + 0.5) / self.steps
+        share = tf.nn.relu(tf.minimum(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
+        is_head = self._ids[self._get_variable_index(variable)] in self._head_ids
+        super().update_step(
+            gradient, variable, learning_rate * share * (_HEAD_RATE if is_head else 1)
+        )

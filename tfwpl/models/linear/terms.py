@@ -1,0 +1,58 @@
+"""A text's terms as integer keys. Training and serving share these ops.
+
+A key is a 41-bit hash, so a model stores no string, and a long word costs no more than a short one.
+"""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfwpl.text.words import split_words
+
+# Stored models depend on these. A key times the base fits in 63 bits.
+KEYS, _BASE = 2**41 - 21, 1_787_647
+_WIDEST, _LONGEST_WORD = 5, 48
+
+
+class Words(NamedTuple):
+    """The words of several texts, end to end."""
+
+    distinct: tf.Tensor  # Strings.
+    keys: tf.Tensor  # For each of those.
+    index: tf.Tensor  # For each word, its place among them.
+    text: tf.Tensor  # For each word.
+
+
+def words_of(texts: tf.Tensor, max_tokens: int) -> Words:
+    words = split_words(texts)
+    text = words.value_rowids()
+    place = tf.range(tf.size(text, tf.int64)) - tf.gather(words.row_splits, text)
+    kept = tf.where(place < max_tokens)[:, 0]
+    distinct, index = tf.unique(tf.gather(words.values, kept), tf.int64)
+    keys = tf.strings.to_hash_bucket_fast(distinct, KEYS)
+    return Words(distinct, keys, index, tf.gather(text, kept))
+
+
+def _extended(keys: tf.Tensor, by: tf.Tensor) -> tf.Tensor:
+    return (keys * _BASE + by) % KEYS
+
+
+def pairs_of(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
+    """The key of each pair of neighbours, and the place of its first word."""
+    keys = tf.gather(words.keys, words.index)
+    first = tf.where(tf.equal(words.text[:-1], words.text[1:]))[:, 0]
+    return _extended(tf.gather(keys, first), tf.gather(keys, first + 1)), first
+
+
+def grams_of(distinct: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The key of each run of 2 to 5 characters in " word ", and the place of its word."""
+    spaced = " " + tf.strings.substr(distinct, 0, _LONGEST_WORD, unit="UTF8_CHAR") + " "
+    splits, codes = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8")
+    codes, word = tf.cast(codes, tf.int64), tf.ragged.row_splits_to_segment_ids(splits)
+    running, keys, words = codes, [], []
+    for last in range(1, _WIDEST):
+        running = _extended(running[:-1], codes[last:])
+        inside = tf.where(tf.equal(word[:-last], word[last:]))[:, 0]
+        keys.append(tf.gather(running, inside))
+        words.append(tf.gather(word, inside))
+    return tf.concat(keys, 0), tf.concat(words, 0)

@@ -1,0 +1,88 @@
+"""A run's branches, taken through their epochs together."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfwpl.data.splits import Splits
+from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.descent import devices
+from tfwpl.errors import InputError
+from tfwpl.models.blend import choose_shares
+from tfwpl.models.branch import Branch
+from tfwpl.training.checkpoints import Checkpoints
+from tfwpl.training.progress import Progress
+from tfwpl.training.settings import Settings
+
+# An epoch of a small data set is a few steps, so both limits also have a floor in steps.
+_MOST_EPOCHS, _MOST_STEPS = 15, 600
+_PATIENCE_STEPS = 100
+
+
+@dataclass
+class Run:
+    branches: Mapping[str, Branch]
+    settings: Settings
+    strategy: Any
+    exclusive: bool
+    state: Progress
+    checkpoints: Checkpoints | None
+
+    def start(self, splits: Splits) -> None:
+        """Begin a fit, or take up the one that the checkpoint is in."""
+        for branch in self.branches.values():
+            branch.start(splits, self.settings.seed)
+        if self.checkpoints and self.state.epoch:
+            self.checkpoints.restore(self.branches)
+        self._validation = splits.validation
+        self._logits: dict[str, np.ndarray] = {}
+        steps = math.ceil(len(splits.train) / self.settings.batch_size)
+        self.most_epochs = self.settings.epochs or max(_MOST_EPOCHS, math.ceil(_MOST_STEPS / steps))
+        self._patience = max(self.settings.patience, math.ceil(_PATIENCE_STEPS / steps))
+
+    @property
+    def may_gain(self) -> bool:
+        needed = any(self.state.epoch < branch.least_epochs for branch in self.branches.values())
+        patient = self.state.epochs_without_gain < self._patience
+        return self.state.epoch < self.most_epochs and (needed or patient)
+
+    def train_epoch(self) -> dict[str, float] | None:
+        """The next epoch's loss and steps. None if every branch is done."""
+        epochs = {name: b.train_epoch(self.state.epoch + 1) for name, b in self.branches.items()}
+        done = {name: epoch for name, epoch in epochs.items() if epoch}
+        if not done:
+            return None
+        self.state.epoch += 1
+        self._logits = {name: logits for name, logits in self._logits.items() if name not in done}
+        losses = [epoch.loss for epoch in done.values() if epoch.steps > 1 or len(done) == 1]
+        return {
+            "loss": float(np.mean(losses or [epoch.loss for epoch in done.values()])),
+            "steps": max(epoch.steps for epoch in done.values()),
+        }
+
+    def validation_logits(self) -> np.ndarray:
+        """`(branch, row, label)`. A branch that has not changed is not asked again."""
+        for name in self.branches.keys() - self._logits.keys():
+            self._logits[name] = self.branches[name].scores(self._validation.texts)
+        logits = np.array([self._logits[name] for name in self.branches])
+        if not np.isfinite(logits).all():
+            raise InputError(
+                "Training diverged: the scores are not finite. Lower the learning rate."
+            )
+        return logits
+
+    def best_blend(self, logits: np.ndarray, targets: np.ndarray) -> tuple[list[float], float]:
+        """The shares with the highest AP, and that AP. Workers take the chief's word for it."""
+
+        def precision(scores: np.ndarray) -> float:
+            value = macro_average_precision(targets, scores)
+            return devices.from_every_replica(self.strategy, value)[0]
+
+        return choose_shares(list(logits), self.exclusive, precision)
+
+    def save(self) -> None:
+        if self.checkpoints and devices.is_chief(self.strategy):
+            self.checkpoints.save(self.branches, self.state)
