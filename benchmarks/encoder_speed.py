@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -29,7 +30,7 @@ from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 
 TEXTS, BATCH = 320, 64
-TUNING = {"encoder": ENGLISH, "encoder_epochs": 1, "encoder_tokens": 256}
+TUNING: dict[str, Any] = {"encoder": ENGLISH, "encoder_epochs": 1, "encoder_tokens": 256}
 
 
 def training(splits: Splits, layers: int) -> dict[str, Callable[[], object]]:
@@ -70,10 +71,8 @@ def measure(suite: Path, name: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder, verbosity(False):
         races = training(splits, 6), training(splits, 2), serving(splits, folder)
         times = [race(rivals, rounds=3) for rivals in races]
-    return [
-        f"{TEXTS / each['tfwpl']:.0f} / {TEXTS / each['peer']:.0f} = {each['peer'] / each['tfwpl']:.1f}"
-        for each in times
-    ]
+    rates = [(TEXTS / each["tfwpl"], TEXTS / each["peer"]) for each in times]
+    return [f"{ours:.0f} / {peer:.0f} = {ours / peer:.1f}" for ours, peer in rates]
 
 
 if __name__ == "__main__":

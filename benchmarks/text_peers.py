@@ -1,15 +1,17 @@
-"""Other ways to a text classifier. Each returns its test scores, with settings chosen on validation.
+"""Other text classifiers. Each returns its test scores, with settings chosen on validation texts.
 
 As tfwpl's linear branch does, the cheap ones then learn from the validation texts too.
 """
 
 import tempfile
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joblib import parallel_config
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.multiclass import OneVsRestClassifier
@@ -32,20 +34,32 @@ def words_and_characters() -> FeatureUnion:
     )
 
 
+def _linear_scores(model: Any, strength: float, x: Any, y: np.ndarray, asked: Any) -> np.ndarray:
+    each_label = OneVsRestClassifier(clone(model).set_params(C=strength), n_jobs=-1)
+    with (
+        parallel_config("threading"),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        return each_label.fit(x, y).decision_function(asked).reshape(-1, y.shape[1])
+
+
+def search_strength(
+    model: Any, strengths: Iterable[float], x: Any, splits: Splits
+) -> tuple[float, float]:
+    """The best validation AP, and its C. `x` has the training rows, then the validation rows."""
+    count, found = len(splits.train), []
+    for strength in strengths:
+        scores = _linear_scores(model, strength, x[:count], splits.train.targets, x[count:])
+        found.append((macro_average_precision(splits.validation.targets, scores), strength))
+    return max(found)
+
+
 def svm(splits: Splits) -> np.ndarray:
-    tfidf = words_and_characters()
-    x, y, count = tfidf.fit_transform(splits.seen.texts), splits.seen.targets, len(splits.train)
-
-    def scores(strength: float, rows: slice, asked: Any) -> np.ndarray:
-        model = OneVsRestClassifier(LinearSVC(C=strength, random_state=0), n_jobs=-1)
-        with parallel_config("threading"), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return model.fit(x[rows], y[rows]).decision_function(asked).reshape(-1, y.shape[1])
-
-    strength = max(
-        (0.1, 0.3, 1.0),
-        key=lambda each: macro_average_precision(y[count:], scores(each, slice(count), x[count:])),
-    )
-    return scores(strength, slice(None), tfidf.transform(splits.test.texts))
+    tfidf, model = words_and_characters(), LinearSVC(random_state=0)
+    x = tfidf.fit_transform(splits.seen.texts)
+    _, strength = search_strength(model, (0.1, 0.3, 1.0), x, splits)
+    asked = tfidf.transform(splits.test.texts)
+    return _linear_scores(model, strength, x, splits.seen.targets, asked)
 
 
 def _lines(texts: list[str]) -> list[str]:
@@ -56,7 +70,10 @@ def _fasttext_scores(train: Examples, asked: list[str], options: dict[str, Any])
     import fasttext
 
     # fastText skips a line with no label, so texts with none of ours get one of their own.
-    tags = [" ".join(f"__label__{n}" for n in np.flatnonzero(row)) or "__label__-1" for row in train.targets]
+    tags = [
+        " ".join(f"__label__{n}" for n in np.flatnonzero(row)) or "__label__-1"
+        for row in train.targets
+    ]
     rows = [f"{tag} {line}\n" for tag, line in zip(tags, _lines(train.texts), strict=True)]
     loss = "softmax" if train.targets.sum(axis=1).max() == 1 else "ova"
     with tempfile.TemporaryDirectory() as folder:
@@ -66,7 +83,9 @@ def _fasttext_scores(train: Examples, asked: list[str], options: dict[str, Any])
         model = fasttext.train_supervised(str(path), loss=loss, thread=12, verbose=0, **options)
     answers = zip(*model.predict(_lines(asked), k=-1, threshold=-1.0), strict=True)
     by_tag = [dict(zip(*answer, strict=True)) for answer in answers]
-    return np.array([[row[f"__label__{n}"] for n in range(train.targets.shape[1])] for row in by_tag])
+    return np.array(
+        [[row[f"__label__{n}"] for n in range(train.targets.shape[1])] for row in by_tag]
+    )
 
 
 def fast_text(splits: Splits) -> np.ndarray:
@@ -98,12 +117,16 @@ class TorchTuner:
         self._weights = [*top.parameters(), *self.head.parameters()]
         groups = [{"params": top.parameters()}, {"params": self.head.parameters(), "lr": 1e-2}]
         self._optimizer = torch.optim.AdamW(groups, 1e-4, fused=True)
-        self._schedule = transformers.get_linear_schedule_with_warmup(self._optimizer, steps // 10, steps)
+        self._schedule = transformers.get_linear_schedule_with_warmup(
+            self._optimizer, steps // 10, steps
+        )
 
     def _vectors(self, texts: list[str]) -> Any:
         import torch
 
-        batch = self._tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
+        batch = self._tokenizer(
+            texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
+        )
         tokens = self._model(**batch).last_hidden_state * batch["attention_mask"][..., None]
         return torch.nn.functional.normalize(tokens.sum(1))
 
@@ -112,7 +135,10 @@ class TorchTuner:
 
         order = np.argsort(list(map(len, texts)))
         with torch.no_grad():
-            parts = [self._vectors([texts[n] for n in rows]) for rows in np.array_split(order, len(texts) // 64 + 1)]
+            parts = [
+                self._vectors([texts[n] for n in rows])
+                for rows in np.array_split(order, len(texts) // 64 + 1)
+            ]
         return torch.cat(parts)[np.argsort(order)]
 
     def _log_totals(self, logits: Any) -> Any:
@@ -120,16 +146,19 @@ class TorchTuner:
 
         return f.softplus(logits.logsumexp(1, keepdim=True) if self.softmax else logits)
 
-    def step(self, rows: np.ndarray) -> None:
+    def step(self, rows: np.ndarray) -> float:
         import torch
 
         logits = self.head(self._vectors([self._train.texts[row] for row in rows]))
-        loss = self._log_totals(logits).sum() - logits[torch.tensor(self._train.targets[rows])].sum()
+        loss = (
+            self._log_totals(logits).sum() - logits[torch.tensor(self._train.targets[rows])].sum()
+        )
         (loss / len(rows)).backward()
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
         self._optimizer.step()
         self._schedule.step()
         self._optimizer.zero_grad()
+        return loss.item()
 
     def scores(self, texts: list[str]) -> np.ndarray:
         logits = self.head(self.vectors(texts)).detach().double()
@@ -142,13 +171,17 @@ def transformers_fine_tune(splits: Splits, epochs: int = 4) -> np.ndarray:
 
     train, steps = splits.train, len(splits.train) // 64 + 1
     tuner = TorchTuner(choose_source("auto", train.texts).name, train, None, epochs * steps)
-    kernel, bias, _ = fit_head(tuner.vectors(train.texts).numpy(), train.targets, train.loss_weights, tuner.softmax)
+    kernel, bias, _ = fit_head(
+        tuner.vectors(train.texts).numpy(), train.targets, train.loss_weights, tuner.softmax
+    )
     tuner.head.load_state_dict({"weight": torch.tensor(kernel.T), "bias": torch.tensor(bias)})
     highest = 0.0
     for epoch in range(epochs):
         for rows in np.array_split(np.random.default_rng(epoch).permutation(len(train)), steps):
             tuner.step(rows)
-        precision = macro_average_precision(splits.validation.targets, tuner.scores(splits.validation.texts))
+        precision = macro_average_precision(
+            splits.validation.targets, tuner.scores(splits.validation.texts)
+        )
         if precision > highest:
             highest, scores = precision, tuner.scores(splits.test.texts)
     return scores

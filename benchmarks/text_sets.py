@@ -1,5 +1,6 @@
 """The eight text sets, and a file of results that a run can be resumed from."""
 
+import argparse
 import gzip
 import json
 from collections.abc import Callable, Iterable
@@ -45,7 +46,9 @@ class Results:
 
     def table(self, rows: Iterable[str], figure: str, form: str) -> str:
         """The sets run down the page. A mean is given only where every set has been run."""
-        found = {row: [self.cells.get((row, name), {}).get(figure) for name in SETS] for row in rows}
+        found = {
+            row: [self.cells.get((row, name), {}).get(figure) for name in SETS] for row in rows
+        }
         columns = {
             row: [*values, None if None in values else sum(values) / len(values)]
             for row, values in found.items()
@@ -56,3 +59,16 @@ class Results:
             for name, *values in zip([*SETS, "**mean**"], *columns.values(), strict=True)
         ]
         return markdown_table([figure, *columns], lines)
+
+
+def arguments(usage: str, rows: list[str]) -> tuple[Path, Results, list[str], list[str]]:
+    """The suite's folder, the results so far, and the rows and sets to run."""
+    parser = argparse.ArgumentParser(description=usage)
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("results", type=Path, help="Finished cells are kept here, and skipped.")
+    parser.add_argument("--row", action="append", choices=rows)
+    parser.add_argument("--set", action="append", choices=SETS)
+    parser.add_argument("--report", action="store_true", help="Print the tables; run nothing.")
+    given = parser.parse_args()
+    sets = [] if given.report else given.set or list(SETS)
+    return given.suite, Results(given.results), given.row or rows, sets

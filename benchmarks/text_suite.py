@@ -1,10 +1,8 @@
 """The presets and their peers on the eight text sets.
 
-Usage: python benchmarks/text_suite.py SUITE RESULTS.jsonl [--row NAME]... [--set NAME]... [--report]
-Finished cells are kept in that file, and skipped the next time.
+Usage: python benchmarks/text_suite.py SUITE RESULTS.jsonl [--row NAME]... [--set NAME]...
 """
 
-import argparse
 import tempfile
 import time
 from functools import partial
@@ -13,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 import text_peers
-from text_sets import SETS, SHORT, Results, load
+from text_sets import SHORT, arguments, load
 
 from tfwpl.data import split_corpus
 from tfwpl.data.corpus import Corpus
@@ -83,17 +81,10 @@ def peer(corpus: Corpus, name: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", type=Path)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("--row", action="append", choices=[*OURS, *PEERS])
-    parser.add_argument("--set", action="append", choices=SETS)
-    parser.add_argument("--report", action="store_true", help="Print the tables; run nothing.")
-    given = parser.parse_args()
-    results = Results(given.results)
-    for name in [] if given.report else given.set or SETS:
-        corpus = load(given.suite, name)
-        for row in given.row or [*OURS, *PEERS]:
+    suite, results, rows, sets = arguments(__doc__, [*OURS, *PEERS])
+    for name in sets:
+        corpus = load(suite, name)
+        for row in rows:
             if row in OURS:
                 results.fill(row, name, partial(ours, corpus, OURS[row]))
             elif row != "transformers" or name in SHORT:

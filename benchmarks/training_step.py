@@ -29,15 +29,15 @@ def main() -> None:
 
     branches = {"tfwpl": started("float32"), "tfwpl, bfloat16": started("mixed_bfloat16")}
     words = branches["tfwpl"].words
-    targets = splits.train.targets
-    batches = []
+    tokens, targets = words.encode(splits.train.texts), splits.train.targets
+    batches, weights = [], tf.ones(settings.batch_size)
     for rows in settings.plan_epoch(targets, 0, 1)[:BATCHES]:
-        ids = words.train.padded(rows)
+        ids = tokens.padded(rows)
         ids = np.pad(ids, [(0, 0), (0, TOKENS - ids.shape[1])])
         batches.append((tf.constant(ids), tf.constant(targets[rows], tf.float32)))
 
     def ours(branch: Any) -> Callable[[], object]:
-        return lambda: [branch.learner.step(*batch).numpy() for batch in batches]
+        return lambda: [branch.learner.step(*batch, weights).numpy() for batch in batches]
 
     inputs = keras.Input((TOKENS,), dtype="int32")
     model = keras.Model(inputs, stock_cnn(inputs, words.tokenizer.size))

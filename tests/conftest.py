@@ -40,6 +40,13 @@ def tickets(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from tests.tiny_encoder import write_encoder
+
+    return write_encoder(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
 def classifier(tickets, tmp_path_factory):
     """A small model of three exclusive classes."""
     import tfwpl

@@ -12,7 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 TINY = {"embedding_size": 8, "filters": 4, "epochs": 4, "learning_rate": 0.02, "verbose": False}
+TINY["folds"] = 0
 TINY_FLAGS = ["--set", "embedding_size=8", "--set", "filters=4", "--set", "learning_rate=0.02"]
+TINY_FLAGS += ["--set", "folds=0"]
 
 _FILLER = ["please", "the", "my", "our", "today", "again", "team", "account"]
 _FILLER += ["about", "when", "after", "still", "we", "need", "help"]
@@ -29,7 +31,7 @@ def tiny_settings(**changes):
     return make_settings(**{k: v for k, v in {**TINY, **changes}.items() if k != "verbose"})
 
 
-def train_until_killed(source, epoch, **options):
+def train_until_killed(source, epoch, fold=0, **options):
     """Leave the checkpoint of a run that was interrupted after this epoch."""
     import pytest
 
@@ -40,7 +42,7 @@ def train_until_killed(source, epoch, **options):
 
     def save_and_crash(checkpoints, branches, state):
         save(checkpoints, branches, state)
-        if len(state.history) == epoch:
+        if (state.fold, state.epoch) == (fold, epoch):
             raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -12,9 +12,10 @@ from typer.testing import CliRunner
 from tests import reference
 from tests.support import ROOT, tiny_settings
 from tfwpl.data.samplers import SAMPLERS
-from tfwpl.descent.methods import METHODS
+from tfwpl.descent.methods import METHODS, Batch
 from tfwpl.models.table import BRANCHES
 from tfwpl.pairwise.surrogates import SURROGATES, Surrogate
+from tfwpl.training import format_1
 from tfwpl.training.checkpoints import ADDED_SETTINGS, _changes
 from tfwpl.training.settings import Settings, make_settings
 from tfwpl_cli.app import app
@@ -45,7 +46,9 @@ def test_each_method_is_its_own_and_is_documented():
     for name, method in METHODS.items():
         settings = make_settings(method=name)
         value, gradient = reference.value_and_gradient(
-            lambda y, z, _, m=method, s=settings: m.loss(s, y, z, tf.constant([2.0, 3.0])),
+            lambda y, z, _, m=method, s=settings: m.loss(
+                s, Batch(y, z, None, tf.constant([2.0, 3.0]))
+            ),
             Y,
             SCORES / 100,
         )
@@ -79,7 +82,7 @@ def test_resuming_notices_each_setting(name):
     with np.load(path) as arrays:
         before = json.loads(arrays["header"].item())["identity"]
     assert name in before or name in ADDED_SETTINGS, "Say what older runs had for this setting."
-    now = {**before, **tiny_settings(precision="float32").as_json()}
+    now = {**before, **tiny_settings(precision="float32", **format_1.DEFAULTS).as_json()}
     assert _changes(before, now) == []
     (change,) = _changes(before, {**now, name: "other"})
     assert change.startswith(f"{name} (was")

@@ -72,11 +72,11 @@ def test_a_third_branch_trains_resumes_blends_exports_and_explains(tickets, monk
     monkeypatch.setitem(BRANCHES, "toy", Toy)
     cues = "invoice refund charged payment receipt password locked reset username token"
     # The other two can learn nothing at this rate, so whatever the model knows is the toy's.
-    options = {**TINY, "learning_rate": 1e-9, "branches": "cnn,linear,toy", "cues": cues}
+    options = {**TINY, "learning_rate": 1e-9, "branches": "cnn,words,toy", "cues": cues}
     options["positive"] = ["billing", "login"]
     unbroken = tfwpl.train(tickets, out="unbroken", **options)
     assert unbroken.card["settings"]["cues"] == cues
-    assert list(unbroken.card["blend"]) == ["cnn", "linear", "toy"]
+    assert list(unbroken.card["blend"]) == ["cnn", "words", "toy"]
     assert unbroken.card["metrics"]["test"]["macro"]["auc"] > 0.9
 
     train_until_killed(tickets, 2, out="out", **options)

@@ -17,27 +17,29 @@ from tfwpl.descent.devices import make_strategy
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
 
-tickets, out = sys.argv[1:]
+tickets, encoder, out = sys.argv[1:]
 name = "multi-worker" if "TF_CONFIG" in os.environ else "mirrored"
 if name == "mirrored":
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_visible_devices([], "GPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 strategies = make_strategy(name), tf.distribute.get_strategy()
-options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "word_dropout": 0.0, "epochs": 2}
+options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "epochs": 2, "folds": 0}
 
 
 def our_steps(strategy, method):
     chosen = name if strategy is strategies[0] else "none"
     splits = split_corpus(load_corpus(tickets), positive="outage")
-    trainer = Trainer(splits, make_settings(method=method, strategy=chosen, **options))
+    settings = make_settings(method=method, strategy=chosen, branches="cnn,words", **options)
+    trainer = Trainer(splits, settings)
     targets, found = splits.train.targets, []
     yes, no = np.flatnonzero(targets), np.flatnonzero(~targets)
     # Even shards; uneven ones, of which one has no positive; an empty one.
     plan = [np.r_[yes[:4], no[:12]], np.r_[yes[4:5], no[12:18]], no[20:21]]
     for branch in trainer.branches.values():
         branch.start(splits, 0)
-        losses = [branch.learner.train(branch.words.train, targets, [rows]) for rows in plan]
+        tokens = branch.words.encode(splits.train.texts)
+        losses = [branch.learner.train(tokens, splits.train, [rows]) for rows in plan]
         found += [np.array(losses), *branch.learner.model.get_weights()]
     return found
 
@@ -65,5 +67,6 @@ found = {
 }
 if name == "mirrored":
     found["fit"] = largest_difference(users_fit, [tfwpl.WPLoss(), tfwpl.CalibratedWPLoss(True)])
+options.update(preset="best", encoder=encoder, encoder_layers=1)
 classifier = tfwpl.train(tickets, out=out, strategy=name, batch_size=45, **options)
 print(json.dumps({**found, "history": classifier and classifier.card["history"]}))

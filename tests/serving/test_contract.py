@@ -16,6 +16,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import tfwpl
 from tests.support import PROGRAMS, ROOT, TINY, run_python
+from tests.tiny_encoder import write_encoder
 
 TEXTS = [
     b"refund my invoice",
@@ -27,16 +28,30 @@ TEXTS = [
 ]
 CORE_OPS = {op for op in dir(tf.raw_ops) if "PyFunc" not in op and "Xla" not in op}
 LINKED_TEXT_OPS = {"CaseFoldUTF8", "NormalizeUTF8", "RegexSplitWithOffsets"}
+LINKED_TEXT_OPS |= {
+    "FastWordpieceTokenizeWithOffsets",
+    "SentencepieceOp",
+    "SentencepieceTokenizeOp",
+}
+TEXT_KINDS = ["classes", "fast", "wordpiece", "sentencepiece"]
 
 
 @pytest.fixture(scope="module")
-def served(classifier, tickets, tmp_path_factory):
+def served(classifier, tickets, encoder, tmp_path_factory):
     """For each kind of export: its folder, the float32 model's scores, and what was served."""
     out, rng = tmp_path_factory.mktemp("kinds"), np.random.default_rng(0)
     mixed = {"precision": "mixed_float16", "convolution": "conv1d", "preset": "paper"}
     binary = tfwpl.train(tickets, positive="outage", out=out / "binary", **mixed, **TINY)
-    kinds = {}
-    for name, folder in (("classes", classifier.path), ("binary", binary.path)):
+    best = {**TINY, "preset": "best", "epochs": 1, "encoder_layers": 1}
+    presets = {
+        "fast": {"preset": "fast"},
+        "wordpiece": {**best, "encoder": encoder},
+        "sentencepiece": {**best, "encoder": write_encoder(out / "encoder", sentencepiece=True)},
+    }
+    kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
+    for name, options in presets.items():
+        folders[name] = tfwpl.train(tickets, out=out / name, **options).path
+    for name, folder in folders.items():
         scores = keras.models.load_model(folder / "model.keras")(tf.constant(TEXTS))
         kinds[name] = (
             folder,
@@ -76,7 +91,7 @@ def served(classifier, tickets, tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("kind", ["classes", "binary", "image"])
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, "binary", "image"])
 def test_the_session_gives_the_float32_scores(served, kind):
     folder, scores, found = served[kind]
     assert set(found["ops"]) - CORE_OPS <= LINKED_TEXT_OPS
@@ -92,8 +107,9 @@ def test_the_session_gives_the_float32_scores(served, kind):
     assert ("top_label" in reply) == (kind != "binary")
 
 
-def test_empty_batches_and_empty_texts(served):
-    _, scores, found = served["classes"]
+@pytest.mark.parametrize("kind", TEXT_KINDS)
+def test_empty_batches_and_empty_texts(served, kind):
+    _, scores, found = served[kind]
     full, empty, blank = found["replies"]
     assert full["top_label"][1][0] == "billing"
     assert {name: shape for name, (shape, _) in empty.items()} == {

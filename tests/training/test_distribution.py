@@ -11,23 +11,26 @@ from tests.support import PROGRAMS, run_python
 
 
 @pytest.fixture(scope="module")
-def one_device_losses(tickets, tmp_path_factory):
-    options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "word_dropout": 0.0}
+def one_device_losses(tickets, encoder, tmp_path_factory):
+    options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "folds": 0}
+    options.update(preset="best", encoder=encoder, encoder_layers=1)
     card = tfwpl.train(
         tickets, out=tmp_path_factory.mktemp("one"), batch_size=45, epochs=2, **options
     ).card
     return pytest.approx([epoch["loss"] for epoch in card["history"]], abs=1e-5)
 
 
-def test_two_replicas_match_one_device(tickets, one_device_losses):
-    found = json.loads(run_python(PROGRAMS / "on_replicas.py", tickets, "out").stdout)
+def test_two_replicas_match_one_device(tickets, encoder, one_device_losses):
+    found = json.loads(run_python(PROGRAMS / "on_replicas.py", tickets, encoder, "out").stdout)
     assert found["replicas"] == 2
     assert found["steps"] < 1e-5
     assert found["fit"] < 1e-5
     assert [epoch["loss"] for epoch in found["history"]] == one_device_losses
 
 
-def test_two_workers_match_one_device_and_only_the_chief_writes(tickets, one_device_losses):
+def test_two_workers_match_one_device_and_only_the_chief_writes(
+    tickets, encoder, one_device_losses
+):
     # Workers listen on every interface, so they get a network that has only loopback.
     isolated = ["unshare", "-rn"]
     if (
@@ -41,6 +44,7 @@ def test_two_workers_match_one_device_and_only_the_chief_writes(tickets, one_dev
         PROGRAMS / "two_workers.py",
         PROGRAMS / "on_replicas.py",
         tickets,
+        encoder,
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]

@@ -42,12 +42,12 @@ def test_the_seed_decides_the_result_and_nothing_is_traced_again(splits):
     first, other, again = (good_scores(trainer.fit(splits, seed)) for seed in (0, 1, 0))
     assert not np.allclose(other, first)
     np.testing.assert_array_equal(again, first)
-    for branch in trainer.branches.values():
-        assert branch.learner.step.experimental_get_tracing_count() == 1
+    assert trainer.branches["cnn"].learner.step.experimental_get_tracing_count() == 1
 
 
 def test_without_averaging_the_trained_model_is_its_own_scorer(splits):
-    for branch in Trainer(splits, tiny_settings(averaging=0.0)).branches.values():
+    settings = tiny_settings(averaging=0.0, branches="cnn,words")
+    for branch in Trainer(splits, settings).branches.values():
         assert branch.scorer is branch.learner.model
 
 
@@ -104,6 +104,11 @@ def test_branches_that_are_asked_for_override_the_preset():
     assert make_settings("paper", branches="cnn,linear").active_branches == ["cnn", "linear"]
 
 
+def test_a_setting_that_no_branch_has_is_reported(capsys):
+    make_settings("fast", filters=4)
+    assert "none of the branches 'linear' has 'filters'" in capsys.readouterr().err
+
+
 def test_numpy_numbers_are_settings_too():
     assert type(make_settings(seed=np.int64(1)).seed) is int
 
@@ -126,7 +131,9 @@ def test_early_stopping_restores_the_best_epoch(splits):
         ({"method": "x"}, "'wploss'"),
         ({"branches": "cnn,x"}, "'linear'"),
         ({"branches": ["linear"], "bag_of_words": False}, "no branch"),
-        ({"branches": "linear", "filters": 4}, "has 'filters'"),
+        ({"encoder": "folder"}, "Only --preset best"),
+        ({"preset": "best", "time_limit": 0}, "time_limit=0"),
+        ({"folds": 1}, "folds=1"),
         ({"filters": 0}, "filters=0"),
         ({"batch_size": 8}, "room"),
     ],

@@ -1,5 +1,6 @@
 """The seam between a text model's branches and everything else."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,6 +52,7 @@ class Branch(Protocol):
         fingerprints: Of outside inputs, by name. If one changes, a run cannot resume.
         reads_vectors: Whether it needs the job's `vector_file`.
         least_epochs: The run does not stop early before these are done.
+        most_epochs: After these it has nothing more to learn.
     """
 
     Options: ClassVar[type]
@@ -59,6 +61,7 @@ class Branch(Protocol):
     fingerprints: Mapping[str, str | None] = {}
     reads_vectors: ClassVar[bool] = False
     least_epochs: int = 1
+    most_epochs: float = math.inf
 
     def __init__(self, job: Job, options: Any) -> None: ...
 
@@ -67,6 +70,7 @@ class Branch(Protocol):
 
         A resumed run is given that `plan` back, and a new run None.
         """
+        return None
 
     def start(self, splits: "Splits", seed: int) -> None:
         """Forget all training. `splits` is the job's, a fold of it, or has other labels."""
@@ -88,6 +92,7 @@ class Branch(Protocol):
 
     def finish(self) -> None:
         """The validation texts have done their work. A branch may now learn from them too."""
+        return None
 
     def record(self) -> Mapping[str, Any]:
         """What training chose, for the card."""

@@ -88,7 +88,7 @@ class Checkpoints:
         return state
 
     def restore(self, branches: Mapping[str, Branch]) -> None:
-        """Put the variables of the run that was opened into its branches, once they have started."""
+        """Put the opened run's variables into its branches, once they have started."""
         with _opened(self._path) as (_, arrays):
             for name, branch in branches.items():
                 keys = self._stored[name]["variables"]

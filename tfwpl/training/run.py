@@ -33,14 +33,18 @@ class Run:
 
     def start(self, splits: Splits) -> None:
         """Begin a fit, or take up the one that the checkpoint is in."""
-        for branch in self.branches.values():
+        branches = self.branches.values()
+        for branch in branches:
             branch.start(splits, self.settings.seed)
         if self.checkpoints and self.state.epoch:
             self.checkpoints.restore(self.branches)
         self._validation = splits.validation
         self._logits: dict[str, np.ndarray] = {}
         steps = math.ceil(len(splits.train) / self.settings.batch_size)
-        self.most_epochs = self.settings.epochs or max(_MOST_EPOCHS, math.ceil(_MOST_STEPS / steps))
+        allowed = self.settings.epochs or max(
+            _MOST_EPOCHS, math.ceil(_MOST_STEPS / steps), *(b.least_epochs for b in branches)
+        )
+        self.most_epochs = min(allowed, max(branch.most_epochs for branch in branches))
         self._patience = max(self.settings.patience, math.ceil(_PATIENCE_STEPS / steps))
 
     @property

@@ -78,9 +78,7 @@ class EncoderBranch(Branch):
         self.tokenizer.max_tokens = min(self.tokenizer.max_tokens, self.scorer.shape.positions)
         self._about = about = source.describe()
         self.fingerprints = {"encoder's weights": about["revision"]}
-        self.notes = [
-            f"The encoder is {about['name']}: {about['megabytes']:,} MB, licence {about['licence']}."
-        ]
+        self.notes = ["The encoder is {name}: {megabytes:,} MB, licence {licence}.".format(**about)]
         self._packed = not devices.has_gpu()
         self._score = compiled(self.scorer)
         self._tokens_of = compiled(
@@ -141,8 +139,9 @@ class EncoderBranch(Branch):
     def _choose_plan(self) -> Plan:
         splits, depth, limit = self._job.splits, self.scorer.shape.depth, self._options.time_limit
         parts = splits.train, splits.validation, splits.test
-        lengths = [np.diff(self.tokenizer.encode(part.texts).offsets) for part in parts]
-        work, speed = Workload(*lengths, len(splits.folds), depth, self._packed), self._measure()
+        train, validation, test = (np.diff(self.tokenizer.encode(p.texts).offsets) for p in parts)
+        work = Workload(train, validation, test, len(splits.folds), depth, self._packed)
+        speed = self._measure()
         most = Plan(depth, self._job.most_epochs or 2**30, self.tokenizer.max_tokens)
         plan = choose_plan(work, speed, 60 * limit, self._options.fixed, most)
         minutes = work.seconds(plan, speed) / 60
@@ -159,6 +158,7 @@ class EncoderBranch(Branch):
         if self._plan is None:
             self._plan = Plan(*plan) if plan else self._choose_plan()
             layers, self.least_epochs, self.tokenizer.max_tokens = self._plan
+            self.most_epochs = self.least_epochs
             texts, frozen = self._job.splits.seen.texts, self.scorer.shape.depth - layers
             cache = self._packed and bool(layers and frozen)
             self.frozen = Frozen(self.scorer, texts, self.tokenizer.encode(texts), frozen, cache)

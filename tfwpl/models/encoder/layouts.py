@@ -38,8 +38,9 @@ class Padded:
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         width = query.shape[-1]
         shape = (*self._shape, self._heads, width // self._heads)
-        parts = [ops.swapaxes(ops.reshape(each, shape), 1, 2) for each in (query, key, value)]
-        return ops.reshape(ops.swapaxes(_attention(*parts, self._real), 1, 2), (-1, width))
+        query, key, value = (ops.swapaxes(ops.reshape(x, shape), 1, 2) for x in (query, key, value))
+        mixed = _attention(query, key, value, self._real)
+        return ops.reshape(ops.swapaxes(mixed, 1, 2), (-1, width))
 
     def total(self, vectors: Tensor) -> Tensor:
         vectors = ops.reshape(vectors, (*self._shape, vectors.shape[-1]))

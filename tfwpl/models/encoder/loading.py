@@ -39,7 +39,7 @@ def load_tokenizer(source: Source, max_tokens: int) -> Subwords:
         return SentencePiece(base64.b64encode(path.read_bytes()).decode(), max_tokens, prefix)
     if not vocabulary and (model := source.json("tokenizer.json").get("model", {})):
         ids = model["vocab"] if model.get("type") == "WordPiece" else {}
-        vocabulary = sorted(ids, key=ids.get)
+        vocabulary = sorted(ids, key=lambda piece: ids[piece])
     if not {"[UNK]", "[CLS]", "[SEP]"} <= set(vocabulary):
         raise InputError(
             f"The tokenizer of {source.name} is not supported. It must be BERT's WordPiece "

@@ -42,6 +42,7 @@ class _Choice(NamedTuple):
 
 class LinearBranch(Branch):
     Options = LinearOptions
+    most_epochs = 1
 
     def __init__(self, job: Job, options: LinearOptions) -> None:
         self._job, self._max_tokens, outputs = job, options.max_tokens, len(job.splits.labels)
@@ -67,7 +68,7 @@ class LinearBranch(Branch):
         return Solver(counts.weighted(idf), examples.targets, examples.loss_weights), idf
 
     def _choose(self, folds: Sequence[Splits]) -> tuple[_Choice, tuple, np.ndarray]:
-        """By the pooled AP of the folds' validation rows. Also the first fold's solution and IDF."""
+        """By the AP of all folds' validation rows. Also the first fold's solution and IDF."""
         solvers, idfs = zip(*(self._solver(fold.train) for fold in folds), strict=True)
         held_out = [
             self._counts(fold.validation.texts).weighted(idf)
@@ -109,9 +110,9 @@ class LinearBranch(Branch):
         whole = self._job.splits
         folds = [whole.fold(n) for n in range(len(whole.folds))] or [self._splits]
         key = "linear fit", self._max_tokens, len(self._keys), folds[0].fingerprint()
-        choice, *first = self._job.once(key, lambda: self._choose(folds))
+        choice, solution, idf = self._job.once(key, lambda: self._choose(folds))
         self._choice.assign(np.array(choice))
-        return Epoch(self._fit(self._splits.train) if whole.folds else self._keep(*first), 1)
+        return Epoch(self._fit(self._splits.train) if whole.folds else self._keep(solution, idf), 1)
 
     def finish(self) -> None:
         if len(self._splits.validation):

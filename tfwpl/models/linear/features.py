@@ -72,7 +72,7 @@ class Counts:
             np.concatenate, zip(*parts, strict=True)
         )
         keys, first = np.unique(keys, return_index=True)
-        grams, gram_word = map(np.asarray, terms.grams_of(as_tensor(spellings[first])))
+        grams, gram_word = map(np.asarray, terms.grams_of(as_tensor(spellings[first].tolist())))
 
         columns, found = pd.factorize(np.concatenate([singles, pairs, grams]), sort=True)
         split, count = len(singles) + len(pairs), len(texts)

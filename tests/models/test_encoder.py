@@ -1,0 +1,172 @@
+import hashlib
+import json
+import re
+import socket
+from pathlib import Path
+
+import keras
+import ml_dtypes
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfwpl
+from tests import tiny_encoder
+from tests.support import run_cli, train_until_killed
+from tests.tiny_encoder import HEADS, random_weights, reference_vector, write_encoder
+from tfwpl.data import load_corpus, split_corpus
+from tfwpl.descent import devices
+from tfwpl.models.encoder.bert import text_vectors
+from tfwpl.models.encoder.hub import Source
+from tfwpl.models.encoder.layouts import Packed, Padded
+from tfwpl.models.encoder.loading import load_bert, load_tokenizer
+from tfwpl.models.encoder.plan import Plan, Speed, Workload, choose_plan
+from tfwpl.training.fit import fit
+from tfwpl.training.settings import make_settings
+
+PIECES = {
+    "Refunded my INVOICE!": ["refund", "##ed", "my", "invoice", "!"],
+    "": [],
+    "tëam\0 ab 退": ["team", "a", "##b", "[UNK]"],
+    "help " * 99: ["help"] * 10,
+}
+TUNED = {"branches": "encoder", "encoder_layers": 1, "encoder_epochs": 3, "encoder_rate": 1e-3}
+
+
+@pytest.fixture(scope="module")
+def splits(tickets):
+    return split_corpus(load_corpus(tickets))
+
+
+def vectors(folder, layout=Packed):
+    source = Source(str(folder))
+    layout = layout(load_tokenizer(source, 12)(tf.constant(list(PIECES))), HEADS)
+    return text_vectors(load_bert(source, 1, False).tokens(layout), layout)
+
+
+@pytest.mark.parametrize("layout", [Packed, Padded])
+def test_vectors_are_plain_berts(encoder, layout):
+    expected = [reference_vector(["[CLS]", *pieces, "[SEP]"]) for pieces in PIECES.values()]
+    np.testing.assert_allclose(vectors(encoder, layout), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("texts", [1, 3, 37])
+def test_packing_changes_no_gradient(encoder, texts):
+    rng, model = np.random.default_rng(texts), load_bert(Source(str(encoder)), 1, False)
+    ids = rng.integers(1, 50, (texts, 20)) * (np.arange(20) < rng.integers(2, 21, (texts, 1)))
+    ids, pull, found = tf.constant(ids, tf.int32), rng.normal(size=(texts, 16)), []
+    weights = [weight for block in model.blocks for weight in block.weights]
+    for layout in (Packed(ids, HEADS, training=True), Padded(ids, HEADS)):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(text_vectors(model.tokens(layout), layout) * pull)
+        found.append(np.concatenate([np.ravel(each) for each in tape.gradient(loss, weights)]))
+    assert np.abs(found[1]).max() > 0.1
+    np.testing.assert_allclose(*found, atol=1e-5)
+
+
+def test_other_ways_to_store_the_same_model(encoder):
+    def old(name):
+        return "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+
+    weights = {
+        old(name): value.astype(ml_dtypes.bfloat16) for name, value in random_weights().items()
+    }
+    folder = write_encoder(Path("other"), weights=weights)
+    ids = {piece: n for n, piece in reversed(list(enumerate(tiny_encoder.VOCABULARY)))}
+    (folder / "tokenizer.json").write_text(
+        json.dumps({"model": {"type": "WordPiece", "vocab": ids}})
+    )
+    (folder / "vocab.txt").unlink()
+    np.testing.assert_allclose(vectors(folder), vectors(encoder), atol=0.02)
+
+
+@pytest.mark.parametrize("layers", [0, 1, 2])
+def test_it_learns_and_serves_what_it_scored(splits, encoder, layers):
+    fitted = fit(splits, make_settings(encoder=encoder, **{**TUNED, "encoder_layers": layers}))
+    history, blend = fitted.trained.progress.history, fitted.trained.blend
+    assert len(history) == (3 if layers else 1)
+    assert history[-1]["loss"] <= history[0]["loss"] - 0.01 * layers
+    assert history[-1]["validation_average_precision"] > 0.6  # Guessing gives a third.
+    texts = tf.constant(splits.validation.texts)
+    # Validation texts went through the frozen layers' cache, which is in float16.
+    np.testing.assert_allclose(fitted.graph().model(texts), fitted.validation.scores, atol=0.01)
+    lowest = blend.branches["encoder"].scorer.blocks[0].query.kernel.numpy().T
+    pretrained = random_weights()["encoder.layer.0.attention.self.query.weight"]
+    assert np.array_equal(lowest, pretrained) == (layers < 2)
+    effects = blend.explain("please refund invoice", 0)
+    assert effects[1, 2] + effects[2, 3] > max(effects[0, 1], 0)
+
+
+@pytest.mark.parametrize("precision", ["float32", "mixed_float16", "mixed_bfloat16"])
+def test_the_gpu_path_gives_the_cpu_result(splits, encoder, precision, monkeypatch):
+    expected = fit(splits, make_settings(encoder=encoder, **TUNED)).trained.progress.history
+    monkeypatch.setattr(devices, "_gpu_generation", lambda: 6)
+    trained = fit(splits, make_settings(encoder=encoder, precision=precision, **TUNED)).trained
+    assert trained.blend.branches["encoder"].learner.uses_xla
+    assert [epoch["loss"] for epoch in trained.progress.history] == pytest.approx(
+        [epoch["loss"] for epoch in expected], abs=1e-3 if precision == "float32" else 0.02
+    )
+
+
+def test_a_run_says_its_plan_and_resumes_with_it(tickets, encoder, capsys, monkeypatch):
+    options = {"branches": "linear,encoder", "encoder": encoder, "folds": 0}
+    unbroken = tfwpl.train(tickets, out="unbroken", **options)
+    said = capsys.readouterr().err
+    assert re.search(r"(?s)0 MB, licence mit.*Tuning 2 of .* about [\d.]+ minutes.*Epoch 1/4", said)
+    record = unbroken.card["branches"]["encoder"]
+    assert (
+        record["revision"]
+        == hashlib.sha256((encoder / "model.safetensors").read_bytes()).hexdigest()
+    )
+    assert str(encoder.parent) not in json.dumps(record)
+
+    train_until_killed(tickets, 2, out="out", **options)
+    monkeypatch.setattr(Workload, "seconds", lambda *_: 1e9)  # As if on a far slower machine.
+    resumed = tfwpl.train(tickets, out="out", resume=True, **options)
+    assert resumed.card["history"] == unbroken.card["history"]
+    stored = keras.models.load_model(unbroken.path / "model.keras")
+    np.testing.assert_allclose(
+        stored(tf.constant(list(PIECES))), resumed.predict(list(PIECES))["score"], atol=1e-5
+    )
+
+
+def test_less_time_gives_a_smaller_plan_that_fits():
+    work = Workload(np.full(1000, 300), np.full(200, 300), np.full(200, 300), 0, 6, True)
+    speed, most = Speed(1e-5, 3e-5), Plan(6, 99, 512)
+    plans = {limit: choose_plan(work, speed, limit, {}, most) for limit in (999, 100, 40, 15, 1)}
+    assert list(plans.values()) == [(6, 4, 256), (3, 3, 256), (2, 3, 128), (0, 1, 128), (0, 1, 64)]
+    assert [work.seconds(plans[limit], speed) <= limit for limit in plans] == [True] * 4 + [False]
+    assert choose_plan(work, speed, 1, {"layers": 5}, most._replace(epochs=1)) == (5, 1, 64)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: write_encoder(folder, model_type="roberta"), "Only BERT"),
+        (lambda folder: write_encoder(folder, hidden_act="relu"), "hidden_act 'relu'"),
+        (lambda folder: write_encoder(folder, num_hidden_layers=3), "not a whole BERT"),
+        (lambda folder: write_encoder(folder, hidden_size=8), "not a whole BERT"),
+        (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "pickle"),
+        (lambda folder: (folder / "model.safetensors").write_text("x"), "damaged"),
+        (lambda folder: (folder / "config.json").write_text("{"), "damaged"),
+        (lambda folder: (folder / "config.json").unlink(), "no config.json"),
+        (lambda folder: (folder / "vocab.txt").unlink(), "tokenizer .* not supported"),
+        (lambda folder: folder.rename("gone"), "no folder"),
+    ],
+)
+def test_a_bad_encoder_is_refused_before_training(tickets, damage, message, capsys):
+    folder = write_encoder(Path("encoder").absolute())
+    damage(folder)
+    with pytest.raises(tfwpl.InputError, match=message):
+        tfwpl.train(tickets, preset="best", encoder=folder)
+    assert "Epoch" not in capsys.readouterr().err
+
+
+def test_offline(tickets):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": "empty"}
+        said = run_cli("train", tickets, "--preset", "best", status=2, NO_PROXY="*", **hub).stderr
+    assert "Give --encoder a folder, or use --preset default" in said
+    assert "Epoch" not in said
+    assert "Traceback" not in said

@@ -1,0 +1,44 @@
+"""Against transformers' values, which tests/programs/encoder_references.py prints."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfwpl
+from tests.support import ROOT, ticket_rows
+from tfwpl.models.encoder.bert import text_vectors
+from tfwpl.models.encoder.hub import ENGLISH, MULTILINGUAL, Source, choose_source
+from tfwpl.models.encoder.layouts import Packed
+from tfwpl.models.encoder.loading import load_bert, load_tokenizer
+
+REFERENCE = json.loads((ROOT / "tests/fixtures/encoders.json").read_text())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _hub():
+    try:
+        for name in REFERENCE["models"]:
+            Source(name).describe()
+    except tfwpl.InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.mark.parametrize("name", REFERENCE["models"])
+def test_tokens_and_vectors(name):
+    source, expected = Source(name), REFERENCE["models"][name]
+    ids = load_tokenizer(source, 64)(tf.constant(REFERENCE["texts"]))
+    assert [(row[row > 0] - 1).tolist() for row in ids.numpy()] == expected["ids"]
+    model = load_bert(source, 1, False)
+    layout = Packed(ids, model.shape.heads)
+    vectors = text_vectors(model.tokens(layout), layout).numpy()
+    np.testing.assert_allclose(vectors[:, ::24], expected["every 24th"], atol=2e-4)
+    about = source.describe()
+    assert (len(about["revision"]), about["licence"]) == (40, "apache-2.0")
+
+
+def test_the_default_follows_the_language():
+    assert choose_source("auto", [row[1] for row in ticket_rows()]).name == ENGLISH
+    for text in ("Bitte erstatten Sie mir die doppelte Zahlung", "Верните деньги", "请退款"):
+        assert choose_source("auto", [text]).name == MULTILINGUAL
