@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tensorflow as tf
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 import tfwpl
 from tests import tiny_encoder
@@ -80,12 +81,18 @@ def test_other_ways_to_store_the_same_model(encoder):
     np.testing.assert_allclose(vectors(folder), vectors(encoder), atol=0.02)
 
 
+def training_loss(blend, splits):
+    return np.logaddexp(0, -blend.scores(splits.train.texts))[splits.train.targets].mean()
+
+
 @pytest.mark.parametrize("layers", [0, 1, 2])
 def test_it_learns_and_serves_what_it_scored(splits, encoder, layers):
     fitted = fit(splits, make_settings(encoder=encoder, **{**TUNED, "encoder_layers": layers}))
     history, blend = fitted.trained.progress.history, fitted.trained.blend
     assert len(history) == (3 if layers else 1)
-    assert history[-1]["loss"] <= history[0]["loss"] - 0.01 * layers
+    if layers:
+        untuned = fit(splits, make_settings(encoder=encoder, **{**TUNED, "encoder_layers": 0}))
+        assert training_loss(blend, splits) < training_loss(untuned.trained.blend, splits) - 0.02
     assert history[-1]["validation_average_precision"] > 0.6  # Guessing gives a third.
     texts = tf.constant(splits.validation.texts)
     # Validation texts went through the frozen layers' cache, which is in float16.
@@ -93,8 +100,16 @@ def test_it_learns_and_serves_what_it_scored(splits, encoder, layers):
     lowest = blend.branches["encoder"].scorer.blocks[0].query.kernel.numpy().T
     pretrained = random_weights()["encoder.layer.0.attention.self.query.weight"]
     assert np.array_equal(lowest, pretrained) == (layers < 2)
-    effects = blend.explain("please refund invoice", 0)
-    assert effects[1, 2] + effects[2, 3] > max(effects[0, 1], 0)
+
+
+def test_a_words_effect_is_its_tokens_part_of_the_logit(splits, encoder):
+    settings = make_settings(encoder=encoder, **{**TUNED, "encoder_layers": 0})
+    branch = fit(splits, settings).trained.blend.branches["encoder"]
+    layout = Packed(branch.tokenizer(tf.constant(["Refunded my invoice"])), HEADS)
+    tokens = branch.scorer.tokens(layout).numpy()  # [CLS] refund ##ed my invoice [SEP]
+    parts = tokens @ branch.scorer.head.kernel.numpy()[:, 1] / np.linalg.norm(tokens.sum(axis=0))
+    expected = {(0, 1): parts[1] + parts[2], (1, 2): parts[3], (2, 3): parts[4]}
+    assert branch.explain("Refunded my invoice", 1) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("precision", ["float32", "mixed_float16", "mixed_bfloat16"])
@@ -160,6 +175,18 @@ def test_a_bad_encoder_is_refused_before_training(tickets, damage, message, caps
     with pytest.raises(tfwpl.InputError, match=message):
         tfwpl.train(tickets, preset="best", encoder=folder)
     assert "Epoch" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("failure", [LocalEntryNotFoundError, RuntimeError])
+def test_a_download_that_breaks_off_is_not_taken_for_a_missing_file(encoder, failure, monkeypatch):
+    def download(name, file, revision):
+        if file == "tokenizer_config.json":
+            raise failure("the line dropped")
+        return encoder / file
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(tfwpl.InputError, match=r"tokenizer_config\.json .* the line dropped"):
+        load_tokenizer(Source("someone/tiny"), 12)
 
 
 def test_offline(tickets):

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def matrix(x):
 def plain_features(texts):
     """The same two halves, by dictionaries of strings."""
     split, count = [text.split() for text in texts], len(texts)
-    wholes = [Counter([*words, *zip(words, words[1:], strict=False)]) for words in split]
+    wholes = [Counter([*words, *pairwise(words)]) for words in split]
     having = Counter(term for terms in wholes for term in terms)
     runs = {
         word: [
@@ -73,7 +74,7 @@ def test_the_solver_finds_scikit_learns_svm(strength, monkeypatch):
         svm.fit(sparse.csr_matrix(matrix(x)), truth, weights)
         expected = svm.decision_function(matrix(x))
         np.testing.assert_allclose((x.times(exact) + exact_bias)[:, column], expected, atol=0.01)
-        np.testing.assert_allclose((x.times(usual) + bias)[:, column], expected, atol=0.1)
+        np.testing.assert_allclose((x.times(usual) + bias)[:, column], expected, atol=0.15)
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ TEXTS = [
     "Верните деньги; أريد استرداد المبلغ; पैसे वापस",
     "$12.50 + 3% = €? a_b^c `x` <b>~|</b> «so» — 😀👍🏽",
     "ｆｕｌｌ ｗｉｄｔｈ ﬁ ½",
-    "antidisestablishmentarianism " + "x" * 101,
+    "unaffable " + "antidisestablishmentarianism" * 4,
     "long " * 100,
 ]
 

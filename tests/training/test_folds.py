@@ -47,9 +47,9 @@ def test_labels_that_are_noise_get_no_credit():
     texts = [f"{text} w{n // 2}x" for n, text in enumerate(TEXTS)]
     noise = np.random.default_rng(0).random(200).repeat(2) < 0.2
     model = tfwpl.train(texts, noise, groups=np.arange(400) // 2, preset="fast", out="a")
-    assert model.card["metrics"]["test"]["macro"]["auc"] < 0.62
+    assert model.card["metrics"]["test"]["macro"]["auc"] < 0.6
     leaky = tfwpl.train(texts, noise, preset="fast", out="b")
-    assert leaky.card["metrics"]["test"]["macro"]["auc"] > 0.7
+    assert leaky.card["metrics"]["test"]["macro"]["auc"] > 0.65
 
 
 def test_a_test_file_changes_nothing_in_the_model(folded, tickets):

@@ -69,8 +69,7 @@ def train(
     The options are those of `tfwpl train`, with underscores, and docs/training.md lists them.
     `source` is a corpus's name, a path, or a list of texts (also `texts`) beside their `labels`:
     one a text, a list a text, or a 0/1 matrix. `sample_weight` and `groups` have an entry for each.
-    Under the multi-worker strategy only the chief
-    writes, and the other workers return None.
+    Under the multi-worker strategy only the chief writes, and the other workers return None.
     """
     with verbosity(verbose):
         reading, settings = sort_options(preset, options)
@@ -88,7 +87,8 @@ def train(
         checkpoints = Checkpoints(base, resume)
         before = _as_before(splits, base, checkpoints)
         if earlier := {name: before[name] for name in before.keys() - PRESETS[preset].keys()}:
-            settings = sort_options(preset, {**earlier, **options})[1]
+            with verbosity(False):  # Any warning has been given.
+                settings = sort_options(preset, {**earlier, **options})[1]
             splits = split_corpus(corpus, positive=positive, **settings.splitting)
         announce(splits)
         if chief:

@@ -51,14 +51,20 @@ class Source:
     def find(self, file: str) -> Path | None:
         if self._folder:
             return path if (path := self._folder / file).is_file() else None
+        errors, place = huggingface_hub.errors, (self.name, file)
         try:
-            return Path(huggingface_hub.hf_hub_download(self.name, file, revision=self._commit))
-        except (
-            huggingface_hub.errors.EntryNotFoundError,
-            huggingface_hub.errors.HfHubHTTPError,
-            huggingface_hub.errors.HFValidationError,
-        ):
+            return Path(huggingface_hub.hf_hub_download(*place, revision=self._commit))
+        except errors.LocalEntryNotFoundError as error:
+            # Offline, a file that is not cached may exist. This one says whether case counts.
+            known = huggingface_hub.try_to_load_from_cache(*place, revision=self._commit)
+            if known or file != "tokenizer_config.json":
+                return None
+            cause: Exception = error
+        except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError):
             return None
+        except Exception as error:  # The client's HTTP library differs from version to version.
+            cause = error
+        raise InputError(f"Cannot get {file} of {self.name}: {cause}") from cause
 
     def json(self, file: str) -> dict[str, Any]:
         """Empty if the model has no such file."""
