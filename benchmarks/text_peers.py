@@ -36,6 +36,7 @@ def words_and_characters() -> FeatureUnion:
 
 def _linear_scores(model: Any, strength: float, x: Any, y: np.ndarray, asked: Any) -> np.ndarray:
     each_label = OneVsRestClassifier(clone(model).set_params(C=strength), n_jobs=-1)
+    x.sum_duplicates()  # Or each thread would sort the shared matrix in place.
     with (
         parallel_config("threading"),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import tfwpl
 from tests.support import run_cli, run_python
 from tfwpl.readers.layout import READING_OPTIONS
-from tfwpl.training.settings import Settings
+from tfwpl.training.settings import make_settings
 from tfwpl_cli.app import app
 
 
@@ -71,8 +71,14 @@ def test_every_flag_is_a_library_option(command):
     known = {
         *inspect.signature(function).parameters,
         *READING_OPTIONS,
-        *Settings().as_json(),
+        *make_settings("best").as_json(),
         "json",
         "set",
     }
     assert {flag.name for flag in typer.main.get_command(app).commands[command].params} <= known
+
+
+def test_a_cross_validated_demo_is_not_evaluated_on_what_it_learnt():
+    model = tfwpl.train("demo", positive="json", preset="fast")
+    found = tfwpl.evaluate(model, "demo")["macro"]["average_precision"]
+    assert found == model.card["metrics"]["test"]["macro"]["average_precision"] < 1

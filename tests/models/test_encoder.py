@@ -65,6 +65,17 @@ def test_packing_changes_no_gradient(encoder, texts):
     np.testing.assert_allclose(*found, atol=1e-5)
 
 
+def tokenizer_options(folder, **options):
+    (folder / "tokenizer_config.json").write_text(json.dumps(options))
+
+
+def test_the_tokenizers_options_are_followed():
+    folder = write_encoder(Path("other"))
+    tokenizer_options(folder, do_lower_case=False, tokenize_chinese_chars=False)
+    ids = load_tokenizer(Source("other"), 12)(tf.constant(["my My 退款"])).numpy()[0, 1:-1] - 1
+    assert [tiny_encoder.VOCABULARY[n] for n in ids] == ["my", "[UNK]", "[UNK]"]
+
+
 def test_other_ways_to_store_the_same_model(encoder):
     def old(name):
         return "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
@@ -166,6 +177,8 @@ def test_less_time_gives_a_smaller_plan_that_fits():
         (lambda folder: (folder / "config.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "config.json").unlink(), "no config.json"),
         (lambda folder: (folder / "vocab.txt").unlink(), "tokenizer .* not supported"),
+        (lambda folder: tokenizer_options(folder, tokenizer_class="BertJapaneseTokenizer"), "Word"),
+        (lambda folder: tokenizer_options(folder, do_basic_tokenize=False), "not supported"),
         (lambda folder: folder.rename("gone"), "no folder"),
     ],
 )

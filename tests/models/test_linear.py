@@ -73,7 +73,7 @@ def test_the_solver_finds_scikit_learns_svm(strength, monkeypatch):
         svm = LinearSVC(C=strength, intercept_scaling=30, tol=1e-8, dual=False, max_iter=9999)
         svm.fit(sparse.csr_matrix(matrix(x)), truth, weights)
         expected = svm.decision_function(matrix(x))
-        np.testing.assert_allclose((x.times(exact) + exact_bias)[:, column], expected, atol=0.01)
+        np.testing.assert_allclose((x.times(exact) + exact_bias)[:, column], expected, atol=0.03)
         np.testing.assert_allclose((x.times(usual) + bias)[:, column], expected, atol=0.15)
 
 

@@ -22,6 +22,8 @@ def _hub():
         for name in REFERENCE["models"]:
             Source(name).describe()
     except tfwpl.InputError as error:
+        if not str(error).startswith("Cannot get"):
+            raise
         pytest.skip(str(error))
 
 

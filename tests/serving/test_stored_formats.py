@@ -12,7 +12,7 @@ import tensorflow as tf
 from packaging.version import Version
 
 import tfwpl
-from tests.support import ROOT
+from tests.support import ROOT, train_until_killed
 
 STORED = ROOT / "tests/fixtures/format-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -52,6 +52,18 @@ def test_a_checkpoint(capsys):
     unbroken = tfwpl.Classifier(STORED / "model").card["history"]
     losses = [epoch["loss"] for epoch in resumed.card["history"]]
     assert losses == pytest.approx([epoch["loss"] for epoch in unbroken], abs=1e-3)
+
+
+def test_a_checkpoint_resumes_twice_beside_a_later_run(tickets, capsys):
+    shutil.copytree(STORED / "checkpoints", "out/.checkpoints")
+    train_until_killed(tickets, 1, out="out", preset="fast")
+    options = {"out": "out", "resume": True, **EXPECTED["settings"]}
+    train_until_killed(STORED / "tickets.csv", 3, **options)
+    resumed = tfwpl.train(STORED / "tickets.csv", **options)
+    assert "Resuming after epoch 3" in capsys.readouterr().err
+    np.testing.assert_allclose(
+        resumed.predict(EXPECTED["texts"])["score"], EXPECTED["score"], atol=1e-2
+    )
 
 
 def test_a_results_file():

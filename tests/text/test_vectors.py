@@ -53,7 +53,7 @@ def test_a_file_is_parsed_once_until_it_changes(monkeypatch):
     [
         b"",
         BINARY[:-5],
-        gzip.compress(BINARY)[:-12],
+        gzip.compress(BINARY, mtime=0)[:-12],
         b"<html>Not found</html>",
         b"a 1 2\nb 1 2 3\n",
         b"a nan 1\n",

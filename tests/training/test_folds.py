@@ -11,7 +11,7 @@ import tfwpl
 from tests.support import TINY, ticket_rows, tiny_settings, train_until_killed, write_csv
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.training.fit import fit
+from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 
 FOLDED = {**TINY, "folds": 3, "epochs": 2}
@@ -66,6 +66,38 @@ def test_a_run_resumes_in_any_fold(folded, tickets, fold, epoch):
     resumed = tfwpl.train(tickets, out="out", resume=True, **FOLDED)
     assert resumed.card["metrics"] == folded.card["metrics"]
     np.testing.assert_array_equal(*(each.predict(TEXTS)["score"] for each in (resumed, folded)))
+
+
+def test_a_large_checkpoint_is_written_less_often(tickets, monkeypatch, capsys):
+    monkeypatch.setattr("tfwpl.training.checkpoints._LARGE_BYTES", 0)
+    monkeypatch.setattr("tfwpl.training.checkpoints._REST_SECONDS", 9999)
+    monkeypatch.setattr("tfwpl.training.checkpoints.Checkpoints.discard", lambda _: None)
+    tfwpl.train(tickets, out="out", preset="fast")
+    tfwpl.train(tickets, out="out", preset="fast", resume=True)
+    assert capsys.readouterr().err.count("Fold 2/5 is done") == 2
+
+
+def test_a_word_of_the_held_out_fold_alone_is_unknown_to_the_cnn():
+    texts = [f"{text} w{n}x" for n, text in enumerate(TEXTS)]
+    splits = split_corpus(load_corpus((texts, LABELS)), folds=3)
+    branch = Trainer(splits, tiny_settings(branches="cnn")).branches["cnn"]
+    branch.start(splits.fold(0), 0)
+    branch.train_epoch(1)
+    held_out, learnt, new = branch.scores([*(f"w{f[0]}x" for f in splits.folds[:2]), "zzz"])
+    assert held_out.tolist() == new.tolist() != learnt.tolist()
+
+
+def test_the_first_fold_has_a_positive():
+    splits = split_corpus(load_corpus((TEXTS[:100], np.arange(100) < 4)), folds=5, min_examples=4)
+    assert [splits.train.targets[rows].sum() for rows in splits.folds] == [1, 1, 1, 1, 0]
+
+
+def test_a_numbered_group_column_is_not_looked_for_in_other_files():
+    rows = [(n % 60, text, label) for n, (_, text, label) in enumerate(ROWS)]
+    path = write_csv("a.csv", [*rows, (61, *rows[0][1:])])
+    model = tfwpl.train(path, group_column=1, label_column=3, preset="fast")
+    assert any("1 text(s) occur in several groups" in note for note in model.card["notes"])
+    assert tfwpl.evaluate(model, write_csv("b.csv", [r[1:] for r in rows]))["macro"]["auc"] > 0.9
 
 
 def test_four_examples_are_learnt_unless_the_live_model_left_them_out():

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import tfwpl
-from tests.support import TINY
+from tests.support import TINY, ticket_rows
 from tfwpl.reports.comparison import noise_margin
 from tfwpl_cli.printing import print_comparison
 
@@ -20,6 +20,7 @@ def test_every_method_trains(tickets, capsys):
         "focal",
         "recombination",
         "svm",
+        "svm-chars",
     }
     means = [row["average_precision"]["mean"] for row in rows.values()]
     assert means == sorted(means, reverse=True)
@@ -30,12 +31,20 @@ def test_every_method_trains(tickets, capsys):
 
 
 def test_an_untrained_model_is_called_worse(tickets):
-    options = {**TINY, "learning_rate": 1e-9, "epochs": 1}
+    options = {**TINY, "learning_rate": 1e-9, "epochs": 1, "bag_of_words": False}
     rows = tfwpl.compare(tickets, methods=["ce", "svm"], **options)["methods"]
     assert [(name, row["verdict"]) for name, row in rows.items()] == [
         ("svm", "best"),
         ("ce", "worse"),
     ]
+
+
+def test_groups_reach_the_split_and_an_encoder_is_refused():
+    _, texts, labels = zip(*ticket_rows()[1:], strict=True)
+    with pytest.raises(tfwpl.InputError, match="3 groups have it"):
+        tfwpl.compare(texts, labels, groups=np.arange(400) % 3)
+    with pytest.raises(tfwpl.InputError, match="without the encoder"):
+        tfwpl.compare(texts, labels, preset="best")
 
 
 def test_noise_is_welchs_interval_widened_by_the_test_set():

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import expit
 
 import tfwpl
 from tests.support import TINY, ticket_rows, write_csv
@@ -66,6 +65,4 @@ def test_reuters_ship(real_data):
         corpus.test.targets[:, [corpus.labels.index("ship")]],
         trained.predict(corpus.test.texts),
     )
-    assert np.mean((served["probability"] - truth) ** 2) < np.mean(
-        (expit(served["score"]) - truth) ** 2
-    )
+    assert np.mean((served["probability"] - truth) ** 2) < 0.3 * truth.var()

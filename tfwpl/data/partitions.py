@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections import Counter
 
 import numpy as np
 
@@ -54,4 +55,12 @@ def deal_folds(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
     """The rows of each fold, stratified. There are no more folds than groups."""
     groups = group_numbers(examples)
     parts = stratified_parts(pooled(groups, examples.targets), folds, seed)
-    return [np.flatnonzero(np.isin(groups, part)) for part in parts if len(part)]
+    dealt = [np.flatnonzero(np.isin(groups, part)) for part in parts if len(part)]
+    # The first fold stops training early, so it is the one that has the most labels.
+    return sorted(dealt, key=lambda rows: -examples.targets[rows].any(axis=0).sum())
+
+
+def texts_in_several_groups(examples: Examples) -> int:
+    """Joining their groups would chain together everyone who wrote "Thanks"."""
+    pairs = set(zip(map(text_key, examples.texts), group_numbers(examples), strict=True))
+    return sum(count > 1 for count in Counter(key for key, _ in pairs).values())

@@ -8,7 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.data.corpus import Corpus, Examples
-from tfwpl.data.partitions import deal_folds, group_numbers, hold_out, pooled, text_key
+from tfwpl.data.partitions import (
+    deal_folds,
+    group_numbers,
+    hold_out,
+    pooled,
+    text_key,
+    texts_in_several_groups,
+)
 from tfwpl.errors import InputError, check_integer, listing, unknown
 from tfwpl.readers.labels import label_key
 
@@ -134,7 +141,11 @@ def _without_weightless(corpus: Corpus) -> Corpus:
     return replace(corpus, train=corpus.train.take(np.flatnonzero(weights)), notes=notes)
 
 
-def _overlap(train: Examples, test: Examples) -> Iterator[str]:
+def _overlap(train: Examples, test: Examples | None) -> Iterator[str]:
+    if train.groups is not None and (shared := texts_in_several_groups(train)):
+        yield f"{shared:,} text(s) occur in several groups, so may be on both sides of a split."
+    if not test:
+        return
     seen = set(map(text_key, train.texts))
     if shared := sum(text_key(text) in seen for text in test.texts):
         yield f"{shared:,} of the {len(test):,} test texts are also training texts."
@@ -184,7 +195,7 @@ def split_corpus(
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
 
     train = corpus.train.columns(usable)
-    notes = [*corpus.notes, *(_overlap(train, corpus.test) if corpus.test else ())]
+    notes = [*corpus.notes, *_overlap(train, corpus.test)]
     validation = test = train.take(np.zeros(0, int))
     count = _automatic_folds(train.targets) if folds == "auto" else int(folds)
     if corpus.test is not None:

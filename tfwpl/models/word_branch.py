@@ -12,6 +12,7 @@ from tfwpl.descent import devices
 from tfwpl.descent.learner import IDS, Learner, Objective
 from tfwpl.models.branch import Branch, Epoch, Job
 from tfwpl.models.words import WordOptions, Words
+from tfwpl.text.tokenizer import PADDING, UNKNOWN
 
 
 class WordBranch(Branch):
@@ -45,6 +46,9 @@ class WordBranch(Branch):
     def start(self, splits: Splits, seed: int) -> None:
         self._train, self._seed = splits.train, seed
         self._tokens = self.words.encode(splits.train.texts)
+        # The vocabulary also has the words of a held-out fold. A served model would not know those.
+        self._as_known = np.full(self.words.tokenizer.size, UNKNOWN, np.int32)
+        self._as_known[self._tokens.ids], self._as_known[PADDING] = self._tokens.ids, PADDING
         self.learner.reset(self._plain_model(seed).variables, splits.train.targets)
 
     def train_epoch(self, epoch: int) -> Epoch:
@@ -65,7 +69,7 @@ class WordBranch(Branch):
         return self.learner.variables + (self.scorer.weights if self.job.settings.averaging else [])
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        return self.words.apply(self._score, texts)
+        return self.words.apply(lambda ids: self._score(self._as_known[ids]), texts)
 
     def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
         return self.scorer(self.words.in_graph(texts))

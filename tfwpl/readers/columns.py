@@ -141,8 +141,9 @@ def extra_columns(table: Table, layout: Layout) -> dict[str, str]:
     """The "weight" and "group" columns. A file that is only scored need not have the model's."""
     given = {kind: getattr(layout, f"{kind}_column") for kind in ("weight", "group")}
     named = {k: _named_columns(table, [str(v)])[0] for k, v in given.items() if v is not None}
-    if group := layout.trained.get("group_column"):
-        named.update({"group": group} if group in table.columns else {})
+    if (group := layout.trained.get("group_column")) in table.columns:
+        in_place = table.columns == layout.trained["all_columns"]
+        named.update({"group": group} if in_place or not group.isdecimal() else {})
     return named
 
 

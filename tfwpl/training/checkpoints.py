@@ -7,6 +7,7 @@ runs into one folder never meet.
 import contextlib
 import hashlib
 import json
+import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,6 +26,7 @@ FORMAT_VERSION = 2
 
 # What each setting was, in effect, before it existed. A test fails if a new one is not here.
 ADDED_SETTINGS: dict[str, Any] = {"branches": ["cnn", "words"], "folds": 0, "min_examples": 5}
+_LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
 _IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
 
 
@@ -41,6 +43,10 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
         raise InputError(
             f"The checkpoint {path} is damaged ({error}). Train without --resume to start again."
         ) from error
+
+
+def _first_format(header: dict[str, Any]) -> int:
+    return int(header.get("began_in", header["format_version"]))
 
 
 def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
@@ -60,13 +66,21 @@ class Checkpoints:
 
     def __init__(self, out: Path, resume: bool) -> None:
         self._folder, self._resume = out / ".checkpoints", resume
+        self._began_in, self._next = FORMAT_VERSION, 0.0
 
-    def resumes_format_1(self) -> bool:
-        formats = set()
+    def resumes_format_1(self, data: str) -> bool:
+        """Whether a run that began in format 1 is waiting, and no later one on this data."""
+        old = later = False
         for path in self._folder.glob("*.npz") if self._resume else ():
             with _opened(path) as (header, _):
-                formats.add(header["format_version"])
-        return formats == {1}
+                old |= _first_format(header) == 1
+                later |= _first_format(header) > 1 and header["identity"]["data"] == data
+        return old and not later
+
+    @property
+    def due(self) -> bool:
+        """False for a while after a large checkpoint."""
+        return time.monotonic() >= self._next
 
     def open(self, identity: dict[str, Any]) -> Progress:
         """Start the run, or read how far it came. `identity` is what makes it the same run."""
@@ -77,6 +91,7 @@ class Checkpoints:
             return Progress()
         self._path = found
         with _opened(found) as (header, arrays):
+            self._began_in = _first_format(header)
             if header["format_version"] == 1:
                 header = upgraded(header, arrays)
             self._stored = header["arrays"]
@@ -124,6 +139,7 @@ class Checkpoints:
                 values.update(zip(stored[name][group], members, strict=True))
         header = {
             "format_version": FORMAT_VERSION,
+            "began_in": self._began_in,
             "identity": self._identity,
             **{name: getattr(state, name) for name in _IN_HEADER},
             "arrays": stored,
@@ -132,6 +148,7 @@ class Checkpoints:
         with replacing(self._path) as file:
             # NumPy copies each variable only as it writes it.
             np.savez(file, header=json.dumps(header), **values)
+            self._next = time.monotonic() + _REST_SECONDS * (file.tell() > _LARGE_BYTES)
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

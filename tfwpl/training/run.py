@@ -87,6 +87,11 @@ class Run:
 
         return choose_shares(list(logits), self.exclusive, precision)
 
+    def save_if_due(self) -> None:
+        """For cross-validation, whose many epochs can be quicker than an encoder is to write."""
+        if self.checkpoints and self.checkpoints.due:
+            self.save()
+
     def save(self) -> None:
         if self.checkpoints and devices.is_chief(self.strategy):
             self.checkpoints.save(self.branches, self.state)

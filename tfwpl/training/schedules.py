@@ -55,7 +55,7 @@ def _first_fold(run: Run, splits: Splits) -> None:
         logits = np.zeros((len(run.branches), *splits.train.targets.shape), np.float32)
         logits[:, splits.folds[0]] = run.validation_logits()
         run.state.out_of_fold.append(logits)
-        run.save()
+        run.save_if_due()
         _report(run, f" of fold 1/{len(splits.folds)}")
 
 
@@ -65,7 +65,7 @@ def _later_fold(run: Run, splits: Splits) -> None:
     for logits in state.out_of_fold[state.epoch :]:
         run.train_epoch()
         logits[:, splits.folds[state.fold]] = run.validation_logits()
-        run.save()
+        run.save_if_due()
     note(f"Fold {state.fold + 1}/{len(splits.folds)} is done.")
 
 
@@ -84,5 +84,5 @@ def cross_validate(run: Run, splits: Splits) -> np.ndarray:
     run.start(splits)
     for _ in range(state.epoch, best):
         run.train_epoch()
-        run.save()
+        run.save_if_due()
     return Blend(run.branches, state.shares, run.exclusive).mix(list(state.out_of_fold[best - 1]))

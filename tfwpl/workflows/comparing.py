@@ -49,6 +49,8 @@ def compare(
     *,
     methods: Sequence[str] = METHODS,
     seeds: int = 3,
+    sample_weight: Any = None,
+    groups: Any = None,
     positive: str | Sequence[str] | None = None,
     test: Any = None,
     embeddings: StrPath = "auto",
@@ -70,12 +72,14 @@ def compare(
             "The SVMs take no loss. Compare them as the methods svm and svm-chars, not as a preset "
             "or among `branches`."
         )
+    if "encoder" in settings.branches:
+        raise InputError("The methods are losses for the CNN. Compare them without the encoder.")
     if options.get("folds"):
         raise InputError("`compare` holds test texts out, so it takes no `folds`.")
     for method in methods or [""]:
         check_choice("methods", method, METHODS)
     with verbosity(verbose):
-        corpus = read(with_labels(source, labels), test, data_dir, reading)
+        corpus = read(with_labels(source, labels), test, data_dir, reading, sample_weight, groups)
         splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
         announce(splits)
         if not (splits.test.targets.any(axis=0) & ~splits.test.targets.all(axis=0)).any():

@@ -34,6 +34,10 @@ def evaluate(
     notes = [*corpus.notes, *foreign_labels(corpus, data.get("labels", classifier.labels))]
     examples = aligned(corpus, corpus.test or corpus.train, classifier.labels)
     if corpus.test is None and corpus.train.fingerprint() == data.get("source_fingerprint"):
+        if source == "demo" and data.get("folds") and "test" in classifier.card["cross_validated"]:
+            with verbosity(verbose):
+                note("The model learnt every text, so these are its cross-validated figures.")
+            return {"model": str(classifier.path), **classifier.card["metrics"]["test"]}
         if source == "demo" and not data.get("folds"):
             settings = classifier.card["settings"]
             splitting = {

@@ -35,10 +35,10 @@ def _default_base(splits: Splits) -> Path:
 
 def _as_before(splits: Splits, base: Path, checkpoints: Checkpoints) -> dict[str, Any]:
     """Defaults that give way to those of the run being resumed, or of the model being replaced."""
-    if checkpoints.resumes_format_1():
+    if checkpoints.resumes_format_1(splits.fingerprint()):
         return format_1.DEFAULTS
     card = live_card(base)
-    if card and set(card["labels"]) < set(splits.labels):  # Its callers expect its outputs.
+    if card and set(card["labels"]) != set(splits.labels):  # Its callers expect its outputs.
         fewest = card.get("settings", {}).get("min_examples", format_1.DEFAULTS["min_examples"])
         return {"min_examples": fewest}
     return {}

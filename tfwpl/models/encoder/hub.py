@@ -10,6 +10,7 @@ from typing import Any
 import huggingface_hub
 import numpy as np
 import safetensors.numpy
+from huggingface_hub import errors
 
 from tfwpl.errors import InputError
 from tfwpl.text.words import as_tensor, split_words
@@ -51,17 +52,21 @@ class Source:
     def find(self, file: str) -> Path | None:
         if self._folder:
             return path if (path := self._folder / file).is_file() else None
-        errors, place = huggingface_hub.errors, (self.name, file)
+        place = self.name, file
         try:
             return Path(huggingface_hub.hf_hub_download(*place, revision=self._commit))
         except errors.LocalEntryNotFoundError as error:
-            # Offline, a file that is not cached may exist. This one says whether case counts.
-            known = huggingface_hub.try_to_load_from_cache(*place, revision=self._commit)
-            if known or file != "tokenizer_config.json":
+            # Offline, a file that is not cached may yet exist.
+            absent = huggingface_hub.try_to_load_from_cache(*place, revision=self._commit)
+            if absent or file != "tokenizer_config.json":  # It says whether case counts.
                 return None
             cause: Exception = error
-        except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError):
+        except (errors.EntryNotFoundError, errors.HFValidationError):
             return None
+        except errors.HfHubHTTPError as error:
+            if error.response.status_code in (401, 403, 404):
+                return None
+            cause = error
         except Exception as error:  # The client's HTTP library differs from version to version.
             cause = error
         raise InputError(f"Cannot get {file} of {self.name}: {cause}") from cause
@@ -123,4 +128,6 @@ def choose_source(name: str, texts: Sequence[str]) -> Source:
     if name != "auto":
         return Source(name)
     english = Source(ENGLISH)
-    return english if is_english(texts, english.lines("vocab.txt")) else Source(MULTILINGUAL)
+    if not (vocabulary := english.lines("vocab.txt")):
+        raise InputError(f"Cannot get vocab.txt of {ENGLISH}.")
+    return english if is_english(texts, vocabulary) else Source(MULTILINGUAL)

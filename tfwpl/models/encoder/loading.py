@@ -11,6 +11,7 @@ from tfwpl.models.encoder.bert import Bert, Shape
 from tfwpl.models.encoder.hub import Source
 from tfwpl.models.encoder.subwords import SentencePiece, Subwords, WordPiece
 
+_WORDPIECE_CLASSES = r"(Bert|DistilBert|Electra|PreTrained)Tokenizer(Fast)?|TokenizersBackend"
 _SHAPE_KEYS = {
     "vocabulary": "vocab_size",
     "positions": "max_position_embeddings",
@@ -40,15 +41,18 @@ def load_tokenizer(source: Source, max_tokens: int) -> Subwords:
     if not vocabulary and (model := source.json("tokenizer.json").get("model", {})):
         ids = model["vocab"] if model.get("type") == "WordPiece" else {}
         vocabulary = sorted(ids, key=lambda piece: ids[piece])
-    if not {"[UNK]", "[CLS]", "[SEP]"} <= set(vocabulary):
+    options = source.json("tokenizer_config.json")
+    plain = re.fullmatch(_WORDPIECE_CLASSES, options.get("tokenizer_class") or "BertTokenizer")
+    marked = {"[UNK]", "[CLS]", "[SEP]"} <= set(vocabulary)
+    if not (plain and marked and options.get("do_basic_tokenize", True)):
         raise InputError(
             f"The tokenizer of {source.name} is not supported. It must be BERT's WordPiece "
             "(vocab.txt or tokenizer.json) or XLM-R's SentencePiece (sentencepiece.bpe.model)."
         )
-    options = source.json("tokenizer_config.json")
     lower = options.get("do_lower_case", True)
     strip_accents = lower if options.get("strip_accents") is None else options["strip_accents"]
-    return WordPiece("\n".join(vocabulary), lower, strip_accents, max_tokens, prefix)
+    ideographs = options.get("tokenize_chinese_chars", True)
+    return WordPiece("\n".join(vocabulary), lower, strip_accents, ideographs, max_tokens, prefix)
 
 
 def _parts(model: Bert) -> Iterator[tuple[keras.Layer, str]]:

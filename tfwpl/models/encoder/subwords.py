@@ -66,13 +66,14 @@ class Subwords(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("tfwpl")
 class WordPiece(Subwords):
-    """BERT's. `vocabulary` has a piece a line."""
+    """BERT's. `vocabulary` has a piece a line. With `ideographs`, each of those is a word."""
 
     def __init__(
         self,
         vocabulary: str,
         lower: bool,
         strip_accents: bool,
+        ideographs: bool,
         max_tokens: int,
         prefix: str = "",
         name: str | None = None,
@@ -83,7 +84,7 @@ class WordPiece(Subwords):
 
         super().__init__(max_tokens, prefix, name)
         self.vocabulary, self.lower, self.strip_accents = vocabulary, lower, strip_accents
-        pieces = vocabulary.split("\n")
+        self.ideographs, pieces = ideographs, vocabulary.split("\n")
         self.marks = pieces.index("[CLS]"), pieces.index("[SEP]")
         with tf.init_scope():
             self.matcher = text_ops().FastWordpieceTokenizer(
@@ -101,15 +102,16 @@ class WordPiece(Subwords):
             texts = replace(text_ops().normalize_utf8(texts, "NFD"), r"\p{Mn}", "")
         if self.lower:  # BERT lowers letter by letter, and so has no final sigma.
             texts = tf.strings.lower(replace(texts, "Σ", "σ"), "utf-8")
-        words = tf.strings.split(replace(texts, rf"[[:punct:]\p{{P}}]|{_IDEOGRAPHS}", r" \0 "))
+        alone = r"[[:punct:]\p{P}]" + f"|{_IDEOGRAPHS}" * self.ideographs
+        words = tf.strings.split(replace(texts, alone, r" \0 "))
         too_long = tf.strings.length(words.values, unit="UTF8_CHAR") > _LONGEST_WORD
         pieces = self.matcher.tokenize(tf.where(too_long, "[UNK]", words.values))
         splits = tf.gather(pieces.row_splits, words.row_splits)
         return tf.RaggedTensor.from_row_splits(pieces.values, splits, validate=False)
 
     def get_config(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("vocabulary", "lower", "strip_accents")}
-        return {**super().get_config(), **own}
+        names = "vocabulary", "lower", "strip_accents", "ideographs"
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 @keras.saving.register_keras_serializable("tfwpl")

@@ -73,9 +73,8 @@ class Solver:
                         earlier,
                     )
                 )
-            memory = np.maximum(
-                (length - _dot(earlier, spread)) / earlier_length, 0
-            )  # Polak-Ribiere.
+            # Polak and Ribiere's rule.
+            memory = np.maximum((length - _dot(earlier, spread)) / earlier_length, 0)
             direction, moved = memory * direction - gradient, memory * moved - spread
             earlier, earlier_length = gradient, length
             step = _line_search(
