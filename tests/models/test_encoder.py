@@ -13,7 +13,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 import tfwpl
 from tests import tiny_encoder
-from tests.support import run_cli, train_until_killed
+from tests.support import run_cli, tiny_settings, train_until_killed
 from tests.tiny_encoder import HEADS, random_weights, reference_vector, write_encoder
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.descent import devices
@@ -154,6 +154,16 @@ def test_a_run_says_its_plan_and_resumes_with_it(tickets, encoder, capsys, monke
     np.testing.assert_allclose(
         stored(tf.constant(list(PIECES))), resumed.predict(list(PIECES))["score"], atol=1e-5
     )
+
+
+def test_an_encoder_with_no_share_is_left_out_of_the_model(splits, encoder, monkeypatch, capsys):
+    monkeypatch.setattr("tfwpl.models.blend._LATER_SHARES", (0.0,))
+    fitted = fit(splits, tiny_settings(preset="best", encoder=encoder, encoder_layers=0, epochs=1))
+    assert "The encoder branch added nothing" in capsys.readouterr().err
+    model, blend, texts = fitted.graph().model, fitted.trained.blend, splits.test.texts
+    assert {"cnn", "linear", "encoder"} - {layer.name for layer in model.layers} == {"encoder"}
+    whole = blend.mix([branch.scores(texts) for branch in blend.branches.values()])
+    np.testing.assert_allclose(model(tf.constant(texts)), whole, atol=1e-4)
 
 
 def test_less_time_gives_a_smaller_plan_that_fits():

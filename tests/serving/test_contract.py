@@ -49,8 +49,12 @@ def served(classifier, tickets, encoder, tmp_path_factory):
         "sentencepiece": {**best, "encoder": write_encoder(out / "encoder", sentencepiece=True)},
     }
     kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
-    for name, options in presets.items():
-        folders[name] = tfwpl.train(tickets, out=out / name, **options).path
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "tfwpl.models.blend._LATER_SHARES", (0.3,)
+        )  # A random encoder would get none.
+        for name, options in presets.items():
+            folders[name] = tfwpl.train(tickets, out=out / name, **options).path
     for name, folder in folders.items():
         scores = keras.models.load_model(folder / "model.keras")(tf.constant(TEXTS))
         kinds[name] = (
@@ -95,6 +99,7 @@ def served(classifier, tickets, encoder, tmp_path_factory):
 def test_the_session_gives_the_float32_scores(served, kind):
     folder, scores, found = served[kind]
     assert set(found["ops"]) - CORE_OPS <= LINKED_TEXT_OPS
+    assert ("piece" in " ".join(found["ops"])) == kind.endswith("piece")
     assert (found["jit"], found["warmups"]) == (False, 2)
     reply = {name: np.array(value) for name, (_, value) in found["replies"][0].items()}
     card = tfwpl.load(folder).card

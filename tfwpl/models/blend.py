@@ -76,17 +76,24 @@ class Blend:
             weights = [*(weight * (1 - share) for weight in weights), share]
         return dict(zip(self.branches, weights, strict=True))
 
+    def _counted(self) -> tuple[list[Branch], list[float]]:
+        """Without the branches that have no share, which would only slow the model down."""
+        weights, shares = self.weights, [share for share in self.shares if share]
+        return [branch for name, branch in self.branches.items() if weights[name]], shares
+
     def mix(self, logits: Sequence[np.ndarray]) -> np.ndarray:
         return np.asarray(_mix(logits, self.shares, self.exclusive))
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        return self.mix([branch.scores(texts) for branch in self.branches.values()])
+        branches, shares = self._counted()
+        return np.asarray(_mix([each.scores(texts) for each in branches], shares, self.exclusive))
 
     def keras_model(self) -> keras.Model:
         """From raw strings to logits."""
         texts = keras.Input((), dtype="string", name="text")
-        logits = [branch.graph(texts) for branch in self.branches.values()]
-        return keras.Model(texts, Mix(self.shares, self.exclusive)(logits), dtype="float32")
+        branches, shares = self._counted()
+        logits = [branch.graph(texts) for branch in branches]
+        return keras.Model(texts, Mix(shares, self.exclusive)(logits), dtype="float32")
 
     def explain(self, text: str, label: int) -> Effects:
         """Effects on the logit before labels are set against each other."""

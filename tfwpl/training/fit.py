@@ -85,6 +85,8 @@ class Trainer:
             self._scratch.clear()  # It may hold word vectors as large as the model.
             rows, scores = splits.validation, validate(run, splits)
         blend = Blend(self.branches, state.shares, self._exclusive)
+        for name in (name for name, weight in blend.weights.items() if not weight):
+            note(f"The {name} branch added nothing on held-out texts, so the model leaves it out.")
 
         def held_out(part: Examples, scores: np.ndarray) -> HeldOut:
             logits = part.targets, scores, (False,) * len(splits.labels)
