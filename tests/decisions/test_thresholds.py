@@ -41,7 +41,7 @@ def test_no_cut_off_is_better(seed, beta, floor):
 
 
 def test_neighbouring_floats_are_told_apart():
-    scores = np.float32([1, np.nextafter(np.float32(1), 2)])
+    scores = np.float32([1, np.nextafter(np.float32(1), np.float32(2))])
     assert (scores >= tfwpl.best_threshold([0, 1], scores)).tolist() == [False, True]
 
 

@@ -15,7 +15,7 @@ _VOID_IDS = (255, 65535)  # What image masks use for "no label".
 
 
 def _flags(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
+    return sparse.coo_array((np.ones(len(rows), bool), (rows, columns)), shape).tocsr()
 
 
 def _counted(labels: np.ndarray, weights: Any) -> np.ndarray:

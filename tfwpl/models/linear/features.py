@@ -20,7 +20,8 @@ _FEWEST_TEXTS = 2  # A term of one text says nothing about another.
 
 
 def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
+    # By way of COO, since SciPy 1.13.0's CSR does not add up repeated entries.
+    return sparse.coo_array((np.ones(len(rows), np.float32), (rows, columns)), shape).tocsr()
 
 
 def _sublinear(counts: sparse.csr_array) -> sparse.csr_array:
