@@ -50,9 +50,8 @@ def served(classifier, tickets, encoder, tmp_path_factory):
     }
     kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            "tfwpl.models.blend._LATER_SHARES", (0.3,)
-        )  # A random encoder would get none.
+        # A random encoder would get no share.
+        patch.setattr("tfwpl.models.blend._LATER_SHARES", (0.3,))
         for name, options in presets.items():
             folders[name] = tfwpl.train(tickets, out=out / name, **options).path
     for name, folder in folders.items():
