@@ -3,6 +3,7 @@
 As tfwpl's linear branch does, the cheap ones then learn from the validation texts too.
 """
 
+import copy
 import tempfile
 import warnings
 from collections.abc import Iterable
@@ -166,11 +167,12 @@ class TorchTuner:
         return (logits - self._log_totals(logits)).numpy()
 
 
-def transformers_fine_tune(splits: Splits, epochs: int = 4) -> np.ndarray:
-    """All layers of the encoder that tfwpl would choose, with no time limit."""
+def transformers_fine_tune(splits: Splits, epochs: int = 3) -> np.ndarray:
+    """All layers of the encoder that tfwpl would choose, on batches of like lengths."""
     import torch
+    from transformers.trainer_pt_utils import get_length_grouped_indices
 
-    train, steps = splits.train, len(splits.train) // 64 + 1
+    train, steps = splits.train, (len(splits.train) + 63) // 64
     tuner = TorchTuner(choose_source("auto", train.texts).name, train, None, epochs * steps)
     kernel, bias, _ = fit_head(
         tuner.vectors(train.texts).numpy(), train.targets, train.loss_weights, tuner.softmax
@@ -178,11 +180,12 @@ def transformers_fine_tune(splits: Splits, epochs: int = 4) -> np.ndarray:
     tuner.head.load_state_dict({"weight": torch.tensor(kernel.T), "bias": torch.tensor(bias)})
     highest = 0.0
     for epoch in range(epochs):
-        for rows in np.array_split(np.random.default_rng(epoch).permutation(len(train)), steps):
-            tuner.step(rows)
+        order = np.array(get_length_grouped_indices(list(map(len, train.texts)), 64))
+        for batch in np.random.default_rng(epoch).permutation(steps):
+            tuner.step(order[64 * batch : 64 * (batch + 1)])
         precision = macro_average_precision(
             splits.validation.targets, tuner.scores(splits.validation.texts)
         )
         if precision > highest:
-            highest, scores = precision, tuner.scores(splits.test.texts)
-    return scores
+            highest, best = precision, copy.deepcopy(tuner)
+    return best.scores(splits.test.texts)

@@ -61,14 +61,16 @@ class Results:
         return markdown_table([figure, *columns], lines)
 
 
-def arguments(usage: str, rows: list[str]) -> tuple[Path, Results, list[str], list[str]]:
+def arguments(
+    usage: str, rows: list[str], known: tuple[str, ...] = SETS
+) -> tuple[Path, Results, list[str], list[str]]:
     """The suite's folder, the results so far, and the rows and sets to run."""
     parser = argparse.ArgumentParser(description=usage)
     parser.add_argument("suite", type=Path)
     parser.add_argument("results", type=Path, help="Finished cells are kept here, and skipped.")
     parser.add_argument("--row", action="append", choices=rows)
-    parser.add_argument("--set", action="append", choices=SETS)
+    parser.add_argument("--set", action="append", choices=known)
     parser.add_argument("--report", action="store_true", help="Print the tables; run nothing.")
     given = parser.parse_args()
-    sets = [] if given.report else given.set or list(SETS)
+    sets = [] if given.report else given.set or list(known)
     return given.suite, Results(given.results), given.row or rows, sets

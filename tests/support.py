@@ -126,5 +126,21 @@ def run_python(*arguments, status=0, input=None, **environment):
     return done
 
 
+def invoke(*arguments, status=0):
+    """A command, in this process."""
+    from typer.testing import CliRunner
+
+    from tfwpl_cli.app import app
+
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+def snapshot(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
 def run_cli(*arguments, **options):
     return run_python("-m", "tfwpl_cli", *arguments, **options)

@@ -8,7 +8,8 @@ from pathlib import Path
 import keras
 from typer.testing import CliRunner
 
-from tests.support import ROOT
+import tfwpl
+from tests.support import ROOT, snapshot
 from tfwpl.training.settings import Settings
 from tfwpl_cli.app import app
 
@@ -37,6 +38,10 @@ def test_the_tutorial():
                 run_command(line)
     rows = csv.DictReader(Path("predictions.csv").read_text().splitlines())
     assert [row["top_label"] for row in rows] == ["email", "asyncio"]
+    base = Path("saved_models/docstrings")
+    first, second = (tfwpl.Classifier(base / n).card["metrics"]["test"]["macro"] for n in "12")
+    assert second["average_precision"] > first["average_precision"]
+    assert snapshot(base / "4") == snapshot(base / "2") != snapshot(base / "3")
 
 
 def test_the_example_of_the_losses():

@@ -5,20 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 # Importing these registers every class that a .keras file may name.
 from tfwpl import callbacks, losses, metrics, models, text
-from tfwpl.errors import InputError
+from tfwpl.errors import HeldBack, InputError
 from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
 from tfwpl.metrics import best_threshold, calibrate
 
 if TYPE_CHECKING:
     from tfwpl.data.balancing import balanced_batches
     from tfwpl.downloads import download
+    from tfwpl.estimator import TextClassifier
     from tfwpl.serving.classifier import Classifier, load
+    from tfwpl.workflows.auditing import audit
     from tfwpl.workflows.comparing import compare
     from tfwpl.workflows.comparing_losses import compare_losses
+    from tfwpl.workflows.diffing import diff
+    from tfwpl.workflows.drifting import drift
     from tfwpl.workflows.evaluating import evaluate
     from tfwpl.workflows.exporting import export
     from tfwpl.workflows.predicting import predict_file
     from tfwpl.workflows.reproducing import reproduce
+    from tfwpl.workflows.rolling_back import rollback
+    from tfwpl.workflows.suggesting import suggest
+    from tfwpl.workflows.thresholding import threshold
     from tfwpl.workflows.training import train
 
 __version__ = "0.1.0"
@@ -36,6 +43,13 @@ _LAZY = {
     "predict_file": "workflows.predicting",
     "reproduce": "workflows.reproducing",
     "train": "workflows.training",
+    "TextClassifier": "estimator",
+    "threshold": "workflows.thresholding",
+    "diff": "workflows.diffing",
+    "rollback": "workflows.rolling_back",
+    "audit": "workflows.auditing",
+    "suggest": "workflows.suggesting",
+    "drift": "workflows.drifting",
 }
 
 __all__ = [
@@ -44,15 +58,20 @@ __all__ = [
     "CalibratedWPLoss",
     "Classifier",
     "FocalLoss",
+    "HeldBack",
     "InputError",
+    "TextClassifier",
     "WPLoss",
+    "audit",
     "balanced_batches",
     "best_threshold",
     "calibrate",
     "callbacks",
     "compare",
     "compare_losses",
+    "diff",
     "download",
+    "drift",
     "evaluate",
     "export",
     "load",
@@ -61,7 +80,10 @@ __all__ = [
     "models",
     "predict_file",
     "reproduce",
+    "rollback",
+    "suggest",
     "text",
+    "threshold",
     "train",
 ]
 

@@ -1,13 +1,25 @@
-"""The one exception that means "fix your input", and checks that raise it."""
+"""tfwpl's two exceptions, and the checks that raise the one that means "fix your input"."""
 
 import difflib
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
     """A file, option or value that tfwpl cannot use. The message names the cause."""
+
+
+class HeldBack(RuntimeError):
+    """`strict` or `only_if_better` kept a model from going live.
+
+    `classifier` is the model, if it was kept aside, and otherwise None.
+    """
+
+    def __init__(self, message: str, classifier: Any = None) -> None:
+        super().__init__(message)
+        self.classifier = classifier
 
 
 def listing(names: Collection[object], limit: int = 20) -> str:

@@ -8,7 +8,8 @@ import typer
 from typer import Argument, Context, Option
 
 from tfwpl_cli import options as o
-from tfwpl_cli.printing import print_comparison, print_figures, print_json
+from tfwpl_cli import upkeep
+from tfwpl_cli.printing import print_comparison, print_figures, print_json, print_version
 from tfwpl_cli.runtime import library
 
 app = typer.Typer(
@@ -75,23 +76,26 @@ def train(
     beta: o.Beta = None,
     min_precision: o.MinPrecision = None,
     min_recall: o.MinRecall = None,
+    confidence: o.Confidence = None,
+    strict: o.Strict = False,
+    only_if_better: Annotated[
+        bool,
+        Option("--only-if-better", help="Keep the model aside unless it is ahead of the live one."),
+    ] = False,
 ) -> None:
     """Train a classifier, test it, and export it with a report."""
     arguments = o.given(context)
     with library(
         "To continue from the last finished epoch, run the same command with --resume."
     ) as tfwpl:
-        classifier = tfwpl.train(**arguments)
-        if classifier is None:  # A worker other than the chief.
-            return
-        result = {"model": str(classifier.path), **classifier.card["metrics"]["test"]}
-        if json:
-            print_json(result)
-            return
-        is_folded = "test" in classifier.card["cross_validated"]
-        print("Cross-validated on all the texts:" if is_folded else "On the test texts:")
-        print_figures(result)
-        print(f"Model:  {classifier.path}\nReport: {classifier.path}/assets.extra/report.html")
+        try:
+            classifier = tfwpl.train(**arguments)
+        except tfwpl.HeldBack as held:
+            if held.classifier:
+                print_version(held.classifier, json)
+            raise
+        if classifier:  # A worker other than the chief has none.
+            print_version(classifier, json)
 
 
 @app.command()
@@ -117,12 +121,11 @@ def evaluate(
 def predict(
     context: Context,
     model: o.Model,
-    file: Annotated[
-        str, Argument(metavar="FILE", help="A table, or one text a line; - is standard input.")
-    ] = "-",
+    file: o.File = "-",
     format: Annotated[str, Option(metavar="NAME", help="csv or jsonl.")] = "csv",
-    output: Annotated[
-        str | None, Option(metavar="FILE", help="Write here, not to standard output.")
+    output: o.Output = None,
+    top: Annotated[
+        int | None, Option(metavar="K", help="Write only each row's K likeliest labels.")
     ] = None,
     text_column: o.TextColumn = None,
     header: o.Header = None,
@@ -216,6 +219,10 @@ def download(
     """Download a corpus or word vectors, and print where the file is."""
     with library() as tfwpl:
         print(tfwpl.download(name, data_dir=data_dir))
+
+
+for command in upkeep.COMMANDS:
+    app.command(rich_help_panel="After training")(command)
 
 
 def main() -> None:

@@ -22,6 +22,15 @@ Source = Annotated[
     ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A version folder, or its base path.")]
+File = Annotated[
+    str, Argument(metavar="FILE", help="A table, or one text a line; - is standard input.")
+]
+Output = Annotated[
+    str | None, _option("--output", "Write here, not to standard output.", metavar="FILE")
+]
+Format = Annotated[
+    str | None, _option("--format", "csv or jsonl. Default: by the output's name.", metavar="NAME")
+]
 Json = Annotated[bool, _option("--json", "Print one JSON object and nothing else.")]
 DataDir = Annotated[
     str | None,
@@ -166,6 +175,13 @@ MinPrecision = Annotated[
 MinRecall = Annotated[
     float | None,
     _option("--min-recall", "Maximise precision, keeping this recall.", _THRESHOLD, "R"),
+]
+Confidence = Annotated[
+    float | None,
+    _option("--confidence", "Keep the floor with this confidence, such as 0.9.", _THRESHOLD, "C"),
+]
+Strict = Annotated[
+    bool, _option("--strict", "Publish nothing if a floor cannot be met.", _THRESHOLD)
 ]
 
 

@@ -10,6 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 _NAMES = {"auc": "ROC AUC", "average_precision": "AP", "f1": "F1"}
+_CHANGES_SHOWN = 10
+_CHANGES = {  # By the truth, and the new decision.
+    (True, True): "now found",
+    (True, False): "now missed",
+    (False, True): "new false alarm",
+    (False, False): "false alarm gone",
+}
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -20,27 +27,121 @@ def _figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
 
 
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def plain(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], texts: int = 1) -> None:
+    """The first `texts` columns are words, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column(header[0], overflow="fold")
-    for name in header[1:]:
+    for name in header[:texts]:
+        table.add_column(name, overflow="fold")
+    for name in header[texts:]:
         table.add_column(name, justify="right", no_wrap=True)
     for row in rows:  # As Text, a label such as "[red]" is not read as markup.
-        table.add_row(*(Text("".join(filter(str.isprintable, cell))) for cell in row))
+        table.add_row(*(Text(plain(cell)) for cell in row))
     console = Console()
     console.width = console.width if console.is_terminal else 200
     console.print(table)
 
 
+def _interval(ends: Sequence[float] | None, form: str = ".2f") -> str:
+    return f"{ends[0]:{form}}..{ends[1]:{form}}" if ends else ""
+
+
 def print_figures(result: dict[str, Any]) -> None:
-    keys = [*_NAMES, "precision", "recall", "threshold"]
+    keys, intervals = [*_NAMES, "precision", "recall", "threshold"], result.get("intervals")
+    rows = []
+    for label, row in result["labels"].items():
+        rows.append([label, *(_figure(row[key]) for key in keys), f"{row['positives']:,}"])
+        if intervals:
+            rows.append(["", *(_interval(intervals["labels"][label].get(key)) for key in keys)])
+    if len(result["labels"]) > 1:
+        rows.append(["(mean)", *(_figure(result["macro"][key]) for key in _NAMES)])
+        if intervals:
+            rows.append(["", *(_interval(intervals["macro"][key]) for key in _NAMES)])
+    _print_table(["label", *(_NAMES.get(key, key) for key in keys), "positives"], rows)
+    if intervals:
+        print("Under each figure is its 95% interval.")
+
+
+def print_version(classifier: Any, as_json: bool) -> None:
+    card, path = classifier.card, str(classifier.path)
+    *_, (part, figures) = card["metrics"].items()
+    if as_json:
+        more = {"against_live": card["against_live"]} if "against_live" in card else {}
+        print_json({"model": path, **figures, **more})
+        return
+    if part in card.get("cross_validated", ()):
+        print("Cross-validated on all the texts:")
+    else:
+        print("On the test texts:" if part == "test" else "On the rows that chose the thresholds:")
+    print_figures(figures)
+    print(f"Model:  {plain(path)}\nReport: {plain(path)}/assets.extra/report.html")
+
+
+def _print_changes(changed: list[dict[str, Any]]) -> None:
+    broken = sum(each["b"] != each["truth"] for each in changed)
+    print(f"\nChanged decisions: {len(changed) - broken:,} mended, {broken:,} broken.")
     rows = [
-        [label, *(_figure(row[key]) for key in keys), f"{row['positives']:,}"]
-        for label, row in result["labels"].items()
+        [
+            str(each["row"]),
+            each["label"],
+            _CHANGES[each["truth"], each["b"]],
+            each["text"][:100],
+        ]
+        for each in changed[:_CHANGES_SHOWN]
+    ]
+    if rows:
+        _print_table(["row", "label", "in B", "text"], rows, texts=4)
+    if len(changed) > len(rows):
+        print("--json lists them all.")
+
+
+def print_diff(result: dict[str, Any]) -> None:
+    def row(name: str, gap: dict[str, Any], f1: list[float | None]) -> list[str]:
+        change = "n/a" if gap["difference"] is None else f"{gap['difference']:+.3f}"
+        figures = [_figure(gap["a"]), _figure(gap["b"]), change, _interval(gap["interval"], "+.3f")]
+        return [name, *figures, gap["verdict"], *map(_figure, f1)]
+
+    models = result["a"], result["b"]
+    rows = [
+        row(label, gap, [each["labels"][label]["f1"] for each in models])
+        for label, gap in result["labels"].items()
     ]
     if len(rows) > 1:
-        rows.append(["(mean)", *(_figure(result["macro"][key]) for key in _NAMES)])
-    _print_table(["label", *(_NAMES.get(key, key) for key in keys), "positives"], rows)
+        rows.append(row("(mean)", result["macro"], [each["macro"]["f1"] for each in models]))
+    print(f"A: {plain(models[0]['model'])}\nB: {plain(models[1]['model'])}")
+    print(f"On {result['rows']:,} rows; {result['seen']:,} that a model learnt from are left out.")
+    _print_table(["label", "AP A", "AP B", "change", "95% interval", "B is", "F1 A", "F1 B"], rows)
+    _print_changes(result["changed"])
+    print(f"\nVerdict on B against A, in AP: {result['verdict']}.")
+
+
+def print_drift(result: dict[str, Any]) -> None:
+    def pair(values: dict[str, float], form: str, moved: bool) -> str:
+        return f"{values['held_out']:{form}} -> {values['new']:{form}} {'*' if moved else ' '}"
+
+    print(
+        f"{result['rows']:,} new texts against {result['held_out_rows']:,} held-out ones; "
+        f"{result['seen']:,} that the model learnt from are left out."
+    )
+    rows = [
+        [
+            label,
+            pair(own["median_score"], ".2f", own["scores_moved"]),
+            pair(own["flagged"], ".1%", own["flagged_moved"]),
+        ]
+        for label, own in result["labels"].items()
+    ]
+    if unknown := result["unknown_words"]:
+        _print_table(["label", "median score", "share flagged"], rows)
+        print(f"\nUnknown words in a text: {pair(unknown, '.1%', unknown['grew'])}\n")
+    if words := result["grown_words"]:
+        rows = [[each["word"], pair(each, ".1%", each["grew"])] for each in words]
+        _print_table(["grew most", "share of texts"], rows)
+    print("\nDrift (*):" if result["drifted"] else "\nNo drift.", *map(plain, result["reasons"]))
 
 
 def print_comparison(result: dict[str, Any]) -> None:

@@ -47,13 +47,15 @@ def _stop(status: int, message: str) -> NoReturn:
 
 @contextlib.contextmanager
 def library(how_to_resume: str = "") -> Iterator[Any]:
-    """The `tfwpl` module. Exits with 2 on bad input, and with 1 on Ctrl-C or a system error."""
+    """The `tfwpl` module. Exits with 2 on bad input, 3 on a model held back, and otherwise 1."""
     try:
         tfwpl = _import_library()
         try:
             yield tfwpl
         except tfwpl.InputError as error:
             _stop(2, f"Error: {error}")
+        except tfwpl.HeldBack as held:
+            _stop(3, str(held))
     except KeyboardInterrupt:
         _stop(1, f"\nInterrupted. {how_to_resume}".rstrip())
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.

@@ -65,7 +65,7 @@ def test_bad_input_exits_with_2(arguments, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("command", ["train", "evaluate", "predict", "compare", "reproduce"])
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
 def test_every_flag_is_a_library_option(command):
     function = getattr(tfwpl, "predict_file" if command == "predict" else command)
     known = {

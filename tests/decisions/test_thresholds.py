@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 import tfwpl
-from tfwpl.decisions.bootstrap import intervals, resampled_average_precision
+from tfwpl.decisions.bootstrap import intervals, resampled_figures
 from tfwpl.decisions.figures import summarise
 
 
@@ -90,17 +90,21 @@ def test_undefined_figures_are_none_and_left_out_of_the_mean():
     assert {found["labels"]["b"][name] for name in ("auc", "f1", "precision", "recall")} == {None}
 
 
-def test_bootstrap_matches_resampling_row_by_row():
+def test_bootstrap_matches_resampling_row_by_row(monkeypatch):
     rng = np.random.default_rng(0)
     y = np.arange(600) < 60
     scores, weights = np.round(rng.normal(size=600) + 2 * y, 1), rng.poisson(1, (300, 600))
     found = intervals(y, scores, 1.0)
-    for name, exact in (("auc", roc_auc_score), ("average_precision", average_precision_score)):
+    monkeypatch.setattr("tfwpl.decisions.bootstrap._weights", lambda _: np.split(weights.T, 2, 1))
+    resampled = resampled_figures(y[:, None], scores[:, None], [1.0])
+    for name, exact in (
+        ("auc", roc_auc_score),
+        ("average_precision", average_precision_score),
+        ("f1", lambda y, scores, **weights: f1_score(y, scores >= 1, **weights)),
+    ):
         values = [exact(y, scores, sample_weight=each) for each in weights]
         np.testing.assert_allclose(found[name], np.percentile(values, (2.5, 97.5)), atol=0.03)
-    np.testing.assert_allclose(
-        resampled_average_precision(y[:, None], scores[:, None], weights), values
-    )
+        np.testing.assert_allclose(resampled[name][0], values)
 
 
 def rare_scores():

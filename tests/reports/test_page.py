@@ -34,7 +34,8 @@ def test_markup_in_texts_labels_and_file_names_stays_text():
         (n, f"<script>alert(1)</script> {text}", f'"><img src={label}>') for n, text, label in rows
     ]
     page = Page(tfwpl.train(write_csv("<iframe>.csv", [header, *rows]), **TINY).path)
-    assert not {"script", "img", "iframe"} & set(page.tags)
+    assert not {"img", "iframe"} & set(page.tags)
+    assert page.tags.count("script") == 2  # The slider, and the mistakes as data.
     for shown in ("<script>alert(1)</script>", "<img src=login>", "<iframe>"):
         assert shown in page.text
 

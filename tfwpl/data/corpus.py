@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from tfwpl.data.fingerprints import Roles, text_keys
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.labels import label_key, usual_spellings
 from tfwpl.readers.rows import LabelledRows, Place
@@ -25,6 +26,7 @@ class Examples:
     places: Sequence[Place] = ()  # Where each text is in its source.
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # Names; "" is no group.
+    _keys: list[np.ndarray] = field(default_factory=list, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if len(self.places) != len(self.texts):
@@ -33,10 +35,18 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def keys(self) -> np.ndarray:
+        """The texts' fingerprints. They are worked out once, and go with the rows."""
+        if not self._keys:
+            self._keys.append(text_keys(self.texts))
+        return self._keys[0]
+
     def take(self, rows: np.ndarray) -> Self:
         texts, places = [self.texts[row] for row in rows], [self.places[row] for row in rows]
         weights, groups = (None if v is None else v[rows] for v in (self.weights, self.groups))
-        return type(self)(texts, self.targets[rows], places, weights, groups)
+        keys = [each[rows] for each in self._keys]
+        return type(self)(texts, self.targets[rows], places, weights, groups, keys)
 
     def __add__(self, other: Self) -> Self:
         weights, groups = (
@@ -44,7 +54,8 @@ class Examples:
             for own, more in ((self.weights, other.weights), (self.groups, other.groups))
         )
         targets, places = np.vstack([self.targets, other.targets]), [*self.places, *other.places]
-        return type(self)(self.texts + other.texts, targets, places, weights, groups)
+        keys = list(map(np.append, self._keys, other._keys))
+        return type(self)(self.texts + other.texts, targets, places, weights, groups, keys)
 
     @property
     def loss_weights(self) -> np.ndarray:
@@ -72,15 +83,21 @@ class Corpus:
     default_labels: Sequence[str] | None = None
     notes: Sequence[str] = ()  # What the reader guessed or skipped.
     columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
+    records: Mapping[Place, dict[str, Any]] | None = None  # A table's rows, if asked for.
+    earlier: Roles | None = None  # The parts that texts had in the model's earlier versions.
 
 
-def examples_of(rows: LabelledRows, column_of: Mapping[str, int], labels: int) -> Examples:
-    """A label that has no column is dropped."""
+def check_label_count(labels: int) -> None:
     if labels > MAX_LABELS:
         raise InputError(
             f"There are {labels:,} different labels; the limit is {MAX_LABELS:,}. "
             "Is the label column the right one?"
         )
+
+
+def examples_of(rows: LabelledRows, column_of: Mapping[str, int], labels: int) -> Examples:
+    """A label that has no column is dropped."""
+    check_label_count(labels)
     distinct = {names: number for number, names in enumerate(dict.fromkeys(rows.label_sets))}
     targets = np.zeros((len(distinct), labels), bool)
     for number, names in enumerate(distinct):
@@ -100,7 +117,8 @@ def corpus_of(rows: LabelledRows) -> Corpus:
     usual = usual_spellings(counts)
     columns = {label: column for column, label in enumerate(sorted(set(usual.values())))}
     examples = examples_of(rows, {name: columns[usual[name]] for name in usual}, len(columns))
-    return Corpus(rows.name, list(columns), examples, notes=rows.notes, columns=rows.columns)
+    read = rows.notes, rows.columns, rows.records
+    return Corpus(rows.name, list(columns), examples, None, None, *read)
 
 
 def aligned(corpus: Corpus, examples: Examples, labels: Sequence[str]) -> Examples:

@@ -1,26 +1,19 @@
 """Dividing examples by their labels, keeping each group of them on one side."""
 
-import hashlib
-import unicodedata
-from collections import Counter
-
 import numpy as np
+import pandas as pd
 
 from tfwpl.data.corpus import Examples
+from tfwpl.data.fingerprints import Roles
 from tfwpl.decisions.folds import stratified_parts
-
-
-def text_key(text: str) -> bytes:
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return hashlib.sha1(plain.encode(errors="replace"), usedforsecurity=False).digest()
 
 
 def group_numbers(examples: Examples) -> np.ndarray:
     """A row with no group of its own goes with identical texts, ignoring case and spacing."""
-    names = [""] * len(examples) if examples.groups is None else examples.groups
-    numbers: dict[bytes | str, int] = {}
-    keys = (name or text_key(text) for name, text in zip(names, examples.texts, strict=True))
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
+    numbers = pd.factorize(examples.keys)[0]
+    if examples.groups is not None:
+        numbers = np.where(examples.groups == "", numbers, -1 - pd.factorize(examples.groups)[0])
+    return pd.factorize(numbers)[0]
 
 
 def pooled(groups: np.ndarray, flags: np.ndarray) -> np.ndarray:
@@ -31,10 +24,13 @@ def pooled(groups: np.ndarray, flags: np.ndarray) -> np.ndarray:
     return found
 
 
-def hold_out(examples: Examples, share: float, seed: int) -> tuple[Examples, Examples]:
+def hold_out(
+    examples: Examples, share: float, seed: int, earlier: Roles | None = None
+) -> tuple[Examples, Examples]:
     """Split into the rest and a stratified share of the groups.
 
-    Labels take their share in turn, rarest first, which also stratifies multi-label data.
+    Labels take their share in turn, rarest first, which also stratifies multi-label data. A group
+    with an `earlier` role keeps it.
     """
     groups = group_numbers(examples)
     targets = pooled(groups, examples.targets)
@@ -42,6 +38,10 @@ def hold_out(examples: Examples, share: float, seed: int) -> tuple[Examples, Exa
     targets = targets[order]
     strata = np.vstack([targets.T, ~targets.any(axis=1)])
     held, placed = np.zeros((2, len(targets)), bool)
+    if earlier:
+        roles = np.stack([np.isin(examples.keys, keys) for keys in earlier], axis=1)
+        learnt, held = pooled(groups, roles)[order].T
+        placed = learnt | held
     for stratum in np.argsort(strata.sum(axis=1), kind="stable"):
         members = strata[stratum]
         quota = max(round(share * members.sum()), int(members.sum() > 1)) - held[members].sum()
@@ -62,5 +62,4 @@ def deal_folds(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
 
 def texts_in_several_groups(examples: Examples) -> int:
     """Joining their groups would chain together everyone who wrote "Thanks"."""
-    pairs = set(zip(map(text_key, examples.texts), group_numbers(examples), strict=True))
-    return sum(count > 1 for count in Counter(key for key, _ in pairs).values())
+    return int((pd.Series(group_numbers(examples)).groupby(examples.keys).nunique() > 1).sum())

@@ -14,9 +14,11 @@ from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.extras import read_groups, read_weights
 from tfwpl.readers.folders import class_folders, read_folder
+from tfwpl.readers.in_memory import is_frame
 from tfwpl.readers.labelled_tables import read_labelled_table
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.lists import read_lists
+from tfwpl.readers.unlabelled import read_texts
 
 
 def _read_built_in(name: str, data_dir: StrPath | None) -> Corpus:
@@ -66,7 +68,8 @@ def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> 
 
 def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) -> Corpus:
     corpus = _read_any(source, layout, data_dir)
-    if corpus.columns is None and (layout.weight_column, layout.group_column) != (None, None):
+    is_table = "label_columns" in (corpus.columns or ())
+    if not is_table and (layout.weight_column, layout.group_column) != (None, None):
         raise InputError(
             f"Only a table has a weight or group column, and {corpus.name} is not one. With texts "
             "in Python, give `sample_weight` or `groups`."
@@ -76,10 +79,13 @@ def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) ->
 
 def _read_any(source: Any, layout: Layout, data_dir: StrPath | None) -> Corpus:
     if isinstance(source, tuple) and len(source) == 2:
-        rows = read_lists(*source)
-        return replace(corpus_of(rows), default_labels=rows.declared or None)
+        texts, columns = read_texts(source[0], layout) if is_frame(source[0]) else (source[0], None)
+        rows = read_lists(texts, source[1])
+        return replace(corpus_of(rows), default_labels=rows.declared or None, columns=columns)
+    if is_frame(source):
+        return corpus_of(read_labelled_table(source, layout))
     if not isinstance(source, str | os.PathLike):
-        raise InputError("Give a corpus's name, a path, or texts together with their labels.")
+        raise InputError("Give a corpus's name, a path, a DataFrame, or texts with their labels.")
     if isinstance(source, str) and source in CORPORA:
         return _read_built_in(str(source), data_dir)
     path = Path(source)
@@ -101,7 +107,7 @@ def load_corpus(
 
     Args:
         source: "demo", "20newsgroups", "20newsgroups-stripped", "reuters", "reuters-paper", a
-            file, a folder with one subfolder a class, or `(texts, labels)`.
+            file, a folder with one subfolder a class, a DataFrame, or `(texts, labels)`.
         test: A second source, to test on.
         data_dir: Where to look for a corpus first, and to download it to.
         **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding`,

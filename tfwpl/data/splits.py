@@ -13,7 +13,6 @@ from tfwpl.data.partitions import (
     group_numbers,
     hold_out,
     pooled,
-    text_key,
     texts_in_several_groups,
 )
 from tfwpl.errors import InputError, check_integer, listing, unknown
@@ -146,13 +145,16 @@ def _overlap(train: Examples, test: Examples | None) -> Iterator[str]:
         yield f"{shared:,} text(s) occur in several groups, so may be on both sides of a split."
     if not test:
         return
-    seen = set(map(text_key, train.texts))
-    if shared := sum(text_key(text) in seen for text in test.texts):
+    if shared := np.isin(test.keys, train.keys).sum():
         yield f"{shared:,} of the {len(test):,} test texts are also training texts."
     if train.groups is not None and test.groups is not None:
         both = set(train.groups) & set(test.groups) - {""}
         if both:
             yield f"Warning: {len(both):,} group(s) are in both the training and the test texts."
+
+
+def _held_out_before(corpus: Corpus) -> int:
+    return int(np.isin(corpus.train.keys, corpus.earlier.held_out).sum()) if corpus.earlier else 0
 
 
 def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
@@ -200,6 +202,9 @@ def split_corpus(
     count = _automatic_folds(train.targets) if folds == "auto" else int(folds)
     if corpus.test is not None:
         test = corpus.test.columns(usable)
+    elif folds in ("auto", 0) and (again := _held_out_before(corpus)):
+        train, test = hold_out(train, TEST_SHARE, seed, corpus.earlier)
+        notes.append(f"{again:,} texts that earlier versions were tested on stay held out.")
     elif not count:
         train, test = hold_out(train, TEST_SHARE, seed)
     if count:

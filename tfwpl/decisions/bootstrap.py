@@ -1,13 +1,21 @@
 """How much a figure would move on another test set like this one."""
 
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import numpy as np
+from scipy import sparse
+
+from tfwpl.decisions.figures import MACRO_FIGURES
+from tfwpl.decisions.proportions import share_interval
 
 _RESAMPLES = 500
-_RESAMPLES_AT_ONCE = 50
+_RESAMPLES_AT_ONCE, _WEIGHTS_AT_ONCE = 50, 2**24
+Interval = tuple[float, float] | None
 
 
 def _figures(positives: np.ndarray, negatives: np.ndarray, flagged: int) -> dict[str, np.ndarray]:
-    """Figures from `(resamples, groups)` counts, best group first, the first `flagged` flagged."""
+    """Figures from `(resamples, bands)` counts, best band first, the first `flagged` flagged."""
     hits, alarms = positives.cumsum(axis=1), negatives.cumsum(axis=1)
     total = hits[:, -1]
     right, wrong = positives[:, :flagged].sum(axis=1), negatives[:, :flagged].sum(axis=1)
@@ -16,53 +24,84 @@ def _figures(positives: np.ndarray, negatives: np.ndarray, flagged: int) -> dict
             "auc": (negatives * (hits - positives / 2)).sum(axis=1) / (total * alarms[:, -1]),
             "average_precision": (positives * hits / np.maximum(hits + alarms, 1)).sum(axis=1)
             / total,
-            "f1": 2 * right / (total + right + wrong),
-            "precision": right / (right + wrong),
-            "recall": right / total,
+            "f1": np.where(total > 0, 2 * right / (total + right + wrong), np.nan),
         }
 
 
-def _tie_groups(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct scores from the highest down, and each row's place among them."""
-    negated, group = np.unique(-scores, return_inverse=True)
-    return -negated, group
+def _bands(truth: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.ndarray, int]:
+    """Each row's band, from the highest scores down, and how many bands are flagged.
+
+    Neighbouring negatives are interchangeable, so the bands are about twice the positives.
+    """
+    negated, tie = np.unique(-scores, return_inverse=True)
+    positive, flagged = np.bincount(tie, truth) > 0, -negated >= threshold
+    edge = positive[1:] | positive[:-1] | (flagged[1:] != flagged[:-1])
+    starts = np.concatenate([[True], edge])
+    return (starts.cumsum() - 1)[tie], int(flagged[starts].sum())
 
 
-def intervals(
-    truth: np.ndarray, scores: np.ndarray, threshold: float
-) -> dict[str, tuple[float, float] | None]:
-    """95% percentile intervals, from a seeded Poisson bootstrap of the rows."""
-    cuts, group = _tie_groups(scores)
-    positives, negatives = np.bincount(group, truth), np.bincount(group, ~truth)
-    # Neighbouring negatives are interchangeable, so the work depends only on the positives.
-    flagged = cuts >= threshold
-    edge = (positives[1:] > 0) | (positives[:-1] > 0) | (flagged[1:] != flagged[:-1])
-    starts = np.flatnonzero(np.concatenate([[True], edge]))
-    counts = [np.add.reduceat(side, starts) for side in (positives, negatives)]
+def _percentiles(values: np.ndarray) -> Interval:
+    values = values[np.isfinite(values)]
+    return tuple(np.percentile(values, (2.5, 97.5)).tolist()) if len(values) else None
 
-    rng = np.random.default_rng(0)
-    rounds = []
+
+def intervals(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Interval]:
+    """One label's 95% intervals: exact for precision and recall, else by a Poisson bootstrap."""
+    band, flagged = _bands(truth, scores, threshold)
+    counts = np.bincount(band, truth), np.bincount(band, ~truth)
+    rng, rounds = np.random.default_rng(0), []
     for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
         drawn = [rng.poisson(side, (_RESAMPLES_AT_ONCE, len(side))) for side in counts]
-        rounds.append(_figures(drawn[0], drawn[1], int(flagged[starts].sum())))
-    found: dict[str, tuple[float, float] | None] = {}
-    for name in rounds[0]:
-        values = np.concatenate([each[name] for each in rounds])
-        values = values[np.isfinite(values)]
-        found[name] = tuple(np.percentile(values, (2.5, 97.5))) if len(values) else None
+        rounds.append(_figures(drawn[0], drawn[1], flagged))
+    found = {key: _percentiles(np.concatenate([each[key] for each in rounds])) for key in rounds[0]}
+    hits, alarms = (side[:flagged].sum() for side in counts)
+    for name, total in (("precision", hits + alarms), ("recall", truth.sum())):
+        low, high = share_interval(hits, total, 0.95)
+        found[name] = (float(low), float(high)) if total else None
     return found
 
 
-def resampled_average_precision(
-    targets: np.ndarray, scores: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Macro AP under each row of `weights`. Sharing the weights makes models comparable."""
-    values = []
-    for truth, column in zip(targets.T, scores.T, strict=True):
-        order = np.argsort(-column, kind="stable")
-        starts = np.flatnonzero(np.diff(column[order], prepend=np.inf))
-        sides = [
-            np.add.reduceat((weights * side)[:, order], starts, axis=1) for side in (truth, ~truth)
-        ]
-        values.append(_figures(sides[0], sides[1], 0)["average_precision"])
-    return np.ma.masked_invalid(values).mean(axis=0).filled(np.nan)
+def _weights(groups: int) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
+    rounds = min(_RESAMPLES, _RESAMPLES * groups // _WEIGHTS_AT_ONCE + 1)
+    for part in np.array_split(range(_RESAMPLES), rounds):
+        yield rng.poisson(1, (groups, len(part))).astype(np.float32)
+
+
+def resampled_figures(
+    targets: np.ndarray,
+    scores: np.ndarray,
+    thresholds: Sequence[float] | None = None,
+    groups: np.ndarray | None = None,
+) -> dict[str, np.ndarray]:
+    """`(label, resample)` for each macro figure; NaN where undefined. Groups are drawn whole.
+
+    The same rows always get the same resamples, which makes models comparable.
+    """
+    groups = np.arange(len(targets)) if groups is None else groups
+    cuts = [np.inf] * targets.shape[1] if thresholds is None else thresholds
+    banded = [_bands(*each) for each in zip(targets.T, scores.T, cuts, strict=True)]
+    rounds = []
+    for weights in _weights(groups.max() + 1):
+        labels = []
+        for truth, (band, flagged) in zip(targets.T, banded, strict=True):
+            shape = 2 * band.max() + 2, len(weights)
+            members = sparse.coo_array((np.ones(len(band), "f"), (2 * band + truth, groups)), shape)
+            counts = (members.tocsr() @ weights).T.astype(float)
+            labels.append(_figures(counts[:, 1::2], counts[:, ::2], flagged))
+        rounds.append({name: np.array([each[name] for each in labels]) for name in MACRO_FIGURES})
+    return {name: np.hstack([each[name] for each in rounds]) for name in MACRO_FIGURES}
+
+
+def mean_of_labels(resampled: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(resampled).mean(axis=0).filled(np.nan)
+
+
+def all_intervals(
+    labels: Sequence[str], targets: np.ndarray, scores: np.ndarray, thresholds: Sequence[float]
+) -> dict[str, Any]:
+    """Intervals in the shape of `summarise`'s figures."""
+    each = dict(zip(labels, map(intervals, targets.T, scores.T, thresholds), strict=True))
+    resampled = resampled_figures(targets, scores, thresholds)
+    macro = {name: _percentiles(mean_of_labels(values)) for name, values in resampled.items()}
+    return {"labels": each, "macro": macro}

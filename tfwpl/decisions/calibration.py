@@ -35,6 +35,10 @@ class Calibration:
         logits = np.array(self.slope) * np.where(self.of_probabilities, _log_odds(x), x)
         return _sigmoid(logits + np.array(self.intercept))
 
+    def of_label(self, column: int) -> "Calibration":
+        flag = bool(np.broadcast_to(self.of_probabilities, len(self.slope))[column])
+        return Calibration((self.slope[column],), (self.intercept[column],), flag)
+
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0.0, -logits))

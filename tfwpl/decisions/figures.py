@@ -17,6 +17,11 @@ def mean_defined(values: Iterable[float | None]) -> float | None:
     return ratio(sum(defined), len(defined))
 
 
+def has_both_classes(targets: np.ndarray) -> np.ndarray:
+    """For each label."""
+    return ~np.isin(targets.sum(axis=0), (0, len(targets)))
+
+
 def macro_average_precision(targets: np.ndarray, scores: np.ndarray) -> float:
     """scikit-learn's AP, for all labels at once, averaged over those with a positive."""
     present = targets.any(axis=0)

@@ -127,12 +127,12 @@ def _infer_label_columns(table: Table, rows: Sequence[Row], taken: Sequence[str]
     raise _ask(table, "label", named or candidates)
 
 
-def _stated(table: Table, layout: Layout, kind: str) -> list[str]:
+def stated_columns(table: Table, layout: Layout, kind: str) -> list[str]:
     """The columns asked for, else those of the training file that this one has."""
     if given := getattr(layout, f"{kind}_column"):
         return _named_columns(table, given)
     if table.columns == layout.trained.get("all_columns"):
-        return list(layout.trained[f"{kind}_columns"])
+        return list(layout.trained.get(f"{kind}_columns", ()))
     names = layout.trained_names(kind)
     return [column for name in names if (column := _find_column(table, name))]
 
@@ -148,8 +148,8 @@ def extra_columns(table: Table, layout: Layout) -> dict[str, str]:
 
 
 def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]:
-    if not (columns := _stated(table, layout, "text")):
-        taken = [*_stated(table, layout, "label"), *extra_columns(table, layout).values()]
+    if not (columns := stated_columns(table, layout, "text")):
+        taken = [*stated_columns(table, layout, "label"), *extra_columns(table, layout).values()]
         return _infer_text_columns(table, rows, taken)
     if not layout.text_column and len(columns) < len(names := layout.trained_names("text")):
         table.notes.append(
@@ -161,7 +161,7 @@ def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]
 def label_columns(table: Table, rows: Sequence[Row], layout: Layout, texts: list[str]) -> list[str]:
     extras = extra_columns(table, layout)
     taken = [*texts, *extras.values()]
-    columns = _stated(table, layout, "label") or _infer_label_columns(table, rows, taken)
+    columns = stated_columns(table, layout, "label") or _infer_label_columns(table, rows, taken)
     for kind, column in extras.items():
         if column in columns:
             raise InputError(f"The column {column!r} cannot be both {kind} and label.")

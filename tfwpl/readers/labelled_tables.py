@@ -111,8 +111,8 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
-    with open_table(path, layout) as table:
+def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
+    with open_table(source, layout) as table:
         rows = list(table.rows)
     if not rows:
         raise InputError(f"{table.name} has no rows.")
@@ -155,10 +155,9 @@ def read_labelled_table(path: Path, layout: Layout) -> LabelledRows:
         )
     if "group" in extras:
         groups = read_groups(table.cells(parts[3], extras["group"]))
-    name, declared = (
-        Path(path.name.removesuffix(".gz")).stem,
-        label_names if label_names[1:] else [],
-    )
+    name = Path(source.name.removesuffix(".gz")).stem if isinstance(source, Path) else "texts"
+    declared = label_names if label_names[1:] else []
+    records = {place: table.record(cells) for place, cells in rows} if layout.keep_rows else None
     return LabelledRows(
-        name, parts[0], parts[1], parts[2], declared, table.report(), columns, weights, groups
+        name, *parts[:3], declared, table.report(), columns, weights, groups, records
     )

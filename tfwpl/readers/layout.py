@@ -18,6 +18,7 @@ class Layout:
     weight_column: str | int | None = None
     group_column: str | int | None = None
     trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    keep_rows: bool = field(default=False, kw_only=True)  # Whole, to be written out again.
 
     def __post_init__(self) -> None:
         for option in ("text_column", "label_column"):
@@ -32,7 +33,7 @@ class Layout:
         """
         separator = self.label_separator
         if separator is None and trained:
-            separator = trained["label_separator"]
+            separator = trained.get("label_separator")
         return replace(self, label_separator=separator, trained=trained or {})
 
     def trained_names(self, kind: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Reading texts and labels that are already in Python."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,20 +8,9 @@ import numpy as np
 from tfwpl.arrays import to_numpy
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text
+from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.labels import flags_as_positions
 from tfwpl.readers.rows import LabelledRows
-
-
-def as_texts(texts: Iterable[Any]) -> list[str]:
-    if isinstance(texts, str | bytes):
-        raise InputError("Expected a list of texts, and received one string. Put it in a list.")
-    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
-        raise InputError("Expected a list of texts, and received a table. Pass its text column.")
-    texts = list(texts)
-    for place, text in enumerate(texts):
-        if not isinstance(text, str | bytes):
-            raise InputError(f"Text {place} is not a string. Received: {text!r:.60}")
-    return list(map(cell_text, texts))
 
 
 def read_lists(texts: Iterable[Any], labels: Any) -> LabelledRows:

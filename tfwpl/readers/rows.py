@@ -20,3 +20,4 @@ class LabelledRows(NamedTuple):
     columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    records: Mapping[Place, dict[str, Any]] | None = None  # With `Layout.keep_rows`.

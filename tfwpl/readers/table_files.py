@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import json
+import os
 import sys
 import zipfile
 import zlib
@@ -13,11 +14,11 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from tfwpl.errors import InputError
-from tfwpl.files import StrPath
 from tfwpl.readers.decoding import SAMPLE_BYTES, peek, read_lines
 from tfwpl.readers.delimited import read_delimited
 from tfwpl.readers.grids import fill_from_grid
 from tfwpl.readers.headers import has_names, looks_delimited
+from tfwpl.readers.in_memory import table_in_memory
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.tables import Row, Table
 from tfwpl.readers.workbooks import read_workbook
@@ -141,8 +142,11 @@ def _explaining(name: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def open_table(source: StrPath, layout: Layout) -> Iterator[Table]:
-    """Open a file, or standard input for "-". Its rows are read as they are asked for."""
+def open_table(source: Any, layout: Layout) -> Iterator[Table]:
+    """Open a file, standard input for "-", a DataFrame or a list. Rows are read on demand."""
+    if not isinstance(source, str | os.PathLike):
+        yield table_in_memory(source)
+        return
     path = None if source == "-" else Path(source)
     table = Table("standard input" if path is None else path.name)
 

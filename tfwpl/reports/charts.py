@@ -65,6 +65,34 @@ def label_charts(
     ]
 
 
+class Slider(NamedTuple):
+    stops: list[list[str]]  # Threshold, precision, recall and the share flagged, lowest cut first.
+    chosen: int
+
+
+def threshold_slider(truth: np.ndarray, scores: np.ndarray, threshold: float) -> Slider | None:
+    """It stops at the positives' scores, where the trade-off changes, and at a few others."""
+    if not truth.any():
+        return None
+    ordered, positives = np.sort(scores), np.sort(scores[truth])
+    spread = [
+        np.quantile(each, np.linspace(0, 1, count), method="lower")
+        for each, count in ((positives, 80), (ordered, 20))
+    ]
+    cuts = np.unique(np.concatenate([*spread, [threshold]]).astype(scores.dtype))
+    flagged, hits = (len(each) - np.searchsorted(each, cuts) for each in (ordered, positives))
+    stops = [
+        [
+            f"{cut:.3f}",
+            f"{hit / n:.3f}" if n else "n/a",
+            f"{hit / len(positives):.3f}",
+            f"{part:.1%}",
+        ]
+        for cut, hit, n, part in zip(cuts, hits, flagged, flagged / len(scores), strict=True)
+    ]
+    return Slider(stops, int(np.searchsorted(cuts, scores.dtype.type(threshold))))
+
+
 def learning_charts(history: Sequence[dict[str, Any]], best_epoch: int) -> list[Chart]:
     charts = []
     x = np.linspace(0, 1, len(history))

@@ -7,11 +7,9 @@ import numpy as np
 from scipy import stats
 
 from tfwpl.data.splits import Splits
-from tfwpl.decisions.bootstrap import resampled_average_precision
+from tfwpl.decisions.bootstrap import mean_of_labels, resampled_figures
 from tfwpl.decisions.figures import MACRO_FIGURES, summarise
 from tfwpl.decisions.pooling import pooled_thresholds
-
-_RESAMPLES = 200
 
 Scores = tuple[np.ndarray, np.ndarray]  # On validation data, and on test data.
 
@@ -48,12 +46,12 @@ def noise_margin(
 
 def judge(splits: Splits, runs: dict[str, list[Scores]]) -> dict[str, Any]:
     rows = {method: _spread(splits, each) for method, each in runs.items()}
-    weights = np.random.default_rng(0).poisson(1, (_RESAMPLES, len(splits.test))).astype(np.float32)
+
+    def resampled_precision(scores: np.ndarray) -> np.ndarray:
+        return mean_of_labels(resampled_figures(splits.test.targets, scores)["average_precision"])
+
     resampled = {
-        method: np.mean(
-            [resampled_average_precision(splits.test.targets, test, weights) for _, test in each],
-            axis=0,
-        )
+        method: np.mean([resampled_precision(test) for _, test in each], axis=0)
         for method, each in runs.items()
     }
     precision = {method: row["average_precision"] for method, row in rows.items()}

@@ -1,5 +1,6 @@
 """A model's worst mistakes, with the phrases behind them."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,15 @@ _PHRASES_EACH_WAY = 3
 
 class Mistake(NamedTuple):
     text: str
-    row: int  # Among the scored rows.
+    score: float
     place: Place  # In the source.
     missed: bool  # A positive that was not flagged, rather than a false alarm.
     phrases: list[tuple[str, float]]
+
+
+def excerpt(text: str, length: int = 600) -> str:
+    text = " ".join(re.sub(r"[\x00-\x1f]", " ", text[: 20 * length]).split())
+    return text if len(text) <= length else text[:length] + " …"
 
 
 def _phrases(model: Blend, text: str, label: int) -> list[tuple[str, float]]:
@@ -33,19 +39,16 @@ def _phrases(model: Blend, text: str, label: int) -> list[tuple[str, float]]:
             overlaps = any(span[0] < other.stop and other.start < span[1] for other in shown)
             if sign * effects[span] > 0 and not overlaps and len(shown) < _PHRASES_EACH_WAY:
                 shown.append(range(*span))
-                phrases.append((" ".join(words[slice(*span)]), effects[span]))
+                phrases.append((excerpt(" ".join(words[slice(*span)]), 60), float(effects[span])))
     return phrases
 
 
 def worst_mistakes(
-    model: Blend,
-    examples: Examples,
-    scores: np.ndarray,
-    thresholds: list[float],
+    examples: Examples, scores: np.ndarray, thresholds: list[float], model: Blend | None = None
 ) -> list[list[Mistake]]:
     """For each label, the false alarms and the misses that are farthest from its threshold.
 
-    A text that repeats is shown once.
+    A text that repeats is shown once. Without the model there are no phrases.
     """
     each_kind = 5 if len(thresholds) <= 5 else 2
     mistakes: list[list[Mistake]] = []
@@ -62,11 +65,11 @@ def worst_mistakes(
         mistakes.append(
             [
                 Mistake(
-                    text,
-                    int(row),
+                    excerpt(text),
+                    float(score[row]),
                     examples.places[row],
                     bool(truth[row]),
-                    _phrases(model, text, label),
+                    _phrases(model, text, label) if model else [],
                 )
                 for row, text in zip(rows, texts, strict=True)
             ]

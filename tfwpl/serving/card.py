@@ -12,8 +12,21 @@ import numpy as np
 from tfwpl.errors import InputError
 from tfwpl.files import check_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "assets.extra/card.json"
+_REQUIRED: dict[str, Any] = {
+    "kind": str,
+    "labels": list,
+    "thresholds": list,
+    "calibration": {"slope": list, "intercept": list, "of_probabilities": bool | list},
+    "exclusive": bool,
+    "other_label": str | None,
+    "operating_point": {"beta": int | float},
+    "settings": dict,
+    "data": {"source": str, "sizes": dict},
+    "metrics": {"validation": {"labels": dict, "macro": dict}},
+    "notes": list,
+}
 _LIBRARIES = {"tfwpl", "keras", "tensorflow", "tensorflow-text", "numpy"}
 
 
@@ -24,19 +37,28 @@ def _version(library: str) -> str | None:
         return None
 
 
-def new_card(**content: Any) -> dict[str, Any]:
+def new_card(content: dict[str, Any]) -> dict[str, Any]:
     versions = {library: _version(library) for library in sorted(_LIBRARIES)}
-    return {
+    stamp = {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"python": platform.python_version(), **versions},
-        **content,
     }
+    return {**stamp, **content, **stamp}  # It comes first, and replaces any earlier one.
 
 
 def write_card(folder: Path, card: dict[str, Any]) -> None:
     text = json.dumps(card, indent=2, allow_nan=False, default=np.generic.item)
     (folder / CARD).write_text(text + "\n", encoding="utf-8")
+
+
+def _check_entries(path: Path, found: Any, required: dict[str, Any]) -> None:
+    for key, kind in required.items():
+        is_nested = isinstance(kind, dict)
+        if key not in found or not isinstance(found[key], dict if is_nested else kind):
+            raise InputError(f"{path} is damaged: its {key!r} is missing, or of the wrong kind.")
+        if is_nested:
+            _check_entries(path, found[key], kind)
 
 
 def read_card(folder: Path) -> dict[str, Any]:
@@ -46,9 +68,7 @@ def read_card(folder: Path) -> dict[str, Any]:
     except FileNotFoundError as error:
         raise InputError(f"{folder} is not a tfwpl model: it has no {CARD}.") from error
     except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
+        raise InputError(f"{path} is damaged, or cannot be read: {error}.") from error
     check_format(path, card, FORMAT_VERSION)
-    for key in ("kind", "labels", "thresholds"):
-        if key not in card:
-            raise InputError(f"{path} is damaged: it has no {key!r}.")
+    _check_entries(path, card, _REQUIRED)
     return card

@@ -7,18 +7,42 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from tfwpl.arrays import to_numpy
+from tfwpl.console import verbosity
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.layout import Layout
-from tfwpl.readers.lists import as_texts
+from tfwpl.readers.unlabelled import read_texts
+from tfwpl.reports.answers import answer_columns, check_top
 from tfwpl.serving.card import read_card
+from tfwpl.serving.constants import check_card
 from tfwpl.serving.versions import find_version
 from tfwpl.text.words import as_tensor, text_ops
 
 _ROWS_A_CALL = 256
+
+
+def served_answers(serve: Any, feed: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """A signature's outputs but "labels", a few rows at a time. Texts come as a list."""
+
+    def call(start: int) -> dict[str, np.ndarray]:
+        parts = {name: rows[start : start + _ROWS_A_CALL] for name, rows in feed.items()}
+        inputs = {
+            n: (as_tensor if isinstance(v, list) else tf.constant)(v) for n, v in parts.items()
+        }
+        reply = serve(*inputs.values()) if len(inputs) == 1 else serve(**inputs)
+        return {name: value.numpy() for name, value in reply.items() if name != "labels"}
+
+    replies = list(map(call, range(0, max(1, *map(len, feed.values())), _ROWS_A_CALL)))
+    names = dict.fromkeys(["score", "probability", "decision", *sorted(replies[0])])
+    outputs = {name: np.concatenate([reply[name] for reply in replies]) for name in names}
+    if "top_label" in outputs:
+        outputs["top_label"] = np.array([label.decode() for label in outputs["top_label"]], str)
+    return outputs
 
 
 class Classifier:
@@ -34,6 +58,7 @@ class Classifier:
         self.path = find_version(Path(path))
         self._folder = self.path.absolute()  # It loads at first use, perhaps after a chdir.
         self.card = read_card(self.path)
+        check_card(self.path, self.card)
         self.labels: list[str] = self.card["labels"]
 
     @cached_property
@@ -66,30 +91,26 @@ class Classifier:
                 )
         return feed
 
-    def predict(self, texts: Iterable[str] | Any) -> dict[str, np.ndarray]:
-        """The served outputs for a list of texts, or for a non-text model's arrays.
+    def predict(self, texts: Iterable[str] | Any, **reading: Any) -> dict[str, np.ndarray]:
+        """The served outputs for texts or a DataFrame of them, or for a non-text model's arrays.
 
         "score", "probability", "decision" and "labels" are `(rows, labels)`. A model of exclusive
         classes also has "top_label", `(rows,)`. A model of several outputs also has each of them.
+        A DataFrame's text is in the training data's columns, or in `text_column`.
         """
-        serve = self._saved_model.signatures["serving_default"]
-        feed = self._feed(texts, serve.structured_input_signature[1])
-        convert = as_tensor if self.card["kind"] == "text" else tf.constant
-        replies = [
-            serve(
-                **{name: convert(rows[start : start + _ROWS_A_CALL]) for name, rows in feed.items()}
-            )
-            for start in range(0, max(1, *map(len, feed.values())), _ROWS_A_CALL)
-        ]
-        names = [name for name in ("score", "probability", "decision") if name in replies[0]]
-        names += sorted(set(replies[0]) - {*names, "labels"})
-        outputs = {
-            name: np.concatenate([reply[name].numpy() for reply in replies]) for name in names
-        }
+        serve, layout = self._saved_model.signatures["serving_default"], layout_for(self, reading)
+        if self.card["kind"] == "text" and is_frame(texts):
+            with verbosity(False):
+                texts = read_texts(texts, layout)[0]
+        outputs = served_answers(serve, self._feed(texts, serve.structured_input_signature[1]))
         outputs["labels"] = np.broadcast_to(np.array(self.labels), outputs["score"].shape)
-        if "top_label" in outputs:
-            outputs["top_label"] = np.array([label.decode() for label in outputs["top_label"]], str)
         return outputs
+
+    def predict_frame(self, texts: Any, *, top: int | None = None, **reading: Any) -> pd.DataFrame:
+        """The columns that `tfwpl predict` adds, with the index of a Series or a DataFrame."""
+        check_top(top)
+        columns = answer_columns(self.predict(texts, **reading), self.labels, top)
+        return pd.DataFrame(columns, texts.index if hasattr(texts, "iloc") else None)
 
     def __repr__(self) -> str:
         return f"Classifier({str(self.path)!r})"

@@ -1,66 +1,120 @@
 """Publishing: the one place that writes a version, and that builds its card and its report."""
 
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from tfwpl.decisions.deciding import Decisions
+from tfwpl.decisions.deciding import ON_VALIDATION, Decisions
 from tfwpl.decisions.figures import summarise
-from tfwpl.reports.mistakes import worst_mistakes
-from tfwpl.reports.page import render_report
+from tfwpl.reports.mistakes import Mistake, worst_mistakes
+from tfwpl.reports.page import REPORT, render_report
 from tfwpl.serving.card import new_card, write_card
+from tfwpl.serving.constants import set_thresholds
+from tfwpl.serving.record import Record, write_record
 from tfwpl.serving.saved_model import trace, write_graph
 from tfwpl.serving.versions import add_version, check_base
-from tfwpl.training.fitted import TEXT, Fitted, Graph
-
-REPORT = "assets.extra/report.html"
+from tfwpl.training.fitted import Fitted, Graph
 
 
-def _card(fitted: Fitted, graph: Graph, decisions: Decisions) -> dict[str, Any]:
-    card = new_card(
-        kind="text"
-        if list(graph.specs) == [TEXT] and graph.specs[0].name == TEXT.name
-        else "keras",
-        **decisions.as_json(),
-        settings=fitted.settings,
-        data=fitted.data,
-        metrics={
-            name: summarise(part.labels, part.targets, part.scores, decisions.thresholds)
-            for name, part in fitted.held_out.items()
-        },
-        notes=[*fitted.notes, *decisions.complaints],
-    )
+def _facts(fitted: Fitted) -> dict[str, Any]:
+    """The part of a card that does not depend on the thresholds."""
+    kind = "text" if fitted.trained or fitted.graph().takes_text else "keras"
+    card = {"kind": kind, "settings": fitted.settings, "data": fitted.data, "notes": fitted.notes}
     if trained := fitted.trained:
-        history, best_epoch = trained.progress.history, trained.progress.best_epoch
-        card.update(history=history, best_epoch=best_epoch, blend=trained.blend.weights)
-        card["branches"] = {name: each.record() for name, each in trained.blend.branches.items()}
-        sizes, folded = fitted.data["sizes"], fitted.data["folds"]
-        card["cross_validated"] = [part for part in card["metrics"] if folded and not sizes[part]]
+        progress, blend, splits = trained.progress, trained.blend, trained.splits
+        folded = ["validation"] if len(splits.test) else ["validation", "test"]
+        return {
+            **card,
+            "history": progress.history,
+            "best_epoch": progress.best_epoch,
+            "blend": blend.weights,
+            "branches": {name: each.record() for name, each in blend.branches.items()},
+            "cross_validated": folded if splits.folds else [],
+        }
     return card
 
 
-def _report(fitted: Fitted, decisions: Decisions, card: dict[str, Any]) -> str:
-    *_, (name, part) = fitted.held_out.items()
-    mistakes = None
-    if trained := fitted.trained:
-        mistakes = worst_mistakes(
-            trained.blend, trained.test_rows, part.scores, decisions.thresholds
-        )
-    probabilities = decisions.calibration(part.scores)
-    return render_report(card, name, part.targets, part.scores, probabilities, mistakes)
+@dataclass(frozen=True)
+class Release:
+    """All of a version but its graph."""
+
+    card: dict[str, Any]
+    record: Record
+    mistakes: list[list[Mistake]]  # For each label, or empty.
+
+    @classmethod
+    def of(
+        cls,
+        facts: dict[str, Any],
+        decisions: Decisions,
+        record: Record,
+        mistakes: list[list[Mistake]],
+    ) -> Self:
+        """`facts` may be the card of a version with other thresholds."""
+        parts = {"validation": record.validation, "test": record.test}
+        metrics = {
+            name: summarise(decisions.labels, *part, decisions.thresholds)
+            for name, part in parts.items()
+            if part
+        }
+        if "test" in facts.get("cross_validated", ()):
+            metrics["test"] = metrics["validation"]
+        notes = [each for each in facts["notes"] if not each.startswith(ON_VALIDATION)]
+        notes += [*decisions.complaints, *decisions.assurances]
+        card = new_card({**facts, **decisions.as_json(), "metrics": metrics, "notes": notes})
+        return cls(card, record, mistakes)
+
+    @classmethod
+    def describing(cls, fitted: Fitted, decisions: Decisions, **more: Any) -> Self:
+        mistakes = []
+        if trained := fitted.trained:
+            rows, scores = trained.test_rows, trained.test.scores
+            mistakes = worst_mistakes(rows, scores, decisions.thresholds, trained.blend)
+        return cls.of({**_facts(fitted), **more}, decisions, Record.of(fitted), mistakes)
+
+    def _write(self, folder: Path) -> None:
+        card, record = self.card, self.record
+        report = render_report(card, record.judged, record.validation, self.mistakes)
+        (folder / REPORT).write_text(report, encoding="utf-8", errors="replace")
+        write_record(folder, record)
+        write_card(folder, card)
+
+    def publish(self, graph: Graph, base: Path, model_name: str | None = None) -> Path:
+        """Add the model to a TF Serving base path as its next version, and return that folder."""
+        check_base(base, self.card["labels"])
+        signature = trace(graph, Decisions.from_json(self.card))
+
+        def write(folder: Path) -> None:
+            (folder / REPORT).parent.mkdir()
+            write_graph(folder, graph, signature, model_name or base.resolve().name)
+            self._write(folder)
+
+        return add_version(base, self.card["labels"], write)
+
+    def publish_like(self, version: Path, base: Path) -> Path:
+        """The same, with the graph of a version that differs only in its thresholds."""
+        check_base(base, self.card["labels"])
+
+        def write(folder: Path) -> None:
+            _copy(version, folder)
+            set_thresholds(folder, self.card["thresholds"])
+            self._write(folder)
+
+        return add_version(base, self.card["labels"], write)
+
+
+def _copy(version: Path, folder: Path) -> None:
+    """Without its permissions, since a version may have been made read-only."""
+    for path in sorted(version.rglob("*")):
+        copy = folder / path.relative_to(version)
+        copy.mkdir() if path.is_dir() else shutil.copyfile(path, copy)
 
 
 def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:
-    """Add the model to a TF Serving base path as its next version, and return that folder."""
-    check_base(base, decisions.labels)
-    graph = fitted.graph()
-    signature = trace(graph, decisions)
-    card = _card(fitted, graph, decisions)
-    report = _report(fitted, decisions, card)
+    return Release.describing(fitted, decisions).publish(fitted.graph(), base)
 
-    def write(folder: Path) -> None:
-        (folder / REPORT).parent.mkdir()
-        write_graph(folder, graph, signature, base.resolve().name)
-        (folder / REPORT).write_text(report, encoding="utf-8", errors="replace")
-        write_card(folder, card)
 
-    return add_version(base, decisions.labels, write)
+def publish_again(version: Path, base: Path) -> Path:
+    """An exact copy, as the next version."""
+    return add_version(base, None, lambda folder: _copy(version, folder))

@@ -22,8 +22,13 @@ def _is_version(path: Path) -> bool:
     return (path / "saved_model.pb").is_file()
 
 
+def versions(base: Path) -> list[Path]:
+    """Oldest first, so the last is live."""
+    return list(filter(_is_version, _numbered(base)))
+
+
 def _latest(base: Path) -> Path | None:
-    return next(filter(_is_version, reversed(_numbered(base))), None)
+    return next(reversed(versions(base)), None)
 
 
 def _check_name(path: Path) -> None:
@@ -48,20 +53,22 @@ def live_card(base: Path) -> dict[str, Any] | None:
     return read_card(latest) if (latest := _latest(base)) else None
 
 
-def check_base(base: Path, labels: Sequence[str]) -> None:
+def check_base(base: Path, labels: Sequence[str] | None) -> None:
     """Refuse a base path where a new version could not go, or would break its callers."""
     _check_name(base)
     check_writable(base)
     if _is_version(base):
         raise InputError(f"{base} is a version folder. Give the base path, {base.parent}.")
-    if (latest := _latest(base)) and (before := read_card(latest)["labels"]) != list(labels):
+    if labels is None or not (latest := _latest(base)):
+        return
+    if (before := read_card(latest)["labels"]) != list(labels):
         raise InputError(
             f"{latest} has the labels {listing(before)}, and this model has {listing(labels)}. "
             "TF Serving would put it live in that one's place. Choose another --out."
         )
 
 
-def add_version(base: Path, labels: Sequence[str], write: Callable[[Path], None]) -> Path:
+def add_version(base: Path, labels: Sequence[str] | None, write: Callable[[Path], None]) -> Path:
     """Have `write` fill a hidden folder, then give that the next version number."""
     base.mkdir(parents=True, exist_ok=True)
     remove_abandoned(base)

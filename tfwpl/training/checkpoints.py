@@ -68,14 +68,13 @@ class Checkpoints:
         self._folder, self._resume = out / ".checkpoints", resume
         self._began_in, self._next = FORMAT_VERSION, 0.0
 
-    def resumes_format_1(self, data: str) -> bool:
-        """Whether a run that began in format 1 is waiting, and no later one on this data."""
-        old = later = False
+    def waiting(self) -> list[tuple[int, str]]:
+        """For each run that could be resumed, the format it began in and its data's fingerprint."""
+        found = []
         for path in self._folder.glob("*.npz") if self._resume else ():
             with _opened(path) as (header, _):
-                old |= _first_format(header) == 1
-                later |= _first_format(header) > 1 and header["identity"]["data"] == data
-        return old and not later
+                found.append((_first_format(header), header["identity"]["data"]))
+        return found
 
     @property
     def due(self) -> bool:

@@ -17,7 +17,7 @@ from tfwpl.models.blend import Blend
 from tfwpl.models.branch import Job
 from tfwpl.models.table import BRANCHES
 from tfwpl.training.checkpoints import Checkpoints
-from tfwpl.training.fitted import TEXT, Fitted, Graph, Trained
+from tfwpl.training.fitted import Fitted, Graph, Trained
 from tfwpl.training.progress import Progress
 from tfwpl.training.run import Run
 from tfwpl.training.schedules import cross_validate, validate
@@ -30,11 +30,6 @@ def _check_trainable(splits: Splits, settings: Settings) -> None:
             f"Class recombination trains one label at a time, and there are {len(splits.labels)}. "
             "Choose one with --positive."
         )
-
-
-def _graph(blend: Blend) -> Graph:
-    model = blend.keras_model()
-    return Graph(model, lambda texts: {"score": model(texts)}, [TEXT], [()])
 
 
 class Trainer:
@@ -96,12 +91,12 @@ class Trainer:
         if len(splits.test):
             rows, scores = splits.test, blend.scores(splits.test.texts)
         return Fitted(
-            lambda: _graph(blend),
+            lambda: Graph.of_texts(blend.keras_model()),
             validation,
             data,
             {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},
             [*splits.notes, *self._notes],
-            Trained(blend, state, held_out(rows, scores), rows),
+            Trained(blend, state, held_out(rows, scores), rows, splits),
         )
 
     def _open(self, checkpoints: Checkpoints | None, identity: dict[str, Any]) -> Progress:

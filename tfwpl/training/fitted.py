@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 import tensorflow as tf
 
 from tfwpl.data.corpus import Examples
+from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.models.blend import Blend
 from tfwpl.training.progress import Progress
@@ -23,14 +24,23 @@ class Graph(NamedTuple):
     specs: Sequence[tf.TensorSpec]
     row_shapes: Sequence[tuple[int, ...]]  # Of real inputs, for making up warm-up requests.
 
+    @classmethod
+    def of_texts(cls, model: keras.Model) -> Self:
+        return cls(model, lambda texts: {"score": model(texts)}, [TEXT], [()])
+
+    @property
+    def takes_text(self) -> bool:
+        return list(self.specs) == [TEXT] and self.specs[0].name == TEXT.name
+
 
 class Trained(NamedTuple):
     """What is known only of a model that tfwpl trained."""
 
     blend: Blend
     progress: Progress
-    test: HeldOut  # The out-of-fold scores, where there are no test texts.
+    test: HeldOut  # Where there are no test texts, the validation or out-of-fold scores.
     test_rows: Examples
+    splits: Splits
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfwpl.console import note, verbosity
 from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.decisions.figures import has_both_classes
 from tfwpl.descent import methods
 from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.files import StrPath
@@ -82,7 +83,7 @@ def compare(
         corpus = read(with_labels(source, labels), test, data_dir, reading, sample_weight, groups)
         splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
         announce(splits)
-        if not (splits.test.targets.any(axis=0) & ~splits.test.targets.all(axis=0)).any():
+        if not has_both_classes(splits.test.targets).any():
             raise InputError("The test texts hold only one class, so methods cannot be compared.")
         new_trainer = partial(Trainer, vector_file=locate_vectors(embeddings, data_dir), shared={})
         runs = {m: _runs(m, settings, seeds, splits, new_trainer) for m in dict.fromkeys(methods)}

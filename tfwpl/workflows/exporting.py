@@ -23,6 +23,7 @@ def export(
     beta: float = 1.0,
     min_precision: float | None = None,
     min_recall: float | None = None,
+    confidence: float | None = None,
 ) -> Path:
     """Add a model to a TF Serving base path, with thresholds and calibration. Returns the folder.
 
@@ -32,9 +33,9 @@ def export(
         validation_data: `(x, y)`, or a dataset of such batches, that the model was not trained on.
             For several outputs, `y` is a dict or a list, as in `fit`.
         labels: A name for each score column, in one list or in a dict by output.
-        beta, min_precision, min_recall: As for `best_threshold`.
+        beta, min_precision, min_recall, confidence: As for `best_threshold`.
     """
-    point = OperatingPoint(beta, min_precision, min_recall).checked()
+    point = OperatingPoint(beta, min_precision, min_recall, confidence).checked()
     fitted = adopt(model, validation_data, labels)
     decisions = decide(fitted.validation, point)
     for message in (*fitted.notes, *decisions.complaints):

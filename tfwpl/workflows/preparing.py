@@ -9,6 +9,7 @@ from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.in_memory import is_frame
 from tfwpl.readers.layout import READING_OPTIONS
 from tfwpl.training.settings import Settings, make_settings
 
@@ -39,12 +40,14 @@ def read(
 ) -> Corpus:
     corpus = load_corpus(source, test=test, data_dir=data_dir, **reading)
     if sample_weight is not None or groups is not None:
-        if not isinstance(source, tuple):
+        if not (isinstance(source, tuple) or is_frame(source)):
             raise InputError(
-                "`sample_weight` and `groups` go with a list of texts. For a table, give "
+                "`sample_weight` and `groups` go with a list of texts. For a file, give "
                 "`weight_column` or `group_column`."
             )
-        corpus = with_extras(corpus, len(source[1]), sample_weight, groups)
+        corpus = with_extras(
+            corpus, len(source if is_frame(source) else source[1]), sample_weight, groups
+        )
     for message in corpus.notes:
         note(message)
     return corpus

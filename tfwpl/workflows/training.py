@@ -3,23 +3,29 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tfwpl.console import note, verbosity
+from tfwpl.data.fingerprints import Roles
 from tfwpl.data.splits import Splits, split_corpus
-from tfwpl.decisions.deciding import decide
+from tfwpl.decisions.deciding import Decisions, decide
 from tfwpl.decisions.thresholds import OperatingPoint
 from tfwpl.descent import devices
+from tfwpl.errors import HeldBack
 from tfwpl.files import StrPath, check_writable
 from tfwpl.serving.classifier import Classifier
-from tfwpl.serving.publishing import publish
+from tfwpl.serving.memory import roles_so_far
+from tfwpl.serving.publishing import Release
 from tfwpl.serving.versions import check_base, live_card
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training import format_1
 from tfwpl.training.checkpoints import Checkpoints
 from tfwpl.training.fit import fit
+from tfwpl.training.fitted import Fitted
 from tfwpl.training.settings import PRESETS
+from tfwpl.workflows.gates import HELD_BACK, check_floors, find_rival
 from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
 
 
@@ -33,15 +39,39 @@ def _default_base(splits: Splits) -> Path:
     return Path("saved_models") / name
 
 
-def _as_before(splits: Splits, base: Path, checkpoints: Checkpoints) -> dict[str, Any]:
-    """Defaults that give way to those of the run being resumed, or of the model being replaced."""
-    if checkpoints.resumes_format_1(splits.fingerprint()):
-        return format_1.DEFAULTS
+def _as_before(
+    splits: Splits, base: Path, checkpoints: Checkpoints, strategy: Any
+) -> tuple[dict[str, Any], Roles | None]:
+    """What a run takes over from the one that it resumes, or from the model that it replaces.
+
+    That is defaults that have since changed, and which texts were held out.
+    """
+    waiting, defaults = checkpoints.waiting(), {}
+    data = splits.fingerprint() if waiting else None
+    is_waiting = any(began > 1 and own == data for began, own in waiting)
+    if not is_waiting and any(began == 1 for began, _ in waiting):
+        return format_1.DEFAULTS, None
     card = live_card(base)
     if card and set(card["labels"]) != set(splits.labels):  # Its callers expect its outputs.
-        fewest = card.get("settings", {}).get("min_examples", format_1.DEFAULTS["min_examples"])
-        return {"min_examples": fewest}
-    return {}
+        fewest = card["settings"].get("min_examples", format_1.DEFAULTS["min_examples"])
+        defaults["min_examples"] = fewest
+    roles = None if is_waiting else roles_so_far(base, splits.corpus)
+    if len(set(devices.from_every_replica(strategy, len(roles.held_out) if roles else 0))) > 1:
+        note("Warning: the workers do not share --out, so other texts may be held out than before.")
+        roles = None
+    return defaults, roles
+
+
+def _release(fitted: Fitted, decisions: Decisions, base: Path, only_if_better: bool) -> Classifier:
+    """Publish the model, or keep it aside."""
+    assert fitted.trained
+    more, place = {}, base
+    if rival := find_rival(base, fitted.trained.splits, only_if_better):
+        more["against_live"] = found = rival.compare(fitted.trained.test.scores)
+        note(found["summary"])
+        place = base / HELD_BACK if only_if_better and not found["ahead"] else base
+    release = Release.describing(fitted, decisions, **more)
+    return Classifier(release.publish(fitted.graph(), place, base.resolve().name))
 
 
 def train(
@@ -59,6 +89,9 @@ def train(
     beta: float = 1.0,
     min_precision: float | None = None,
     min_recall: float | None = None,
+    confidence: float | None = None,
+    strict: bool = False,
+    only_if_better: bool = False,
     preset: str = "default",
     resume: bool = False,
     verbose: bool = True,
@@ -67,14 +100,15 @@ def train(
     """Train a text classifier, test it, and export it as the next version in `out`.
 
     The options are those of `tfwpl train`, with underscores, and docs/training.md lists them.
-    `source` is a corpus's name, a path, or a list of texts (also `texts`) beside their `labels`:
+    `source` is a corpus's name, a path, a DataFrame, or texts (also `texts`) beside their `labels`:
     one a text, a list a text, or a 0/1 matrix. `sample_weight` and `groups` have an entry for each.
+    `HeldBack` is raised if `strict` or `only_if_better` keeps the model from going live.
     Under the multi-worker strategy only the chief writes, and the other workers return None.
     """
     with verbosity(verbose):
         reading, settings = sort_options(preset, options)
-    point = OperatingPoint(beta, min_precision, min_recall).checked()
-    chief = devices.is_chief(devices.make_strategy(settings.strategy))
+    point = OperatingPoint(beta, min_precision, min_recall, confidence).checked(strict)
+    chief = devices.is_chief(strategy := devices.make_strategy(settings.strategy))
     if chief and out is not None:
         check_writable(Path(out))
 
@@ -85,21 +119,30 @@ def train(
         splits = split_corpus(corpus, positive=positive, **settings.splitting)
         base = _default_base(splits) if out is None else Path(out)
         checkpoints = Checkpoints(base, resume)
-        before = _as_before(splits, base, checkpoints)
-        if earlier := {name: before[name] for name in before.keys() - PRESETS[preset].keys()}:
+        before, roles = _as_before(splits, base, checkpoints, strategy)
+        earlier = {name: before[name] for name in before.keys() - PRESETS[preset].keys()}
+        if earlier or roles:
             with verbosity(False):  # Any warning has been given.
                 settings = sort_options(preset, {**earlier, **options})[1]
+            corpus = replace(corpus, earlier=roles)
             splits = split_corpus(corpus, positive=positive, **settings.splitting)
         announce(splits)
         if chief:
             check_base(base, splits.labels)
+            if only_if_better:  # Refuse now, if there will be nothing to go by.
+                find_rival(base, splits, required=True)
         vector_file = locate_vectors(embeddings, data_dir) if settings.reads_vectors else None
         fitted = fit(splits, settings, vector_file, checkpoints)
         if not chief:
             return None
         decisions = decide(fitted.validation, point)
-        for complaint in decisions.complaints:
-            note(f"Warning: {complaint}")
-        version = publish(fitted, decisions, base)
+        check_floors(decisions, strict, "With another floor and --resume, the training is reused.")
+        classifier = _release(fitted, decisions, base, only_if_better)
         checkpoints.discard()
-    return Classifier(version)
+    if classifier.path.parent != base:
+        raise HeldBack(
+            f"The new model is not ahead of the live one, so it is kept in {classifier.path}. To "
+            "put it live, give that folder to `tfwpl rollback --to`.",
+            classifier,
+        )
+    return classifier

@@ -1,0 +1,227 @@
+"""`audit`, `suggest`, `diff`, `--confidence` and `drift`, each on a task with a known answer.
+
+Usage: python benchmarks/upkeep.py SUITE RESULTS.jsonl [--row NAME]... [--set NAME]...
+"""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from text_sets import SHORT, arguments, load
+
+import tfwpl
+from tfwpl.console import verbosity
+from tfwpl.data import split_corpus
+from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.partitions import group_numbers
+from tfwpl.decisions.deciding import decide
+from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.decisions.pairing import paired_comparison
+from tfwpl.decisions.picking import pick
+from tfwpl.decisions.thresholds import OperatingPoint, search_threshold
+from tfwpl.paper.tables import markdown_table
+from tfwpl.serving.publishing import publish
+from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.fit import fit
+from tfwpl.training.fitted import Fitted
+from tfwpl.training.settings import make_settings
+
+MOST_ROWS = 6_000
+FLOORS, DRAWS = (0.5, 0.6, 0.7, 0.8, 0.9), 10
+SEEDS = 5
+FIRST_LABELS, LABELS_A_ROUND, LAST_LABELS = 400, 200, 2_800
+
+
+def shuffled(rows: Examples, seed: int, most: int | None = None) -> Examples:
+    return rows.take(np.random.default_rng(seed).permutation(len(rows))[:most])
+
+
+def trained(corpus: Corpus, train: Examples, test: Examples | None, **options: Any) -> Fitted:
+    settings = make_settings(**{"preset": "fast", "folds": 0, **options})
+    splits = split_corpus(replace(corpus, train=train, test=test), **settings.splitting)
+    return fit(splits, settings, locate_vectors("auto") if settings.reads_vectors else None)
+
+
+def for_every_label(corpus: Corpus, fitted: Fitted, values: np.ndarray, otherwise: float) -> Any:
+    """A label that was too rare to learn gets one value for all rows."""
+    filled = np.full((len(values), len(corpus.labels)), otherwise)
+    filled[:, list(map(corpus.labels.index, fitted.validation.labels))] = values
+    return filled
+
+
+def scores_on_test(corpus: Corpus, fitted: Fitted) -> np.ndarray:
+    return for_every_label(corpus, fitted, fitted.held_out["test"].scores, 0.0)
+
+
+def cleanlab_quality(texts: list[str], y: np.ndarray, strength: float) -> tuple[np.ndarray, float]:
+    """Its label quality scores, and the held-out likelihood that chooses the regression's C."""
+    from cleanlab import multilabel_classification, rank
+
+    x = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2).fit_transform(texts)
+    model: Any = LogisticRegression(C=strength, max_iter=200)
+    if y.ndim == 2:
+        model = OneVsRestClassifier(LogisticRegression(C=strength, solver="liblinear"))
+    folds = KFold(5, shuffle=True, random_state=0)
+    p = cross_val_predict(model, x, y, cv=folds, method="predict_proba")
+    if y.ndim == 1:
+        quality = rank.get_label_quality_scores(y, p)
+        return quality, np.log(quality + 1e-9).mean()
+    sets = [np.flatnonzero(row).tolist() for row in y]
+    quality = multilabel_classification.get_label_quality_scores(sets, p)
+    return quality, np.log(np.where(y, p, 1 - p) + 1e-9).mean()
+
+
+def audit(corpus: Corpus, _: Corpus) -> dict[str, float]:
+    """A flipped row gets another class at random or, of several labels, has one toggled."""
+    rows, rng = shuffled(corpus.train, 0, MOST_ROWS), np.random.default_rng(0)
+    flipped = np.arange(len(rows)) < len(rows) // 100
+    if rows.targets.sum(axis=1).max() == 1:
+        y, classes = pd.factorize(rows.targets @ np.arange(1, len(corpus.labels) + 1))
+        y[flipped] = (y[flipped] + rng.integers(1, len(classes), flipped.sum())) % len(classes)
+    else:
+        y = rows.targets.copy()
+        y[flipped, rng.integers(y.shape[1], size=flipped.sum())] ^= True
+    ours = tfwpl.audit(rows.texts, y, count=len(rows))["row"].to_numpy() - 1
+    peers = [cleanlab_quality(rows.texts, y, strength) for strength in (1, 10, 100)]
+    return {
+        "audit": average_precision_score(flipped[ours], -np.arange(len(rows))),
+        "cleanlab": average_precision_score(flipped, -max(peers, key=lambda each: each[1])[0]),
+    }
+
+
+def suggest(corpus: Corpus, _: Corpus) -> dict[str, Any]:
+    """Both start from the same random rows. The picks are `suggest`'s, without the export."""
+    assert corpus.test
+    pool = shuffled(corpus.train, 0)
+
+    def precision(fitted: Fitted) -> float:
+        assert corpus.test
+        return macro_average_precision(corpus.test.targets, scores_on_test(corpus, fitted))
+
+    chosen = np.arange(FIRST_LABELS)
+    while True:
+        fitted = trained(corpus, pool.take(chosen), corpus.test, folds="auto")
+        if len(chosen) >= LAST_LABELS // 2:
+            break
+        assert fitted.trained
+        rest = np.delete(np.arange(len(pool)), chosen)
+        texts, calibration = (
+            pool.take(rest).texts,
+            decide(fitted.validation, OperatingPoint()).calibration,
+        )
+        p, positives = (
+            calibration(fitted.trained.blend.scores(texts)),
+            fitted.trained.splits.seen.targets.sum(axis=0),
+        )
+        chosen = np.append(chosen, rest[pick(texts, p, positives, LABELS_A_ROUND)])
+    at_random = [
+        np.mean(
+            [
+                precision(
+                    trained(corpus, shuffled(corpus.train, seed, count), corpus.test, folds="auto")
+                )
+                for seed in range(3)
+            ]
+        )
+        for count in (LAST_LABELS // 2, LAST_LABELS)
+    ]
+    return {
+        "suggested, half": precision(fitted),
+        "random, half": at_random[0],
+        "random, all": at_random[1],
+    }
+
+
+def diff(corpus: Corpus, _: Corpus) -> dict[str, Any]:
+    """The default preset. Another seed has other validation rows, weights and batches."""
+    assert corpus.test
+    rows, test = shuffled(corpus.train, 0, MOST_ROWS), corpus.test
+
+    def run(rows: Examples, seed: int) -> np.ndarray:
+        return scores_on_test(corpus, trained(corpus, rows, test, preset="default", seed=seed))
+
+    def verdict(a: np.ndarray, b: np.ndarray) -> str:
+        return paired_comparison(corpus.labels, test.targets, a, b, group_numbers(test))["verdict"]
+
+    runs, tenth = (
+        [run(rows, seed) for seed in range(SEEDS)],
+        run(shuffled(rows, 0, len(rows) // 10), 0),
+    )
+    pairs = [verdict(a, b) for a, b in itertools.combinations(runs, 2)]
+    return {
+        "pairs of seeds": len(pairs),
+        "called different": len(pairs) - pairs.count("same"),
+        f"a tenth called worse, of {SEEDS}": [verdict(each, tenth) for each in runs].count("worse"),
+    }
+
+
+def confidence(corpus: Corpus, _: Corpus) -> dict[str, Any]:
+    """A draw is a split of the training file, a label and a floor."""
+    held: dict[float | None, list[bool]] = {0.9: [], None: []}
+    for seed in range(DRAWS):
+        validation, test = trained(corpus, corpus.train, None, seed=seed).held_out.values()
+        for level, floor, n in itertools.product(held, FLOORS, range(len(test.labels))):
+            point = OperatingPoint(min_precision=floor, confidence=level)
+            cut, missed = search_threshold(validation.targets[:, n], validation.scores[:, n], point)
+            if not missed and (flagged := test.scores[:, n] >= cut).any():
+                held[level].append(test.targets[flagged, n].mean() >= floor)
+    return {
+        "found": len(held[0.9]),
+        "held": float(np.mean(held[0.9])) if held[0.9] else None,
+        "found without": len(held[None]),
+        "held without": float(np.mean(held[None])),
+    }
+
+
+def drift(corpus: Corpus, other: Corpus) -> dict[str, Any]:
+    """Samples of 100 and 1,000 texts, for a held-out model and a small cross-validated one."""
+    rows = shuffled(corpus.train, 0)
+    learnt, fresh = (rows.take(part) for part in np.array_split(np.arange(len(rows)), 2))
+    alarms: dict[str, list[bool]] = {"same set": [], "another set": []}
+    for most, options in ((MOST_ROWS, {}), (800, {"folds": 5, "preset": "default"})):
+        fitted = trained(corpus, shuffled(learnt, 0, most), None, **options)
+        with tempfile.TemporaryDirectory() as folder:
+            model = tfwpl.load(
+                publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
+            )
+            for name, source, samples in (("same set", fresh, 20), ("another set", other.train, 4)):
+                for seed in range(samples):
+                    texts = shuffled(source, seed, (100, 1_000)[seed % 2]).texts
+                    alarms[name].append(tfwpl.drift(model, texts)["drifted"])
+    return {f"{name}, of {len(found)}": sum(found) for name, found in alarms.items()}
+
+
+ROWS: dict[str, Callable[[Corpus, Corpus], dict[str, Any]]] = {
+    each.__name__: each for each in (audit, suggest, diff, confidence, drift)
+}
+
+
+def main() -> None:
+    suite, results, rows, sets = arguments(__doc__, list(ROWS), SHORT)
+    for name in sets:
+        corpus, other = load(suite, name), load(suite, SHORT[SHORT.index(name) - 1])
+        for row in rows:
+            with verbosity(False):
+                results.fill(row, name, partial(ROWS[row], corpus, other))
+    for row in rows:
+        if cells := [results.cells[row, name] for name in SHORT if (row, name) in results.cells]:
+            lines = [
+                [f"{v:.3f}" if isinstance(v, float) else str(v) for v in list(cell.values())[1:]]
+                for cell in cells
+            ]
+            print(markdown_table([row, *list(cells[0])[2:]], lines), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Whether one model ranks better than another, on the same rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfwpl.decisions.bootstrap import mean_of_labels, resampled_figures
+from tfwpl.decisions.figures import macro_average_precision
+
+# On many rows even a change of seed is significant. A smaller gap than this is called the same.
+LEAST_GAP = 0.01
+
+
+def _gap(
+    targets: np.ndarray, a: np.ndarray, b: np.ndarray, resampled: np.ndarray
+) -> dict[str, Any]:
+    from scipy import stats
+
+    positives = int(targets.any(axis=1).sum())
+    if not positives:
+        return {"a": None, "b": None, "difference": None, "interval": None, "verdict": "same"}
+    first, second = (macro_average_precision(targets, scores) for scores in (a, b))
+    gap, margin = second - first, 2.0
+    if positives > 1:  # Student's t, since the spread is known from so few.
+        margin = float(stats.t.ppf(0.975, positives - 1) * np.nanstd(resampled))
+    is_clear = abs(gap) > max(margin, LEAST_GAP)
+    return {
+        "a": first,
+        "b": second,
+        "difference": gap,
+        "interval": (max(gap - margin, -1.0), min(gap + margin, 1.0)),
+        "verdict": ("better" if gap > 0 else "worse") if is_clear else "same",
+    }
+
+
+def paired_comparison(
+    labels: Sequence[str], targets: np.ndarray, a: np.ndarray, b: np.ndarray, groups: np.ndarray
+) -> dict[str, Any]:
+    """B's AP against A's, for each label and for their mean, with paired 95% intervals."""
+    first, second = (resampled_figures(targets, each, groups=groups) for each in (a, b))
+    gaps = second["average_precision"] - first["average_precision"]
+    macro = _gap(targets, a, b, mean_of_labels(gaps))
+    each = {
+        label: _gap(targets[:, [n]], a[:, [n]], b[:, [n]], gaps[n])
+        for n, label in enumerate(labels)
+    }
+    return {"verdict": macro["verdict"], "rows": len(targets), "macro": macro, "labels": each}

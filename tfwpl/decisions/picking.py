@@ -1,0 +1,48 @@
+"""Which unlabelled texts are most worth a label."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+_ALIKE, _MOST_CHARACTERS = 0.7, 5_000
+# A word, or one character of a script that is written without spaces.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
+
+
+def worth(probabilities: np.ndarray, positives: np.ndarray) -> np.ndarray:
+    """The model's doubt about each label, which counts for more where it has had few positives."""
+    return (probabilities * (1 - probabilities)) @ (1 / (positives + 1))
+
+
+def _shingles(text: str) -> set[object]:
+    words = _WORD.findall(unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold())
+    words = ["0" if word.isdecimal() else word for word in words]
+    return {*words, *itertools.pairwise(words)} or {text}
+
+
+def _is_alike(first: set[object], second: set[object]) -> bool:
+    shared = len(first & second)
+    return shared >= _ALIKE * (len(first) + len(second) - shared)
+
+
+def pick(
+    texts: Sequence[str], probabilities: np.ndarray, positives: np.ndarray, count: int
+) -> list[int]:
+    """The worthiest rows in turn, none nearly the same as an earlier one.
+
+    Each pick adds its likely positives, so one label does not take them all.
+    """
+    picked: dict[int, set[object]] = {}
+    positives, waiting = positives.astype(np.float32), np.ones(len(texts), bool)
+    while len(picked) < count and waiting.any():
+        rows = np.flatnonzero(waiting)
+        for row in rows[np.argsort(-worth(probabilities, positives)[rows], kind="stable")]:
+            waiting[row], own = False, _shingles(texts[row])
+            if not any(_is_alike(own, other) for other in picked.values()):
+                picked[int(row)] = own
+                positives += probabilities[row]
+                break
+    return list(picked)

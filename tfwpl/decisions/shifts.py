@@ -1,0 +1,18 @@
+"""Whether two samples differ by more than chance, and by enough to matter."""
+
+import numpy as np
+from scipy import stats
+
+
+def distance(before: np.ndarray, now: np.ndarray, level: float) -> tuple[float, bool]:
+    """Kolmogorov and Smirnov's: the largest gap between the samples' cumulative shares."""
+    found = stats.ks_2samp(before, now, method="asymp")
+    return float(found.statistic), bool(found.pvalue < level)
+
+
+def surprise(before: np.ndarray, rows_before: int, now: np.ndarray, rows_now: int) -> np.ndarray:
+    """Fisher's chance of counts as high as `now`, had both samples one source."""
+    # Many counts repeat, and the tail is slow to sum.
+    pairs, place = np.unique(np.stack([before, now]), axis=1, return_inverse=True)
+    tails = stats.hypergeom.sf(pairs[1] - 1, rows_before + rows_now, pairs.sum(axis=0), rows_now)
+    return tails[place.ravel()]

@@ -1,0 +1,44 @@
+"""A DataFrame, or a list of texts, as a table."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tfwpl.errors import InputError
+from tfwpl.readers.headers import cell_text
+from tfwpl.readers.tables import Table, unique_names
+
+
+def is_frame(source: Any) -> bool:
+    return hasattr(source, "itertuples")
+
+
+def as_texts(texts: Iterable[Any]) -> list[str]:
+    if isinstance(texts, str | bytes):
+        raise InputError("Expected a list of texts, and received one string. Put it in a list.")
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise InputError("Expected a list of texts, and received a table. Pass its text column.")
+    if not isinstance(texts, Iterable):
+        raise InputError(f"Expected a list of texts. Received: {texts!r:.60}")
+    texts = list(
+        texts[:, 0] if isinstance(texts, np.ndarray) and texts.shape[1:] == (1,) else texts
+    )
+    for place, text in enumerate(texts):
+        if not isinstance(text, str | bytes):
+            raise InputError(f"Text {place} is not a string. Received: {text!r:.60}")
+    return list(map(cell_text, texts))
+
+
+def _plain(column: Any) -> list[Any]:
+    """Python's own values, with None for a gap."""
+    cells = column.astype(object).where(column.notna(), None)
+    return [cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell for cell in cells]
+
+
+def table_in_memory(source: Any) -> Table:
+    """Rows are numbered by position, from 1."""
+    if not is_frame(source):
+        return Table("the texts", ["text"], enumerate(([text] for text in as_texts(source)), 1))
+    rows = map(list, zip(*(_plain(column) for _, column in source.items()), strict=True))
+    return Table("the DataFrame", unique_names(map(str, source.columns)), enumerate(rows, 1))

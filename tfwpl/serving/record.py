@@ -1,0 +1,91 @@
+"""What a version keeps of its data: held-out scores and fingerprints, and no text."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tfwpl.data.fingerprints import Roles
+from tfwpl.errors import InputError
+from tfwpl.text.profile import WordProfile, known_words
+from tfwpl.training.fitted import Fitted
+
+RECORD = "assets.extra/held_out.npz"
+
+
+class Scored(NamedTuple):
+    targets: np.ndarray
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Record:
+    """Whatever is not known of a model is None."""
+
+    validation: Scored  # It chose the thresholds.
+    test: Scored | None = None
+    keys: np.ndarray | None = None  # Of the texts of `judged`.
+    roles: Roles | None = None
+    words: WordProfile | None = None
+
+    @property
+    def judged(self) -> Scored:
+        """The rows to judge the model by."""
+        return self.test or self.validation
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> Self:
+        validation = Scored(fitted.validation.targets, fitted.validation.scores)
+        if not (trained := fitted.trained):
+            return cls(validation)
+        splits, rows = trained.splits, trained.test_rows
+        roles = Roles(np.unique(splits.seen.keys), np.unique(splits.test.keys))
+        test, known = None, None
+        if len(splits.test):
+            test = Scored(trained.test.targets, trained.test.scores)
+            known = known_words(splits.seen.texts)
+        elif not splits.folds:
+            known = known_words(splits.train.texts)
+        return cls(validation, test, rows.keys, roles, WordProfile.of(rows.texts, known))
+
+
+_TUPLES: dict[str, Any] = {
+    "validation": Scored,
+    "test": Scored,
+    "roles": Roles,
+    "words": WordProfile,
+}
+
+
+def write_record(folder: Path, record: Record) -> None:
+    arrays: dict[str, Any] = {} if record.keys is None else {"keys": record.keys}
+    for name in _TUPLES:
+        if part := getattr(record, name):
+            arrays.update({f"{name}.{field}": value for field, value in part._asdict().items()})
+    np.savez_compressed(folder / RECORD, **arrays)
+
+
+def _read(folder: Path, names: list[str]) -> dict[str, Any]:
+    try:
+        with np.load(folder / RECORD, allow_pickle=False) as arrays:
+            found = {"keys": arrays.get("keys")}
+            for name in names:
+                keys = [f"{name}.{field}" for field in _TUPLES[name]._fields]
+                if keys[0] in arrays or name == "validation":
+                    found[name] = _TUPLES[name](*(arrays[key] for key in keys))
+            return found
+    except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{folder / RECORD} is missing or damaged ({error}).") from error
+
+
+def read_record(folder: Path, card: dict[str, Any]) -> Record | None:
+    """None for format 1, which kept none."""
+    return Record(**_read(folder, list(_TUPLES))) if card["format_version"] > 1 else None
+
+
+def read_roles(folder: Path, card: dict[str, Any]) -> Roles | None:
+    """Without the scores, which may be large."""
+    return _read(folder, ["roles"]).get("roles") if card["format_version"] > 1 else None

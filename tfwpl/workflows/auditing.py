@@ -1,0 +1,112 @@
+"""Finding the labels that are probably wrong."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from tfwpl.console import note, verbosity
+from tfwpl.data.corpus import Corpus, Examples, aligned
+from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.doubts import doubts
+from tfwpl.errors import InputError, check_integer
+from tfwpl.files import StrPath
+from tfwpl.readers.rows import Place
+from tfwpl.reports.rows import RowList
+from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.fit import fit
+from tfwpl.workflows.preparing import read, sort_options, with_labels
+
+_ADDED = ("row", "given_label", "suggested_label", "doubt", "conflicts_with")
+_CONFLICTS_NAMED = 5
+
+
+def _conflicts(rows: Examples) -> dict[int, list[Place]]:
+    """For each row whose text occurs with other labels, a few of the places where it does."""
+    alike: defaultdict[int, defaultdict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row in np.flatnonzero(pd.Series(rows.keys).duplicated(keep=False)).tolist():
+        alike[rows.keys[row]][rows.targets[row].tobytes()].append(row)
+    conflicts = {}
+    for sides in (sides for sides in alike.values() if len(sides) > 1):
+        for own in sides.values():
+            others = (rows.places[n] for side in sides.values() if side is not own for n in side)
+            named = list(itertools.islice(others, _CONFLICTS_NAMED))
+            conflicts.update(dict.fromkeys(own, named))
+    return conflicts
+
+
+def _names(labels: list[str], flags: np.ndarray, several: bool, otherwise: str | None) -> Any:
+    names = list(itertools.compress(labels, flags))
+    return names if several else names[0] if names else otherwise
+
+
+def _ranked(corpus: Corpus, splits: Splits, held_out: HeldOut, count: int | None) -> list[tuple]:
+    """Each listed row's own cells, and those that are added."""
+    rows, (odds, suggested) = splits.train, doubts(held_out)
+    row_at = {place: row for row, place in enumerate(corpus.train.places)}
+    everything = corpus.train.take(np.array([row_at[place] for place in rows.places]))
+    conflicts, several = _conflicts(everything), bool((everything.targets.sum(axis=1) != 1).any())
+    # In multi-label data, a label too rare to learn is left as it was given.
+    kept = [label for label in corpus.labels if label not in splits.labels]
+    unjudged = aligned(corpus, everything, kept)
+    order = np.argsort(-odds, kind="stable").tolist()
+    order = order[:count] if count else [n for n in order if odds[n] > 0 or n in conflicts]
+    note(
+        f"The model disagrees with {(odds > 0).sum():,} of {len(rows):,} rows. {len(conflicts):,} "
+        "have a text that also occurs with other labels."
+    )
+    listed = []
+    for row in order:
+        place = rows.places[row]
+        better = _names(splits.labels, suggested[row], several, splits.other_label)
+        if several:
+            better = sorted([*better, *itertools.compress(kept, unjudged.targets[row])])
+        given = _names(corpus.labels, everything.targets[row], several, None)
+        doubt = round(float(special.expit(odds[row])), 6)
+        own = corpus.records[place] if corpus.records else {"text": rows.texts[row]}
+        listed.append((own, (place, given, better, doubt, conflicts.get(row))))
+    return listed
+
+
+def audit(
+    source: Any,
+    labels: Any = None,
+    *,
+    count: int | None = None,
+    output: StrPath | None = None,
+    format: str | None = None,
+    preset: str = "fast",
+    embeddings: StrPath = "auto",
+    data_dir: StrPath | None = None,
+    verbose: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """The rows whose labels are probably wrong, the most doubtful first.
+
+    Each is scored by a model that did not learn from it. Listed are those that the model disagrees
+    with, and identical texts with different labels; or else the `count` most doubtful. They are
+    also written to `output`, if given ("-" is standard output). Other options are `train`'s.
+    """
+    if count is not None:
+        check_integer("count", count, 1)
+    listing = RowList(output, format, source)
+    with verbosity(verbose):
+        reading, settings = sort_options(preset, {"folds": 5, "min_examples": 3, **options})
+        if settings.folds in (0, "auto"):
+            raise InputError("`audit` cross-validates, so `folds` must be from 2 to 20.")
+        corpus = read(with_labels(source, labels), None, data_dir, {**reading, "keep_rows": True})
+        corpus = replace(corpus, test=None)
+        splits = split_corpus(corpus, **settings.splitting)
+        for message in splits.notes[len(corpus.notes) :]:
+            note(message)
+        note(f"Cross-validating {len(splits.train):,} texts in {len(splits.folds)} folds.")
+        vector_file = locate_vectors(embeddings, data_dir) if settings.reads_vectors else None
+        with verbosity(False):
+            held_out = fit(splits, settings, vector_file).validation
+        own = corpus.columns["all_columns"] if corpus.columns and corpus.records else ["text"]
+        return listing.give(own, _ADDED, _ranked(corpus, splits, held_out, count))

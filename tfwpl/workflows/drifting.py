@@ -1,0 +1,160 @@
+"""Whether new texts are like those that a model was judged on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tfwpl.console import note, verbosity
+from tfwpl.data.fingerprints import text_keys
+from tfwpl.decisions.shifts import distance, surprise
+from tfwpl.errors import InputError, listing
+from tfwpl.files import StrPath
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.table_files import open_table
+from tfwpl.readers.unlabelled import announced_text_columns, text_batches
+from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
+from tfwpl.serving.record import read_record, read_roles
+from tfwpl.text.profile import (
+    WordProfile,
+    places_among,
+    texts_with_each_word,
+    unknown_shares,
+    word_keys,
+)
+from tfwpl.workflows.unseen import read_judged
+
+_LEVEL = 0.005  # For each of the four signs, shared among its labels or words.
+# Smaller changes are not reported, however sure. Out-of-fold scores are other models', so looser.
+_LEAST_DISTANCE, _LEAST_FOLDED_DISTANCE, _LEAST_RATIO, _LEAST_WORD_GAIN = 0.1, 0.3, 1.5, 0.02
+_SAMPLE, _FEW, _WORDS_SHOWN = 20_000, 50, 10
+
+
+def _sample(file: Any, layout: Layout, learnt: np.ndarray) -> tuple[list[str], int]:
+    """A random sample of the texts that were not learnt, and how many were."""
+    rng, seen, texts, draws = np.random.default_rng(0), 0, list[str](), np.zeros(0)
+    with open_table(file, layout) as table:
+        for _, batch in text_batches(table, announced_text_columns(table, layout)):
+            is_new = places_among(text_keys(batch), learnt) < 0
+            seen += int((~is_new).sum())
+            texts += [text for text, new in zip(batch, is_new, strict=True) if new and text.strip()]
+            draws = np.append(draws, rng.random(len(texts) - len(draws)))
+            kept = np.argsort(draws, kind="stable")[:_SAMPLE]
+            texts, draws = [texts[n] for n in kept], draws[kept]
+    if not (texts or seen):
+        raise InputError(f"{table.name} has no texts.")
+    return texts, seen
+
+
+def _labels(model: Classifier, before: np.ndarray, now: np.ndarray, folded: bool) -> dict[str, Any]:
+    level, cuts = _LEVEL / len(model.labels), np.float32(model.card["thresholds"])
+    old, new = ((scores >= cuts).sum(axis=0) for scores in (before, now))
+    chance = np.minimum(
+        surprise(old, len(before), new, len(now)), surprise(new, len(now), old, len(before))
+    )
+    found = {}
+    for n, label in enumerate(model.labels):
+        gap, is_sure = distance(before[:, n], now[:, n], level)
+        shares = float(old[n] / len(before)), float(new[n] / len(now))
+        found[label] = {
+            "median_score": _pair(np.median(before[:, n]), np.median(now[:, n])),
+            "score_distance": gap,
+            "scores_moved": is_sure
+            and gap >= (_LEAST_FOLDED_DISTANCE if folded else _LEAST_DISTANCE),
+            "flagged": _pair(*shares),
+            "flagged_moved": bool(chance[n] < level / 2)
+            and max(shares) >= _LEAST_RATIO * min(shares),
+        }
+    return found
+
+
+def _pair(before: Any, now: Any) -> dict[str, float]:
+    return {"held_out": float(before), "new": float(now)}
+
+
+def _unknown(words: WordProfile, texts: list[str]) -> dict[str, Any]:
+    shares = unknown_shares(texts, words.known)
+    gap, is_sure = distance(words.unknown, shares, _LEVEL)
+    grew = is_sure and gap >= _LEAST_DISTANCE and bool(shares.mean() > words.unknown.mean())
+    return {**_pair(words.unknown.mean(), shares.mean()), "grew": grew}
+
+
+def _grown(words: WordProfile, texts: list[str]) -> list[dict[str, Any]]:
+    """The words whose share of texts rose most surprisingly. `grew` marks those beyond chance."""
+    if not (counts := texts_with_each_word(texts)):
+        return []
+    spellings, new = list(counts), np.array(list(counts.values()))
+    old = np.append(words.texts_using, 0)[places_among(word_keys(spellings), words.used)]
+    before, now = old / len(words.unknown), new / len(texts)
+    rose = np.flatnonzero((now >= before + _LEAST_WORD_GAIN) & (now >= _LEAST_RATIO * before))
+    chance = surprise(old[rose], len(words.unknown), new[rose], len(texts)) * len(counts)
+    order = np.lexsort((before[rose] - now[rose], chance))[:_WORDS_SHOWN]
+    return [
+        {"word": spellings[n].decode(), **_pair(before[n], now[n]), "grew": bool(own < _LEVEL)}
+        for n, own in zip(rose[order], chance[order], strict=True)
+    ]
+
+
+def _reasons(found: dict[str, Any]) -> Iterator[str]:
+    for key, subject in (("scores_moved", "scores"), ("flagged_moved", "share flagged")):
+        if moved := [label for label, own in found["labels"].items() if own[key]]:
+            yield f"The {subject} changed for {listing(moved, 5)}."
+    if found["unknown_words"]["grew"]:
+        yield "More of the words are unknown to the model."
+    if grown := [each["word"] for each in found["grown_words"] if each["grew"]]:
+        yield f"These words are much commoner: {listing(grown, 5)}."
+
+
+def _reference(model: Classifier, source: Any) -> tuple[np.ndarray, WordProfile, bool]:
+    """The held-out texts' scores and words, and whether those are out-of-fold scores."""
+    record = read_record(model.path, model.card)
+    if source is not None:
+        if not (texts := read_judged([model], source, None, {}).unseen.texts):
+            raise InputError("The model learnt from every row of --reference. Give others.")
+        known = record.words.known if record and record.words else None
+        return model.predict(texts)["score"], WordProfile.of(texts, known), False
+    if not (record and record.words):
+        raise InputError(
+            f"{model.path} has no record of its held-out texts. Give --reference a labelled file "
+            "from the time it was trained, such as its training file."
+        )
+    return record.judged.scores, record.words, "test" in model.card.get("cross_validated", ())
+
+
+def drift(
+    model: StrPath | Classifier,
+    file: Any,
+    *,
+    reference: Any = None,
+    verbose: bool = True,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Compare the texts of a file, a DataFrame or a list with the model's held-out texts.
+
+    "drifted" says whether they differ, and "reasons" how. Texts that the model learnt from are left
+    out, and "seen" counts them. `reference`, a labelled source, replaces the held-out texts.
+    """
+    model = load_text_model(model)
+    with verbosity(verbose):
+        before, words, folded = _reference(model, reference)
+        roles = read_roles(model.path, model.card)
+        learnt = roles.learnt if roles else np.zeros(0, np.uint64)
+        texts, seen = _sample(file, layout_for(model, reading), learnt)
+        if min(len(texts), len(before)) < _FEW:
+            note(
+                f"Warning: with {len(texts):,} new and {len(before):,} held-out texts, only a "
+                "large change can show."
+            )
+    found: dict[str, Any] = {"labels": {}, "unknown_words": None, "grown_words": []}
+    if texts:
+        found["labels"] = _labels(model, before, model.predict(texts)["score"], folded)
+        found.update(unknown_words=_unknown(words, texts), grown_words=_grown(words, texts))
+    reasons = list(_reasons(found)) if texts else []
+    sizes = {"rows": len(texts), "held_out_rows": len(before), "seen": seen}
+    return {
+        "model": str(model.path),
+        "drifted": bool(reasons),
+        "reasons": reasons,
+        **sizes,
+        **found,
+    }

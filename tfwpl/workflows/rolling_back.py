@@ -1,0 +1,59 @@
+"""Making an earlier version live again."""
+
+import contextlib
+from pathlib import Path
+
+from tfwpl.console import note, verbosity
+from tfwpl.errors import InputError, listing
+from tfwpl.files import StrPath
+from tfwpl.serving.card import CARD
+from tfwpl.serving.classifier import Classifier, load
+from tfwpl.serving.publishing import publish_again
+from tfwpl.serving.versions import check_base, live_card, versions
+
+
+def _before_live(found: list[Path]) -> Path:
+    """If the live version is itself a copy, the one before its original."""
+
+    def identity(version: Path) -> bytes | Path:
+        return (version / CARD).read_bytes() if (version / CARD).is_file() else version
+
+    if not (original := list(map(identity, found)).index(identity(found[-1]))):
+        raise InputError(
+            f"The live version, {found[-1].name}, has the first model in {found[0].parent}, so "
+            "there is no earlier one. To go to a later one, give --to."
+        )
+    return found[original - 1]
+
+
+def _named(found: list[Path], base: Path, to: int | StrPath) -> Path:
+    if not str(to).isdecimal():
+        return Path(str(to)) if Path(str(to)).exists() else base / str(to)
+    by_number = {int(version.name): version for version in found}
+    if int(str(to)) not in by_number:
+        raise InputError(f"{base} has no version {to}. It has {listing(by_number)}.")
+    return by_number[int(str(to))]
+
+
+def rollback(base: StrPath, *, to: int | StrPath | None = None, verbose: bool = True) -> Classifier:
+    """Copy an earlier version to the next number, which TF Serving's default policy puts live.
+
+    `to` is its number, or the folder of a model that was held back. By default it is the model
+    before the live one, and each further rollback goes one more step back.
+    """
+    base = Path(base)
+    check_base(base, None)
+    if not (found := versions(base)):
+        raise InputError(f"There is no model in {base}. Give a base path.")
+    model = load(_before_live(found) if to is None else _named(found, base, to))
+    if model.path.resolve() == found[-1].resolve():
+        raise InputError(f"Version {found[-1].name} is live already.")
+    live = None
+    with contextlib.suppress(InputError):  # Its damage may be the reason for going back.
+        live = live_card(base)
+    if live and model.path not in found:
+        check_base(base, model.labels)
+    version = publish_again(model.path, base)
+    with verbosity(verbose):
+        note(f"Version {version.name} is a copy of {model.path}.")
+    return Classifier(version)

@@ -1,0 +1,132 @@
+"""Choosing the texts to label next."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tfwpl.console import note, verbosity
+from tfwpl.data.fingerprints import text_keys
+from tfwpl.data.sources import read_source
+from tfwpl.decisions.picking import pick, worth
+from tfwpl.errors import InputError, check_integer
+from tfwpl.files import StrPath
+from tfwpl.readers.columns import stated_columns
+from tfwpl.readers.headers import cell_text
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.table_files import open_table
+from tfwpl.readers.tables import Row, Table, unique_names
+from tfwpl.readers.unlabelled import announced_text_columns, text_batches
+from tfwpl.reports.rows import RowList, spreadsheet_safe
+from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
+from tfwpl.serving.record import read_roles
+
+_MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
+
+
+class _Candidate(NamedTuple):
+    worth: float
+    row: Row
+    text: str
+    probabilities: np.ndarray
+
+
+def _labelled_keys(model: Classifier, labelled: Any) -> np.ndarray:
+    keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.card) or ())]
+    if labelled is not None:
+        corpus = read_source(labelled, layout_for(model, {}))
+        keys += [part.keys for part in (corpus.train, corpus.test) if part]
+    elif len(keys) == 1:
+        note(
+            f"Warning: {model.path} does not record its texts. To leave out those that are "
+            "labelled already, give their file as --labelled."
+        )
+    return np.concatenate(keys)
+
+
+def _positives_learnt(model: Classifier) -> np.ndarray:
+    """Estimated from the held-out rows, which are stratified."""
+    card, sizes = model.card, model.card["data"]["sizes"]
+    counts = [each["positives"] for each in card["metrics"]["validation"]["labels"].values()]
+    judged = card.get("thresholds_from", {}).get("rows") or sizes["validation"] or sizes["training"]
+    return np.array(counts) * (sizes.get("training", 0) + sizes["validation"]) / judged
+
+
+def _unlabelled(
+    table: Table, columns: list[str], label_columns: list[str], known: set[int]
+) -> Iterator[tuple[list[Row], list[str]]]:
+    """Each new text once."""
+    for rows, texts in text_batches(table, columns):
+        # An earlier round's CSV may have put an apostrophe before a text.
+        keys = (text_keys(each).tolist() for each in (texts, map(spreadsheet_safe, texts)))
+        cells, is_new = [table.cells(rows, column) for column in label_columns], []
+        for row, text, key, written, *labels in zip(rows, texts, *keys, *cells, strict=True):
+            has_label = any(cell_text(cell).strip() not in ("", "[]") for cell in labels)
+            if is_known := has_label or key in known or written in known:
+                table.skip("labelled already, or a repeat", row[0])
+            is_new.append(bool(text.strip()) and not is_known)
+            known.add(key)
+        yield list(itertools.compress(rows, is_new)), list(itertools.compress(texts, is_new))
+
+
+def _pool(
+    model: Classifier, batches: Iterator[tuple[list[Row], list[str]]], size: int
+) -> list[_Candidate]:
+    pool: list[_Candidate] = []
+    for rows, texts in batches:
+        p = model.predict(texts)["probability"]
+        pool += map(_Candidate, worth(p, _positives_learnt(model)), rows, texts, map(np.copy, p))
+        pool = sorted(pool, key=lambda each: -each.worth)[:size]
+    return pool
+
+
+def _header(table: Table, text_columns: list[str], layout: Layout) -> list[str]:
+    """Names for a file that had none, so that the output can be trained on."""
+    if table.has_header:
+        return table.columns
+    names = dict(zip(text_columns, layout.trained_names("text") or ["text"], strict=False))
+    return unique_names(names.get(column, f"column {column}") for column in table.columns)
+
+
+def suggest(
+    model: StrPath | Classifier,
+    file: Any,
+    *,
+    count: int = 100,
+    labelled: Any = None,
+    output: StrPath | None = None,
+    format: str | None = None,
+    verbose: bool = True,
+    **reading: Any,
+) -> pd.DataFrame:
+    """The `count` rows most worth labelling, of a file, a DataFrame or a list of texts.
+
+    They come with their own columns, blank label columns to fill in, and their `row`. Near
+    duplicates are left out, as are texts that have a label there, in the model's data or in the
+    source `labelled`. They are also written to `output`, if given ("-" is standard output).
+    """
+    check_integer("count", count, 1)
+    if count > _MOST:
+        raise InputError(f"`count` is at most {_MOST:,}. Label those, train, and ask again.")
+    listing, model = RowList(output, format, file), load_text_model(model)
+    layout = layout_for(model, reading)
+    with verbosity(verbose), open_table(file, layout) as table:
+        known = set(_labelled_keys(model, labelled).tolist())
+        columns = announced_text_columns(table, layout)
+        blanks = layout.trained_names("label") or ["label"]
+        present = stated_columns(table, layout, "label") or [
+            c for c in blanks if c in table.columns
+        ]
+        batches = _unlabelled(table, columns, present, known)
+        pool = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
+        probabilities = np.reshape([each.probabilities for each in pool], (-1, len(model.labels)))
+        picked = pick([each.text for each in pool], probabilities, _positives_learnt(model), count)
+        if len(picked) < count:
+            note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
+    table.columns = _header(table, columns, layout)
+    blanks = [] if present else blanks
+    rows = [pool[place].row for place in picked]
+    listed = [(table.record(cells), (*[None] * len(blanks), number)) for number, cells in rows]
+    return listing.give(table.columns, [*blanks, "row"], listed)
