@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-oldest lint
+.PHONY: demo test test-oldest lint gpu-check
 
 demo: $(VENV)/.installed
 	$(BIN)/tfwpl train demo
@@ -15,6 +15,9 @@ test-oldest: $(VENV)-oldest/.installed
 	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile -k "not other_backends" \
 		tests/losses tests/metrics tests/callbacks tests/decisions tests/data tests/serving \
 		tests/workflows/test_comparing_losses.py
+
+gpu-check: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/gpu_check.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

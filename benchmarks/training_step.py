@@ -11,6 +11,7 @@ from stock import stock_cnn
 from timing import machine, race
 
 from tfwpl.data import load_corpus, split_corpus
+from tfwpl.data.splits import Splits
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
@@ -18,17 +19,16 @@ from tfwpl.training.settings import make_settings
 TOKENS, BATCHES = 256, 12
 
 
-def main() -> None:
+def compare_steps(splits: Splits, precisions: list[str]) -> None:
     settings = make_settings("paper", max_tokens=TOKENS, precision="float32")
-    splits = split_corpus(load_corpus("reuters"), positive=["ship"])
 
     def started(precision: str) -> Any:
         trainer = Trainer(splits, replace(settings, precision=precision), locate_vectors("auto"))
         trainer.branches["cnn"].start(splits, 0)
         return trainer.branches["cnn"]
 
-    branches = {"tfwpl": started("float32"), "tfwpl, bfloat16": started("mixed_bfloat16")}
-    words = branches["tfwpl"].words
+    branches = {f"tfwpl, {precision}": started(precision) for precision in precisions}
+    words = next(iter(branches.values())).words
     tokens, targets = words.encode(splits.train.texts), splits.train.targets
     batches, weights = [], tf.ones(settings.batch_size)
     for rows in settings.plan_epoch(targets, 0, 1)[:BATCHES]:
@@ -56,4 +56,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    compare_steps(
+        split_corpus(load_corpus("reuters"), positive=["ship"]), ["float32", "mixed_bfloat16"]
+    )

@@ -10,11 +10,20 @@ import tfwpl
 from tfwpl import downloads
 
 
+class Flaky(http.server.SimpleHTTPRequestHandler):
+    failures = 0
+
+    def do_GET(self):
+        Flaky.failures -= 1
+        self.send_error(503) if Flaky.failures >= 0 else super().do_GET()
+
+
 @pytest.fixture
 def offer(tmp_path, monkeypatch):
     """Point the "reuters" download at a file on a loopback server."""
     (tmp_path / "file").write_bytes(b"content")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    monkeypatch.setattr(downloads, "_WAITS", (0, 0))
+    handler = functools.partial(Flaky, directory=tmp_path)
     server = http.server.HTTPServer(("127.0.0.1", 0), handler)
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -36,12 +45,20 @@ def test_downloads_once(offer):
     assert tfwpl.download("reuters", data_dir="data") == Path("data/corpus.tgz")
 
 
-@pytest.mark.parametrize(("name", "cause"), [("file", "checksum"), ("gone", "HTTPError")])
+@pytest.mark.parametrize(("name", "cause"), [("file", "checksum"), ("gone", "HTTP 404")])
 def test_failure_keeps_nothing_and_says_which_file_to_put_where(offer, name, cause):
     offer(name, b"other content")
     with pytest.raises(tfwpl.InputError, match=rf"{cause}.*http://127.*data/corpus\.tgz"):
         tfwpl.download("reuters", data_dir="data")
     assert not list(Path("data").iterdir())
+
+
+def test_a_busy_server_is_tried_again_and_the_file_is_an_ordinary_one(offer):
+    offer("file", b"content")
+    Flaky.failures = 5
+    with pytest.raises(tfwpl.InputError, match="HTTP 503"):
+        tfwpl.download("reuters", data_dir="data")
+    assert tfwpl.download("reuters", data_dir="data").stat().st_mode == Path("file").stat().st_mode
 
 
 def test_data_dir_comes_before_the_environment(monkeypatch):

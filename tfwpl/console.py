@@ -22,7 +22,8 @@ def verbosity(verbose: bool) -> Iterator[None]:
 
 def note(message: str) -> None:
     if _verbose.get():
-        tqdm.write(message, file=sys.stderr)
+        # A file's name may hold characters that a terminal would obey.
+        tqdm.write("".join(c if c.isprintable() else " " for c in message), file=sys.stderr)
 
 
 def progress(**options: Any) -> tqdm:

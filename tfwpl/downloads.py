@@ -1,12 +1,16 @@
 """Finding the public corpora and word vectors on disk, and downloading the missing ones."""
 
 import os
+import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfwpl.console import note
 from tfwpl.errors import InputError, unknown
-from tfwpl.files import StrPath, cache_dir, check_writable
+from tfwpl.files import StrPath, cache_dir, check_writable, partial_path
+
+_WAITS = (1, 2, 4)  # Seconds before each new try.
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,27 @@ def find(name: str, data_dir: StrPath | None = None) -> Path | None:
     return None
 
 
+def _retrieve(resource: Resource, path: Path) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    pooch.retrieve(resource.url, resource.checksum, path.name, path.parent, progressbar=True)
+    # It was a temporary file, which only its owner can read.
+    (ordinary := partial_path(path.parent)).touch()
+    shutil.copymode(ordinary, path)
+    ordinary.unlink()
+
+
+def _cause(error: Exception) -> tuple[str, bool]:
+    """What went wrong, and whether it may pass."""
+    if (response := getattr(error, "response", None)) is not None and not response.ok:
+        status = response.status_code
+        return f"HTTP {status} {response.reason}", status >= 500 or status in (408, 429)
+    if not isinstance(error, OSError):
+        return "the checksum does not match", True
+    return type(error).__name__ + (f": {error.strerror}" if error.strerror else ""), not error.errno
+
+
 def download(name: str, *, data_dir: StrPath | None = None) -> Path:
     """Return the path of a corpus or of word vectors, downloading the file if it is missing.
 
@@ -66,23 +91,21 @@ def download(name: str, *, data_dir: StrPath | None = None) -> Path:
     if found := find(name, data_dir):
         return found
 
-    import pooch
-
     resource = RESOURCES[name]
-    folder = Path(data_dir) if data_dir else cache_dir()
-    file_name = resource.file_names[0]
-    check_writable(folder)
+    path = (Path(data_dir) if data_dir else cache_dir()) / resource.file_names[0]
+    check_writable(path.parent)
     note(f"Downloading {resource.url}")
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        pooch.retrieve(resource.url, resource.checksum, file_name, folder, progressbar=True)
-    except (OSError, ValueError) as error:
-        if isinstance(error, OSError):
-            cause = type(error).__name__ + (f": {error.strerror}" if error.strerror else "")
-        else:
-            cause = "the checksum does not match"
-        raise InputError(
-            f"Could not download {name} ({cause}). "
-            f"Get {resource.url} some other way and save it as {folder / file_name}."
-        ) from error
-    return folder / file_name
+    for wait in (*_WAITS, None):
+        try:
+            _retrieve(resource, path)
+            break
+        except (OSError, ValueError) as error:
+            cause, may_pass = _cause(error)
+            if wait is None or not may_pass:
+                raise InputError(
+                    f"Could not download {name} ({cause}). "
+                    f"Get {resource.url} some other way and save it as {path}."
+                ) from error
+            note(f"The download failed ({cause}). Trying again in {wait} s.")
+            time.sleep(wait)
+    return path

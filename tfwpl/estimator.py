@@ -169,7 +169,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         texts = self._texts(X, self._release.card["data"]["columns"])[0]
-        return served_answers(self._signature, {"text": texts})["score"]
+        # Sorted, they need less padding, and round the same in whatever order they came.
+        order = sorted(range(len(texts)), key=lambda row: (len(texts[row]), texts[row]))
+        scores = served_answers(self._signature, {"text": [texts[row] for row in order]})["score"]
+        return scores[np.argsort(order)]
 
     def _for_each_class(self, learnt: np.ndarray, others: Any) -> np.ndarray:
         values = np.full((len(learnt), len(self.classes_)), others, np.float32)

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 
 from tfwpl_cli import options as o
 from tfwpl_cli import upkeep
-from tfwpl_cli.printing import print_comparison, print_figures, print_json, print_version
+from tfwpl_cli.printing import plain, print_comparison, print_figures, print_json, print_version
 from tfwpl_cli.runtime import library
 
 app = typer.Typer(
@@ -218,7 +218,7 @@ def download(
 ) -> None:
     """Download a corpus or word vectors, and print where the file is."""
     with library() as tfwpl:
-        print(tfwpl.download(name, data_dir=data_dir))
+        print(plain(str(tfwpl.download(name, data_dir=data_dir))))
 
 
 for command in upkeep.COMMANDS:

@@ -119,7 +119,7 @@ Encoder = Annotated[
 ]
 TimeLimit = Annotated[
     float | None,
-    _option("--time-limit", "For tuning the encoder. Default: 10.", _TRAINING, "MINUTES"),
+    _option("--time-limit", "For tuning the encoder. Default: 16.", _TRAINING, "MINUTES"),
 ]
 Embeddings = Annotated[
     str | None,

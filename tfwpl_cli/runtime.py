@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from tfwpl_cli.printing import plain
+
 
 @contextlib.contextmanager
 def _stderr_held_back() -> Iterator[None]:
@@ -29,19 +31,23 @@ def _stderr_held_back() -> Iterator[None]:
 
 def _import_library() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     with _stderr_held_back():
         import tensorflow as tf
 
         import tfwpl
 
-        tf.config.list_physical_devices()  # Looking for CUDA is noisy too.
+        has_gpu = tf.config.list_physical_devices("GPU")  # Looking for CUDA is noisy too.
+        # It cannot be switched off again, so the library leaves it to whoever owns the process.
+        if has_gpu and os.environ.get("TF_DETERMINISTIC_OPS") != "0":
+            tf.config.experimental.enable_op_determinism()
         tf.get_logger().setLevel("ERROR")
     return tfwpl
 
 
-def _stop(status: int, message: str) -> NoReturn:
-    print(message, file=sys.stderr)
+def _stop(status: int, *lines: str) -> NoReturn:
+    print("\n".join(map(plain, lines)).rstrip(), file=sys.stderr)
     raise SystemExit(status)
 
 
@@ -57,9 +63,9 @@ def library(how_to_resume: str = "") -> Iterator[Any]:
         except tfwpl.HeldBack as held:
             _stop(3, str(held))
     except KeyboardInterrupt:
-        _stop(1, f"\nInterrupted. {how_to_resume}".rstrip())
+        _stop(1, "", f"Interrupted. {how_to_resume}")
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise SystemExit(1) from None
     except OSError as error:
-        _stop(1, f"Error: {error}\n{how_to_resume}".rstrip())
+        _stop(1, f"Error: {error}", how_to_resume)

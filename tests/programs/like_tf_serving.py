@@ -46,6 +46,13 @@ def serve(folder, requests):
         "jit": any(
             "_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b for node in nodes
         ),
+        "normalisations": [
+            n.attr["normalization_form"].s.upper() or b"NFKC" for n in nodes if "Normalize" in n.op
+        ],
+        "tensors": {
+            "input": next(iter(signature.inputs.values())).name,
+            "output": signature.outputs["score"].name,
+        },
         "warmups": len(warmups),
         "replies": replies,
     }

@@ -1,15 +1,19 @@
 import json
+import os
 import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_text
 from google.protobuf import text_format
 from packaging.version import Version
 from tensorflow_serving.config import model_server_config_pb2
@@ -27,7 +31,7 @@ TEXTS = [
     "退款 привет".encode(),
 ]
 CORE_OPS = {op for op in dir(tf.raw_ops) if "PyFunc" not in op and "Xla" not in op}
-LINKED_TEXT_OPS = {"CaseFoldUTF8", "NormalizeUTF8", "RegexSplitWithOffsets"}
+LINKED_TEXT_OPS = {"NormalizeUTF8", "RegexSplitWithOffsets"}
 LINKED_TEXT_OPS |= {
     "FastWordpieceTokenizeWithOffsets",
     "SentencepieceOp",
@@ -98,6 +102,7 @@ def served(classifier, tickets, encoder, tmp_path_factory):
 def test_the_session_gives_the_float32_scores(served, kind):
     folder, scores, found = served[kind]
     assert set(found["ops"]) - CORE_OPS <= LINKED_TEXT_OPS
+    assert set(found["normalisations"]) <= {"NFC", "NFD"}  # The others need data that it may lack.
     assert ("piece" in " ".join(found["ops"])) == kind.endswith("piece")
     assert (found["jit"], found["warmups"]) == (False, 2)
     reply = {name: np.array(value) for name, (_, value) in found["replies"][0].items()}
@@ -121,6 +126,43 @@ def test_empty_batches_and_empty_texts(served, kind):
         "top_label": [0],
     }
     np.testing.assert_allclose(blank["score"][1][0], scores[1], atol=1e-5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks for .so files")
+def test_the_c_api_gives_the_same_scores(served):
+    folder, scores, found = served["wordpiece"]
+    ops = Path(tensorflow_text.__file__).parent / "python/ops"
+    job = {
+        "library": str(Path(tf.sysconfig.get_lib(), "libtensorflow_cc.so.2")),
+        "op_libraries": [
+            str(ops / f"_{n}.so") for n in ("normalize_ops", "fast_wordpiece_tokenizer")
+        ],
+        "folder": str(folder),
+        "texts": [text.decode("latin-1") for text in TEXTS],
+        **found["tensors"],
+    }
+    done = run_python(PROGRAMS / "through_c_api.py", input=json.dumps(job))
+    np.testing.assert_allclose(json.loads(done.stdout), np.ravel(scores), atol=1e-5)
+
+
+def test_the_compose_file_serves_only_models_that_are_trained():
+    shutil.copy(ROOT / "saved_models/serve.sh", ".")
+    block = re.search(r"  config \{.*?\n  \}\n", model_config(), re.DOTALL)[0]
+    blocks = [block.replace("/models", str(Path.cwd())).replace("demo", name) for name in "abc"]
+    Path("models.config").write_text(model_config().replace(block, "".join(blocks)))
+    for path in ("a/.checkpoints/x.npz", "b/12/saved_model.pb"):
+        Path(path).parent.mkdir(parents=True)
+        Path(path).touch()
+    server = Path("tensorflow_model_server")
+    server.write_text('#!/bin/sh\ncp "${1#*=}" given\n')
+    server.chmod(0o755)
+    path = f"{Path.cwd()}:{os.environ['PATH']}"
+    subprocess.run(["sh", "serve.sh"], env={"PATH": path, "TMPDIR": "."}, check=True)
+    given = text_format.Parse(
+        Path("given").read_text(), model_server_config_pb2.ModelServerConfig()
+    )
+    assert [each.name for each in given.model_config_list.config] == ["b"]
+    assert "platform: linux/amd64" in (ROOT / "saved_models/compose.yaml").read_text()
 
 
 def test_loading_logs_no_warning(classifier, caplog):

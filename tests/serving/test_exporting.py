@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import keras
 import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
+import tensorflow_text
 from keras import layers
 from scipy import sparse
 
@@ -94,3 +97,42 @@ def test_a_list_of_labels_never_swaps_a_dicts_outputs():
     served = tfwpl.load(version).predict(X)
     assert served["labels"][0].tolist() == ["lost", "kept"]
     np.testing.assert_array_equal(served["decision"][:, 0], LATE)
+
+
+def test_tokenizers_held_anywhere_in_a_layer():
+    class Holder:
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["b"], [3]), 0)
+
+    class Nested(keras.layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.parts = {"words": [tfwpl.text.Tokenizer(["a", "b"])]}
+            self.pieces = tensorflow_text.BertTokenizer(vocabulary)
+
+        def compute_output_spec(self, texts):
+            return keras.KerasTensor((None, 1))
+
+        def call(self, texts):
+            ids = tf.reduce_sum(self.parts["words"][0](texts), 1) + Holder.table.lookup(texts)
+            ids += tf.cast(tf.reduce_sum(self.pieces.tokenize(texts), [1, 2]), tf.int32)
+            return tf.cast(ids, tf.float32)[:, None]
+
+    vocabulary = "vocabulary.txt"
+    Path(vocabulary).write_text("[UNK]\na\nb\n")
+    texts, x = keras.Input((), dtype="string"), tf.constant(["a", "b", "c", "b b"])
+    model = keras.Model(texts, Nested()(texts))
+    version = tfwpl.export(model, "out", validation_data=(x, np.array([0, 1, 0, 1])))
+    Path(vocabulary).unlink()
+    assert tfwpl.load(version).predict(x.numpy())["score"].ravel().tolist() == [3, 8, 1, 10]
+
+
+def test_a_recurrent_model_from_a_gpu_runs_on_a_cpu(monkeypatch):
+    layers, x = keras.layers, np.random.default_rng(0).random((20, 4, 2), np.float32)
+    recurrent = [layers.Bidirectional(layers.LSTM(2, return_sequences=True)), layers.GRU(1)]
+    model = keras.Sequential([keras.Input((4, 2)), *recurrent])
+    expected = model(x)
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    assert "CudnnRNN" in str(tf.function(model).get_concrete_function(x).graph.as_graph_def())
+    version = tfwpl.export(model, "out", validation_data=(x, np.arange(20) % 2))
+    np.testing.assert_allclose(tfwpl.load(version).predict(x)["score"], expected, atol=1e-5)
+    assert recurrent[1].use_cudnn == "auto"

@@ -1,3 +1,5 @@
+import unicodedata
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ from tfwpl.text.words import as_tensor, split_words
     [
         ("Hello, WORLD_wide 42!", "hello world wide 42 !"),
         ("Straße ＦＵＬＬ ﬁne cafe\u0301", "strasse full fine café"),
-        ("Привет, ΚΌΣΜΕ مرحبا हिन्दी 한국어", "привет κόσμε مرحبا हिन्दी 한국어"),
+        ("Привет, ΚΌΣΜΕ مرحبا हिन्दी 한국어", "привет κοσμε مرحبا हिन्दी 한국어"),
         ("退款abcを、ｶﾞード", "退 款 abc を ガ ー ド"),
         ("win $5 😀😀", "win $ 5 😀 😀"),
         ("before\0after", "before after"),
@@ -24,6 +26,59 @@ def test_words(text, words):
     assert [
         word.decode() for word in split_words(as_tensor([text])).values.numpy()
     ] == words.split()
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("iade ışık", "İADE IŞIK", "I\u0307ade Işık"),
+        ("καλημέρα κόσμος", "ΚΑΛΗΜΕΡΑ ΚΟΣΜΟΣ"),
+        ("ещё замок", "ЕЩЕ за\u0301мок"),
+        ("مرحبا احمد علي ٤٢", "مَرْحَبًا أَحْـــمَد علی 42"),
+        ("שלום", "שָׁלוֹם"),
+        ("şi ţara", "ȘI ȚARA"),
+        ("ज़रूर", "जरूर"),
+        ("refund ❤", "re\u00adf\u200bund ❤\ufe0f", "𝐑𝐄𝐅𝐔𝐍𝐃 ❤"),
+        ("a" * 64, "a" * 100_000),
+    ],
+)
+def test_spellings_of_one_word(spellings):
+    first, *others = split_words(as_tensor(spellings)).to_list()
+    assert others == [first] * len(others)
+
+
+def test_marks_that_make_another_word_are_kept():
+    words = "ma má mà мой мои кий кіт ї і कम काम か が año ano"
+    assert len(set(split_words(as_tensor([words])).values.numpy())) == len(words.split())
+
+
+def test_width_and_case_fold_as_in_icu():
+    ranges = (
+        (0x80, 0x131),
+        (0x2000, 0x2060),
+        (0x2100, 0x2126),
+        (0x3000, 0x3400),
+        (0xFB00, 0xFB07),
+        (0xFF00, 0xFFA0),
+    )
+    codes = [code for span in ranges for code in range(*span) if code not in (0x130, 0x3164)]
+    texts = as_tensor(
+        [
+            f"a{chr(code)}b"
+            for code in codes
+            if "\u03bc" not in unicodedata.normalize("NFKC", chr(code))
+        ]
+    )
+    assert split_words(texts).to_list() == split_words(texts, 1).to_list()
+
+
+def test_a_stored_tokenizer_keeps_its_folding():
+    config = Tokenizer(["κόσμε"]).get_config()
+    assert Tokenizer.from_config(config)(["ΚΌΣΜΕ"]).numpy().tolist() == [[1]]
+    del config["folding"]
+    stored = Tokenizer.from_config(Tokenizer.from_config(config).get_config())
+    assert stored(["ΚΌΣΜΕ"]).numpy().tolist() == [[2]]
+    assert not stored.supports_jit
 
 
 def test_vocabulary_ranks_words_by_the_texts_that_hold_them():

@@ -64,3 +64,26 @@ def test_a_corrupt_file_is_refused(content):
     Path("v.bin").write_bytes(content)
     with pytest.raises(tfwpl.InputError, match=r"v\.bin is not a whole"):
         embedding_matrix(TOKENIZER, "v.bin")
+
+
+def test_words_with_spaces_or_marks_and_fasttexts_archive():
+    content = ". . . 1 1 1 \nat\u00a0home 1 1 1 \nışık 0 3 4 \n".encode()
+    with zipfile.ZipFile("wiki.zip", "w") as archive:
+        archive.writestr("wiki.bin", b"\xba\x16\x4f\x2f" * 99)
+        archive.writestr("wiki.vec", b"3 3\n" + content)
+    Path("glove.txt").write_bytes(content)
+    for name in ("wiki.zip", "glove.txt"):
+        found = embedding_matrix(Tokenizer.from_texts(["IŞIK"]), name)
+        assert found[2] == pytest.approx([0, 0.6, 0.8])
+
+
+@pytest.mark.parametrize("suffix", ["npy", "words"])
+def test_a_damaged_cache_is_named_and_replaced(suffix, monkeypatch, capsys):
+    monkeypatch.setenv("TFWPL_CACHE", "cache")
+    Path("v").write_bytes(GLOVE)
+    embedding_matrix(TOKENIZER, "v")
+    (path,) = Path("cache/vectors").glob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:-4] + b'xx"]')
+    for is_named in (True, False):
+        assert embedding_matrix(TOKENIZER, "v").tolist() == EXPECTED
+        assert ("damaged" in capsys.readouterr().err) == is_named

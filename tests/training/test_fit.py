@@ -4,6 +4,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
@@ -11,6 +12,8 @@ import tfwpl
 from tests.support import tiny_settings
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.descent import devices
+from tfwpl.descent.learner import compiled_width
+from tfwpl.models.word_branch import WordBranch
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.progress import Progress
 from tfwpl.training.settings import make_settings
@@ -71,6 +74,22 @@ def test_the_gpu_path_with_xla_gives_the_cpu_result(splits, monkeypatch):
     fitted = fit(splits, tiny_settings(convolution="conv1d", **plain))
     assert fitted.trained.blend.branches["cnn"].learner.uses_xla
     np.testing.assert_allclose(good_scores(fitted), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
+def test_a_gpus_whole_step_is_compiled_in_few_shapes(splits, monkeypatch, precision):
+    monkeypatch.setattr(devices, "_gpu_generation", lambda: 8)
+    rounding, score = [], WordBranch.scores
+    is_rounding = tf.config.experimental.tensor_float_32_execution_enabled
+    monkeypatch.setattr(
+        WordBranch, "scores", lambda *a: rounding.append(is_rounding()) or score(*a)
+    )
+    fitted = fit(splits, tiny_settings(convolution="conv1d", precision=precision, method="ce"))
+    good_scores(fitted)
+    assert (set(rounding), is_rounding()) == ({False}, True)
+    step = fitted.trained.blend.branches["cnn"].learner.step.get_concrete_function()
+    assert not [op.type for op in step.graph.get_operations() if "Resource" in op.type]
+    assert {int(compiled_width(n)) for n in (1, 64, 65, 200, 300, 512)} == {64, 128, 256, 512}
 
 
 def test_the_svm_is_scikit_learns_in_memory_and_in_its_graph(splits, monkeypatch):

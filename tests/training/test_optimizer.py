@@ -6,7 +6,7 @@ import tensorflow as tf
 from tfwpl.descent.optimizer import RowAdam
 
 
-@pytest.mark.parametrize("kind", ["repeated", "distinct", "dense"])
+@pytest.mark.parametrize("kind", ["repeated", "distinct", "dense", "compiled"])
 def test_matches_keras_adam(kind, monkeypatch):
     monkeypatch.setattr(RowAdam, "RESCALE_EVERY", 16)
     monkeypatch.setattr(RowAdam, "BETA_2", 0.9)  # Forget fast, so that a missed decay would show.
@@ -14,15 +14,19 @@ def test_matches_keras_adam(kind, monkeypatch):
     table, dense, plain_table, plain_dense = (
         keras.Variable(np.ones((20, 3), "float32")) for _ in range(4)
     )
-    ours = RowAdam(0.01, table, distinct=kind == "distinct")
+    ours = RowAdam(0.01, table, distinct=kind == "distinct", compiled=kind == "compiled")
+    ours.build([table, dense])
+    apply = tf.function(lambda *gradients: ours.apply(gradients), jit_compile=kind == "compiled")
     no_momentum, adam = (keras.optimizers.Adam(0.01, beta_1, 0.9) for beta_1 in (0.0, 0.9))
     for _ in range(40):
-        rows = rng.choice(20, 6, replace=kind == "repeated")
+        rows = rng.choice(20, 6, replace=kind in ("repeated", "compiled"))
         sparse = tf.IndexedSlices(
-            tf.constant(rng.normal(size=(6, 3)), tf.float32), tf.constant(rows), [20, 3]
+            tf.constant(rng.normal(size=(6, 3)), tf.float32),
+            tf.constant(rows),
+            tf.constant([20, 3]),
         )
         gradient = tf.convert_to_tensor(sparse)
-        ours.apply([gradient if kind == "dense" else sparse, gradient], [table, dense])
+        apply(gradient if kind == "dense" else sparse, gradient)
         no_momentum.apply([gradient], [plain_table])
         adam.apply([gradient], [plain_dense])
     np.testing.assert_allclose(table.numpy(), plain_table.numpy(), atol=1e-5)

@@ -58,3 +58,11 @@ def test_ctrl_c_says_how_to_resume(tickets):
     assert "--resume" in said
     assert "Traceback" not in said
     assert len(list(Path("out").glob(".checkpoints/*.npz"))) == 1
+
+
+def test_stray_files_do_not_block_a_resume(tickets, capsys):
+    train_until_killed(tickets, 1, out="out", preset="fast", folds=0)
+    for name in ("notes.npz", "._0123456789abcdef.npz", "0123456789abcdef.npz"):
+        Path("out/.checkpoints", name).write_text("stray")
+    tfwpl.train(tickets, out="out", preset="fast", folds=0, resume=True)
+    assert "Resuming after epoch 1" in capsys.readouterr().err

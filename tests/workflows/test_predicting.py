@@ -99,3 +99,25 @@ def test_standard_input_stays_open(classifier, monkeypatch):
     gc.collect()
     assert not sys.stdin.closed
     assert json.loads(Path("out").read_text())["text"] == "Hi!"
+
+
+@pytest.mark.parametrize("header", ["", "text\n"])
+@pytest.mark.parametrize("layout", ["refund number {}, sorry", "pay {},000 now; or, else"])
+@pytest.mark.parametrize("plain", [0, 2])
+def test_one_column_with_unquoted_commas(classifier, header, layout, plain):
+    texts = ["my password"] * plain + [layout.format(n) for n in range(10)]
+    rows = predicted(classifier, "a.csv", header + "\n".join(texts))
+    assert [next(iter(row.values())) for row in rows] == texts
+
+
+def test_json_rows_without_the_text_are_named(classifier, capsys):
+    lines = '{"text": "refund"}\n{"body": "refund"}\n{"text": "reset"}'
+    assert len(predicted(classifier, "a.jsonl", lines, format="jsonl")) == 3
+    assert "no text in 1 row of a.jsonl (the first is row 2)" in capsys.readouterr().err
+
+
+def test_the_likeliest_labels(classifier):
+    (every,), (row,) = (predicted(classifier, "a.txt", "refund reset", top=k) for k in (None, 2))
+    likeliest = sorted(classifier.labels, key=lambda name: -float(every[f"{name}_probability"]))
+    assert [row["label_1"], row["label_2"], len(row)] == [*likeliest[:2], 8]
+    assert row["probability_2"] == every[f"{likeliest[1]}_probability"]

@@ -1,39 +1,58 @@
 """The one form that every source of labelled texts is read into."""
 
 import hashlib
+import itertools
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from tfwpl.data.fingerprints import Roles, text_keys
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.labels import label_key, usual_spellings
-from tfwpl.readers.rows import LabelledRows, Place
+from tfwpl.readers.labels import key_for, usual_spellings
+from tfwpl.readers.rows import MAX_LABELS, LabelledRows, Place
+from tfwpl.readers.spools import MappedTexts
 
-MAX_LABELS = 2_000
+_ROWS_A_DIGEST = 8 * 1024  # Whole bytes, once their flags are packed.
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Texts, and a boolean `(texts, labels)` matrix of the labels that each one has."""
+    """Texts, and a sparse `(texts, labels)` matrix of the labels that each one has."""
 
-    texts: list[str]
-    targets: np.ndarray
+    texts: Any  # A list; or, in `train` on a large file, `MappedTexts`.
+    flags: sparse.csr_array
     places: Sequence[Place] = ()  # Where each text is in its source.
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # Names; "" is no group.
     _keys: list[np.ndarray] = field(default_factory=list, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "flags", sparse.csr_array(self.flags, dtype=bool))
         if len(self.places) != len(self.texts):
             object.__setattr__(self, "places", range(1, len(self.texts) + 1))
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """The same as a boolean array. Training asks it of held-out rows, and not of the rest."""
+        return self.flags.toarray()
+
+    @property
+    def positives(self) -> np.ndarray:
+        """For each label."""
+        return np.bincount(self.flags.indices, minlength=self.flags.shape[1])
+
+    @property
+    def has_one_label_each(self) -> bool:
+        return bool((np.diff(self.flags.indptr) == 1).all())
 
     @property
     def keys(self) -> np.ndarray:
@@ -43,19 +62,20 @@ class Examples:
         return self._keys[0]
 
     def take(self, rows: np.ndarray) -> Self:
-        texts, places = [self.texts[row] for row in rows], [self.places[row] for row in rows]
+        rows, is_mapped = np.asarray(rows, int), isinstance(self.texts, MappedTexts)
+        texts = self.texts.take(rows) if is_mapped else [self.texts[row] for row in rows]
         weights, groups = (None if v is None else v[rows] for v in (self.weights, self.groups))
-        keys = [each[rows] for each in self._keys]
-        return type(self)(texts, self.targets[rows], places, weights, groups, keys)
+        places, keys = [self.places[row] for row in rows], [each[rows] for each in self._keys]
+        return type(self)(texts, self.flags[rows], places, weights, groups, keys)
 
     def __add__(self, other: Self) -> Self:
         weights, groups = (
             None if own is None else np.concatenate([own, more])
             for own, more in ((self.weights, other.weights), (self.groups, other.groups))
         )
-        targets, places = np.vstack([self.targets, other.targets]), [*self.places, *other.places]
+        flags, places = sparse.vstack([self.flags, other.flags]), [*self.places, *other.places]
         keys = list(map(np.append, self._keys, other._keys))
-        return type(self)(self.texts + other.texts, targets, places, weights, groups, keys)
+        return type(self)(self.texts + other.texts, flags, places, weights, groups, keys)
 
     @property
     def loss_weights(self) -> np.ndarray:
@@ -63,10 +83,16 @@ class Examples:
         return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
 
     def columns(self, columns: Sequence[int]) -> Self:
-        return replace(self, targets=self.targets[:, list(columns)])
+        """-1 is a label that no text has."""
+        blank = sparse.csr_array((len(self), 1), dtype=bool)
+        return replace(
+            self, flags=sparse.hstack([self.flags, blank], "csr")[:, np.array(columns, int)]
+        )
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(np.packbits(self.targets.ravel()).tobytes())
+        digest = hashlib.sha256()
+        for start in range(0, len(self), _ROWS_A_DIGEST):
+            digest.update(np.packbits(self.flags[start : start + _ROWS_A_DIGEST].toarray()).data)
         for text in self.texts:
             digest.update(json.dumps(text).encode())
         return digest.hexdigest()
@@ -99,11 +125,11 @@ def examples_of(rows: LabelledRows, column_of: Mapping[str, int], labels: int) -
     """A label that has no column is dropped."""
     check_label_count(labels)
     distinct = {names: number for number, names in enumerate(dict.fromkeys(rows.label_sets))}
-    targets = np.zeros((len(distinct), labels), bool)
-    for number, names in enumerate(distinct):
-        targets[number, [column_of[name] for name in names if name in column_of]] = True
+    columns = [sorted({column_of[name] for name in own if name in column_of}) for own in distinct]
+    flat, ends = list(itertools.chain(*columns)), np.cumsum([0, *map(len, columns)])
+    flags = sparse.csr_array((np.ones(len(flat), bool), flat, ends), (len(distinct), labels))
     numbers = np.fromiter(map(distinct.get, rows.label_sets), int, len(rows.texts))
-    return Examples(rows.texts, targets[numbers], rows.places, rows.weights, rows.groups)
+    return Examples(rows.texts, flags[numbers], rows.places, rows.weights, rows.groups)
 
 
 def corpus_of(rows: LabelledRows) -> Corpus:
@@ -114,7 +140,7 @@ def corpus_of(rows: LabelledRows) -> Corpus:
     for names, count in Counter(rows.label_sets).items():
         for name in names:
             counts[name] += count
-    usual = usual_spellings(counts)
+    usual = usual_spellings(counts, bool(rows.columns and rows.columns.get("codes")))
     columns = {label: column for column, label in enumerate(sorted(set(usual.values())))}
     examples = examples_of(rows, {name: columns[usual[name]] for name in usual}, len(columns))
     read = rows.notes, rows.columns, rows.records
@@ -123,18 +149,16 @@ def corpus_of(rows: LabelledRows) -> Corpus:
 
 def aligned(corpus: Corpus, examples: Examples, labels: Sequence[str]) -> Examples:
     """Some of a corpus's examples, with a column for each of `labels`, which it may lack."""
-    column_of = {label_key(label): column for column, label in enumerate(corpus.labels)}
-    targets = np.zeros((len(examples), len(labels)), bool)
-    for place, label in enumerate(labels):
-        if (column := column_of.get(label_key(label))) is not None:
-            targets[:, place] = examples.targets[:, column]
-    return replace(examples, targets=targets)
+    key = key_for([*corpus.labels, *labels])
+    column_of = {key(label): column for column, label in enumerate(corpus.labels)}
+    return examples.columns([column_of.get(key(label), -1) for label in labels])
 
 
 def foreign_labels(corpus: Corpus, known: Sequence[str]) -> list[str]:
     """A note on the corpus's labels that are not among `known`. Refuses if none of them is."""
-    keys = set(map(label_key, known))
-    foreign = [label for label in corpus.labels if label_key(label) not in keys]
+    key = key_for([*corpus.labels, *known])
+    keys = set(map(key, known))
+    foreign = [label for label in corpus.labels if key(label) not in keys]
     if foreign and len(foreign) == len(corpus.labels):
         raise InputError(
             f"The labels of {corpus.name} ({listing(foreign)}) are not those of the training data "

@@ -1,7 +1,10 @@
 """Dividing examples by their labels, keeping each group of them on one side."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from tfwpl.data.corpus import Examples
 from tfwpl.data.fingerprints import Roles
@@ -16,12 +19,11 @@ def group_numbers(examples: Examples) -> np.ndarray:
     return pd.factorize(numbers)[0]
 
 
-def pooled(groups: np.ndarray, flags: np.ndarray) -> np.ndarray:
-    """For each group, the flags that any of its rows has."""
-    found = np.zeros((groups.max(initial=-1) + 1, flags.shape[1]), bool)
-    rows, columns = np.nonzero(flags)
-    found[groups[rows], columns] = True
-    return found
+def rows_with(groups: np.ndarray, flags: Any) -> sparse.csr_array:
+    """For each group, how many of its rows have each flag."""
+    cells = sparse.coo_array(flags)
+    places, shape = (groups[cells.row], cells.col), (groups.max(initial=-1) + 1, cells.shape[1])
+    return sparse.coo_array((np.ones(cells.nnz, np.int32), places), shape).tocsr()
 
 
 def hold_out(
@@ -33,20 +35,20 @@ def hold_out(
     with an `earlier` role keeps it.
     """
     groups = group_numbers(examples)
-    targets = pooled(groups, examples.targets)
-    order = np.random.default_rng(seed).permutation(len(targets))
-    targets = targets[order]
-    strata = np.vstack([targets.T, ~targets.any(axis=1)])
-    held, placed = np.zeros((2, len(targets)), bool)
+    order = np.random.default_rng(seed).permutation(groups.max(initial=-1) + 1)
+    having = rows_with(groups, examples.flags)[order]
+    by_label = having.tocsc().sorted_indices()
+    strata = np.split(by_label.indices, by_label.indptr[1:-1])
+    strata.append(np.flatnonzero(np.diff(having.indptr) == 0))
+    held, placed = np.zeros((2, len(order)), bool)
     if earlier:
         roles = np.stack([np.isin(examples.keys, keys) for keys in earlier], axis=1)
-        learnt, held = pooled(groups, roles)[order].T
+        learnt, held = rows_with(groups, roles)[order].toarray().T > 0
         placed = learnt | held
-    for stratum in np.argsort(strata.sum(axis=1), kind="stable"):
-        members = strata[stratum]
-        quota = max(round(share * members.sum()), int(members.sum() > 1)) - held[members].sum()
-        held[np.flatnonzero(members & ~placed)[: max(quota, 0)]] = True
-        placed |= members
+    for members in sorted(strata, key=len):
+        quota = max(round(share * len(members)), int(len(members) > 1)) - held[members].sum()
+        held[members[~placed[members]][: max(quota, 0)]] = True
+        placed[members] = True
     is_held = held[np.argsort(order)][groups]
     return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
 
@@ -54,7 +56,7 @@ def hold_out(
 def deal_folds(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
     """The rows of each fold, stratified. There are no more folds than groups."""
     groups = group_numbers(examples)
-    parts = stratified_parts(pooled(groups, examples.targets), folds, seed)
+    parts = stratified_parts(rows_with(groups, examples.flags).toarray() > 0, folds, seed)
     dealt = [np.flatnonzero(np.isin(groups, part)) for part in parts if len(part)]
     # The first fold stops training early, so it is the one that has the most labels.
     return sorted(dealt, key=lambda rows: -examples.targets[rows].any(axis=0).sum())

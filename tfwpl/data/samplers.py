@@ -88,8 +88,12 @@ def recombined_epoch(
 
 
 # Each is called with the targets, the batch size, the reserved places and a generator.
-SAMPLERS: dict[str, Callable[[np.ndarray, int, int, np.random.Generator], list[np.ndarray]]] = {
+SAMPLERS: dict[
+    str, Callable[[sparse.csr_array, int, int, np.random.Generator], list[np.ndarray]]
+] = {
     "balanced": balanced_epoch,
-    "shuffled": lambda targets, size, _, rng: shuffled_epoch(len(targets), size, rng),
-    "recombination": lambda targets, size, _, rng: recombined_epoch(targets[:, 0], size, rng),
+    "shuffled": lambda targets, size, _, rng: shuffled_epoch(targets.shape[0], size, rng),
+    "recombination": lambda targets, size, _, rng: recombined_epoch(
+        targets.toarray()[:, 0], size, rng
+    ),
 }

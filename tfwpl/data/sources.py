@@ -2,6 +2,8 @@
 
 import difflib
 import os
+import tempfile
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 
 from tfwpl.corpora import CORPORA
 from tfwpl.data.corpus import Corpus, aligned, corpus_of, examples_of, foreign_labels
+from tfwpl.data.split_files import check_parts, joined, split_files
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.extras import read_groups, read_weights
@@ -18,6 +21,7 @@ from tfwpl.readers.in_memory import is_frame
 from tfwpl.readers.labelled_tables import read_labelled_table
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.lists import read_lists
+from tfwpl.readers.table_files import archive_members, explaining
 from tfwpl.readers.unlabelled import read_texts
 
 
@@ -34,8 +38,48 @@ def _with_test(corpus: Corpus, test: Corpus) -> Corpus:
     return replace(corpus, test=aligned(test, test.test or test.train, corpus.labels), notes=notes)
 
 
-def _read_folders(path: Path, encoding: str | None) -> Corpus:
-    """One subfolder a class, or `train` and `test` subfolders that each have those."""
+def _for_test(layout: Layout, corpus: Corpus) -> Layout:
+    return replace(layout, weight_column=None, group_column=None).like(corpus.columns)
+
+
+def _read_split_files(files: dict[str, list[Path]], layout: Layout) -> Corpus:
+    def read(part: str, layout: Layout) -> Corpus:
+        check_parts(files[part])
+        return joined([corpus_of(read_labelled_table(path, layout)) for path in files[part]])
+
+    corpus = read("train", layout)
+    others = listing([path.name for path in files["other"]])
+    notes = [f"Read only the train and test files, not {others}."] if others else []
+    try:
+        corpus = (
+            _with_test(corpus, read("test", _for_test(layout, corpus))) if files["test"] else corpus
+        )
+    except InputError as error:  # A competition's test file has no labels.
+        notes.append(f"Warning: {files['test'][0].name} is not used. {error}")
+    return replace(corpus, notes=[*corpus.notes, *notes])
+
+
+def _read_archive(path: Path, layout: Layout) -> Corpus | None:
+    """A zip of several files, as the folder that it unpacks to. None for any other file."""
+    with explaining(path.name):
+        if not (path.is_file() and zipfile.is_zipfile(path)):
+            return None
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as temporary:
+            if len(members := archive_members(archive) or ()) < 2:
+                return None
+            archive.extractall(folder := Path(temporary, path.stem), members)
+            while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
+                folder = inside[0]
+            if not (class_folders(folder) or split_files(folder)):
+                return None
+            return replace(_read_folders(folder, layout), name=path.stem)
+
+
+def _read_folders(path: Path, layout: Layout) -> Corpus:
+    """Train and test files, one subfolder a class, or `train` and `test` subfolders of those."""
+    if files := split_files(path):
+        return replace(_read_split_files(files, layout), name=path.resolve().name)
+    encoding = layout.encoding
     parts = {folder.name.lower(): folder for folder in class_folders(path)}
     if "train" not in parts or not class_folders(parts["train"]):
         return corpus_of(read_folder(path, encoding))
@@ -90,14 +134,14 @@ def _read_any(source: Any, layout: Layout, data_dir: StrPath | None) -> Corpus:
         return _read_built_in(str(source), data_dir)
     path = Path(source)
     if path.is_dir():
-        return _read_folders(path, layout.encoding)
+        return _read_folders(path, layout)
     if not path.exists():
         nearest = difflib.get_close_matches(str(source), list(CORPORA), n=1)
         hint = (
             f"Did you mean {nearest[0]!r}?" if nearest else f"The corpora are {listing(CORPORA)}."
         )
         raise InputError(f"There is no file or folder {source}. {hint}")
-    return corpus_of(read_labelled_table(path, layout))
+    return _read_archive(path, layout) or corpus_of(read_labelled_table(path, layout))
 
 
 def load_corpus(
@@ -117,5 +161,4 @@ def load_corpus(
     corpus = read_source(source, layout, data_dir)
     if test is None:
         return corpus
-    layout = replace(layout, weight_column=None, group_column=None).like(corpus.columns)
-    return _with_test(corpus, read_source(test, layout, data_dir))
+    return _with_test(corpus, read_source(test, _for_test(layout, corpus), data_dir))

@@ -12,11 +12,11 @@ from tfwpl.data.partitions import (
     deal_folds,
     group_numbers,
     hold_out,
-    pooled,
+    rows_with,
     texts_in_several_groups,
 )
 from tfwpl.errors import InputError, check_integer, listing, unknown
-from tfwpl.readers.labels import label_key
+from tfwpl.readers.labels import key_for
 
 VALIDATION_SHARE = 0.15
 TEST_SHARE = 0.2
@@ -88,30 +88,32 @@ def check_splitting(folds: int | str, min_examples: int) -> None:
 
 
 def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
-    column_of = {label_key(label): column for column, label in enumerate(corpus.labels)}
+    key = key_for(corpus.labels)
+    column_of = {key(label): column for column, label in enumerate(corpus.labels)}
+    for number, name in enumerate((corpus.columns or {}).get("class_names", ())):
+        if key(name) in column_of:  # A named class can still be asked for by its id.
+            column_of.setdefault(str(number), column_of[key(name)])
     for name in names:
-        if label_key(name) not in column_of:
+        if key(name) not in column_of:
             raise unknown("label", name, corpus.labels)
-    columns = [column_of[label_key(name)] for name in names]
+    columns = [column_of[key(name)] for name in names]
     if len(set(columns)) < len(columns):
         raise InputError(f"A positive label is given twice: {listing(names)}.")
     return columns
-
-
-def _one_each(targets: np.ndarray) -> bool:
-    return bool((targets.sum(axis=1) == 1).all())
 
 
 def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]:
     """Why each label that cannot be split cannot."""
     examples, reasons = corpus.train, {}
     groups = group_numbers(examples)
-    having = pooled(groups, examples.targets)
+    cells, size = rows_with(groups, examples.flags).tocoo(), np.bincount(groups)
+    having = np.bincount(cells.col, minlength=len(corpus.labels))
     # A customer may have rows of both kinds. A text that is listed twice has all its labels.
-    lacking = ~having if examples.groups is None else pooled(groups, ~examples.targets)
+    whole = cells.col if examples.groups is None else cells.col[cells.data == size[cells.row]]
+    lacking = len(size) - np.bincount(whole, minlength=len(corpus.labels))
     unit = "distinct texts" if examples.groups is None else "groups"
     for column in columns:
-        label, yes, no = corpus.labels[column], having[:, column].sum(), lacking[:, column].sum()
+        label, yes, no = corpus.labels[column], having[column], lacking[column]
         if not no:
             reasons[column] = f"every text has the label {label!r}, so there is only one class"
         elif min(yes, no) < fewest:
@@ -122,12 +124,12 @@ def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]
     return reasons
 
 
-def _automatic_folds(targets: np.ndarray) -> int:
+def _automatic_folds(examples: Examples) -> int:
     """Cross-validation costs a fit a fold, so it is for few positives, and little else to learn."""
-    positives = np.minimum(targets.sum(axis=0), (~targets).sum(axis=0))
-    if positives.min() >= 100 or (len(targets) > 2_000 and positives.sum() >= 200):
+    positives = np.minimum(examples.positives, len(examples) - examples.positives)
+    if positives.min() >= 100 or (len(examples) > 2_000 and positives.sum() >= 200):
         return 0
-    return 5 if len(targets) <= 1_000 else 3
+    return 5 if len(examples) <= 1_000 else 3
 
 
 def _without_weightless(corpus: Corpus) -> Corpus:
@@ -159,8 +161,8 @@ def _held_out_before(corpus: Corpus) -> int:
 
 def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
     """Their columns and, of two classes, the one that is not the output."""
-    counts = corpus.train.targets.sum(axis=0)
-    two_classes = len(corpus.labels) == 2 and _one_each(corpus.train.targets)
+    counts = corpus.train.positives
+    two_classes = len(corpus.labels) == 2 and corpus.train.has_one_label_each
     if positive or corpus.default_labels:
         columns = _named_columns(corpus, positive or corpus.default_labels or ())
     else:
@@ -199,7 +201,7 @@ def split_corpus(
     train = corpus.train.columns(usable)
     notes = [*corpus.notes, *_overlap(train, corpus.test)]
     validation = test = train.take(np.zeros(0, int))
-    count = _automatic_folds(train.targets) if folds == "auto" else int(folds)
+    count = _automatic_folds(train) if folds == "auto" else int(folds)
     if corpus.test is not None:
         test = corpus.test.columns(usable)
     elif folds in ("auto", 0) and (again := _held_out_before(corpus)):
@@ -209,20 +211,20 @@ def split_corpus(
         train, test = hold_out(train, TEST_SHARE, seed)
     if count:
         dealt = deal_folds(train, count, seed)
-        needing_both = [np.delete(train.targets, rows, axis=0) for rows in dealt]
+        needing_both = [train.take(np.delete(np.arange(len(train)), rows)) for rows in dealt]
     else:
         dealt, (train, validation) = [], hold_out(train, VALIDATION_SHARE, seed)
-        needing_both = [train.targets, validation.targets]
+        needing_both = [train, validation]
 
-    for targets in needing_both:
-        for place in np.flatnonzero(targets.all(axis=0) | ~targets.any(axis=0)):
+    for part in needing_both:
+        for place in np.flatnonzero(np.isin(part.positives, (0, len(part)))):
             label = corpus.labels[usable[place]]
             reasons[usable[place]] = f"{label!r} has too few examples to split beside the others"
     kept = [place for place, column in enumerate(usable) if column not in reasons]
     if reasons and (positive or not kept):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
     if reasons:
-        counts = corpus.train.targets.sum(axis=0)
+        counts = corpus.train.positives
         left_out = [f"{corpus.labels[column]} ({counts[column]})" for column in reasons]
         unit = "distinct texts" if train.groups is None else "groups"
         notes.append(
@@ -231,7 +233,7 @@ def split_corpus(
         )
 
     # Classes stay exclusive when a few rare ones are left out, but not when the user picks some.
-    exclusive = len(kept) > 1 and _one_each(corpus.train.targets[:, columns])
+    exclusive = len(kept) > 1 and corpus.train.columns(columns).has_one_label_each
     labels = [corpus.labels[usable[place]] for place in kept]
     train, validation, test = (part.columns(kept) for part in (train, validation, test))
     chosen = labels if positive else []

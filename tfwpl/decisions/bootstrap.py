@@ -6,26 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tfwpl.decisions.figures import MACRO_FIGURES
+from tfwpl.decisions.figures import MACRO_FIGURES, band_figures
 from tfwpl.decisions.proportions import share_interval
 
 _RESAMPLES = 500
 _RESAMPLES_AT_ONCE, _WEIGHTS_AT_ONCE = 50, 2**24
 Interval = tuple[float, float] | None
-
-
-def _figures(positives: np.ndarray, negatives: np.ndarray, flagged: int) -> dict[str, np.ndarray]:
-    """Figures from `(resamples, bands)` counts, best band first, the first `flagged` flagged."""
-    hits, alarms = positives.cumsum(axis=1), negatives.cumsum(axis=1)
-    total = hits[:, -1]
-    right, wrong = positives[:, :flagged].sum(axis=1), negatives[:, :flagged].sum(axis=1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return {
-            "auc": (negatives * (hits - positives / 2)).sum(axis=1) / (total * alarms[:, -1]),
-            "average_precision": (positives * hits / np.maximum(hits + alarms, 1)).sum(axis=1)
-            / total,
-            "f1": np.where(total > 0, 2 * right / (total + right + wrong), np.nan),
-        }
 
 
 def _bands(truth: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.ndarray, int]:
@@ -52,7 +38,7 @@ def intervals(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[s
     rng, rounds = np.random.default_rng(0), []
     for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
         drawn = [rng.poisson(side, (_RESAMPLES_AT_ONCE, len(side))) for side in counts]
-        rounds.append(_figures(drawn[0], drawn[1], flagged))
+        rounds.append(band_figures(drawn[0], drawn[1], flagged))
     found = {key: _percentiles(np.concatenate([each[key] for each in rounds])) for key in rounds[0]}
     hits, alarms = (side[:flagged].sum() for side in counts)
     for name, total in (("precision", hits + alarms), ("recall", truth.sum())):
@@ -88,7 +74,7 @@ def resampled_figures(
             shape = 2 * band.max() + 2, len(weights)
             members = sparse.coo_array((np.ones(len(band), "f"), (2 * band + truth, groups)), shape)
             counts = (members.tocsr() @ weights).T.astype(float)
-            labels.append(_figures(counts[:, 1::2], counts[:, ::2], flagged))
+            labels.append(band_figures(counts[:, 1::2], counts[:, ::2], flagged))
         rounds.append({name: np.array([each[name] for each in labels]) for name in MACRO_FIGURES})
     return {name: np.hstack([each[name] for each in rounds]) for name in MACRO_FIGURES}
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from tfwpl.arrays import to_numpy
 from tfwpl.decisions.arrays import read_arrays
@@ -11,6 +12,7 @@ from tfwpl.decisions.outliers import robust_fit
 
 # The nearest that float32 gets to 0 and 1, for taking the log-odds of a saturated probability.
 PROBABILITY_RANGE = (1e-37, 1.0 - 2.0**-24)
+_MOST_STEPS = 100
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -56,21 +58,34 @@ def platt(y: np.ndarray, x: np.ndarray, weights: np.ndarray | None = None) -> tu
 
 
 def _likeliest_line(y: np.ndarray, x: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    from sklearn.linear_model import LogisticRegression
-
     # Platt's softened targets keep the slope finite when the classes separate.
     positives, negatives = weights @ y, weights @ (1 - y)
     soft = y * (positives + 1) / (positives + 2) + (1 - y) / (negatives + 2)
-    centre, spread = x.mean(), x.std() or 1.0
-    fitted = LogisticRegression(C=1e8, tol=1e-9, max_iter=1000).fit(
-        np.tile((x - centre) / spread, 2)[:, None],
-        np.repeat([1, 0], len(x)),
-        sample_weight=np.concatenate([soft * weights, (1 - soft) * weights]),
+    centre, spread, base_rate = (
+        x.mean(),
+        x.std() or 1.0,
+        _log_odds(np.average(soft, weights=weights)),
     )
-    slope = fitted.coef_.item() / spread
-    if slope <= 0:  # Scores no better than chance must not be turned upside down.
-        return 0.0, float(_log_odds(np.average(soft, weights=weights)))
-    return float(slope), float(fitted.intercept_.item() - slope * centre)
+    features, line = np.stack([(x - centre) / spread, np.ones(len(x))]), np.array([0.0, base_rate])
+
+    def cost(line: np.ndarray) -> float:
+        return weights @ (np.logaddexp(0, logits := line @ features) - soft * logits)
+
+    # Newton's method. On two numbers, scikit-learn's checks would take ten times as long.
+    lowest = cost(line)
+    for _ in range(_MOST_STEPS):
+        p = special.expit(line @ features)
+        gradient = features @ (weights * (p - soft))
+        curve = (features * (weights * p * (1 - p))) @ features.T + 1e-9 * np.eye(2)
+        step = np.linalg.solve(curve, gradient)
+        if not gradient @ step > 1e-11 * lowest:
+            break
+        while (tried := cost(line - step)) > lowest:
+            step /= 2
+        line, lowest = line - step, tried
+    if line[0] <= 0:  # Scores no better than chance must not be turned upside down.
+        return 0.0, float(base_rate)
+    return float(line[0] / spread), float(line[1] - line[0] / spread * centre)
 
 
 def look_like_probabilities(scores: np.ndarray) -> bool:

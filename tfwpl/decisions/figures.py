@@ -36,14 +36,30 @@ def macro_average_precision(targets: np.ndarray, scores: np.ndarray) -> float:
     return float(np.mean((precision * truth).sum(axis=1) / truth.sum(axis=1)))
 
 
-def label_figures(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Any]:
-    from sklearn.metrics import average_precision_score, roc_auc_score
+def band_figures(
+    positives: np.ndarray, negatives: np.ndarray, flagged: int
+) -> dict[str, np.ndarray]:
+    """Figures from `(resamples, bands)` counts, best band first, the first `flagged` flagged."""
+    hits, alarms = positives.cumsum(axis=1), negatives.cumsum(axis=1)
+    total = hits[:, -1]
+    right, wrong = positives[:, :flagged].sum(axis=1), negatives[:, :flagged].sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "auc": (negatives * (hits - positives / 2)).sum(axis=1) / (total * alarms[:, -1]),
+            "average_precision": (positives * hits / np.maximum(hits + alarms, 1)).sum(axis=1)
+            / total,
+            "f1": np.where(total > 0, 2 * right / (total + right + wrong), np.nan),
+        }
 
+
+def label_figures(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Any]:
+    tie = np.unique(-scores, return_inverse=True)[1]
+    ranking = band_figures(np.bincount(tie, truth)[None], np.bincount(tie, ~truth)[None], 0)
     flagged = scores >= threshold
     hits, positives = int((flagged & truth).sum()), int(truth.sum())
     return {
-        "auc": float(roc_auc_score(truth, scores)) if 0 < positives < len(truth) else None,
-        "average_precision": float(average_precision_score(truth, scores)) if positives else None,
+        "auc": ranking["auc"].item() if 0 < positives < len(truth) else None,
+        "average_precision": ranking["average_precision"].item() if positives else None,
         "f1": ratio(2 * hits, positives + flagged.sum()) if positives else None,
         "precision": ratio(hits, flagged.sum()),
         "recall": ratio(hits, positives),

@@ -1,8 +1,10 @@
 """Choosing the devices, the precision and the compiler."""
 
+import contextlib
 import functools
 import json
 import os
+from collections.abc import Iterator
 
 import tensorflow as tf
 
@@ -26,6 +28,24 @@ def resolve_precision(precision: str) -> str:
     return (
         "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
     )
+
+
+@contextlib.contextmanager
+def true_float32() -> Iterator[None]:
+    """Recent GPUs round float32 products to 10 bits, and a server's scores would differ."""
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(before)
+
+
+def _share_gpu_memory() -> None:
+    """Otherwise TensorFlow takes it all. Once a GPU is in use or set up, it is left as it is."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        with contextlib.suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
 
 
 def wants_xla(strategy: tf.distribute.Strategy) -> bool:
@@ -53,6 +73,7 @@ def _join_cluster() -> tf.distribute.Strategy:
 @functools.cache  # Two strategies in one process would number their collectives alike.
 def make_strategy(name: str) -> tf.distribute.Strategy:
     """Call this before any TensorFlow op runs: workers cannot join a cluster afterwards."""
+    _share_gpu_memory()
     if name == "multi-worker":
         return _join_cluster()
     if name == "mirrored":

@@ -28,17 +28,23 @@ def _token_batches(
     tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]
 ) -> tf.data.Dataset:
     """`(ids, targets, weights)` for each batch of row numbers, padded to its longest text."""
-    targets, weights = examples.targets, examples.loss_weights.astype(np.float32)
+    targets, weights = examples.flags, examples.loss_weights.astype(np.float32)
 
     def batch(step: int) -> tuple[np.ndarray, ...]:
         rows = plan[step]
-        return tokens.padded(rows), targets[rows].astype(np.float32), weights[rows]
+        return tokens.padded(rows), targets[rows].toarray().astype(np.float32), weights[rows]
 
     return from_python(batch, len(plan), *_signature(targets.shape[1])).prefetch(2)
 
 
 def _signature(outputs: int) -> list[tf.TensorSpec]:
     return [IDS, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
+
+
+def compiled_width(tokens: tf.Tensor) -> tf.Tensor:
+    """XLA compiles once for each shape, so there are four widths up to 512 tokens."""
+    widths = tf.constant([64 * 2**n for n in range(25)])
+    return tf.reduce_min(tf.where(widths >= tokens, widths, widths[-1]))
 
 
 class Learner:
@@ -63,9 +69,9 @@ class Learner:
         ]
 
         self.uses_xla = devices.wants_xla(strategy) and self.model.supports_jit
-        self._gradients: Any = self._loss_and_gradients
+        self._update: Any = self._descend
         if self.uses_xla:
-            self._gradients = tf.function(self._gradients, jit_compile=True, autograph=False)
+            self._update = tf.function(self._descend, jit_compile=True, autograph=False)
         signature = _signature(objective.outputs)
         self.step = tf.function(self._step, input_signature=signature, autograph=False)
 
@@ -74,30 +80,35 @@ class Learner:
         """All that changes in training, the dropout generators' states included."""
         return [*self.model.variables, *self.optimizer.variables]
 
-    def reset(self, values: Sequence[Any], targets: np.ndarray) -> None:
+    def reset(self, values: Sequence[Any], train: Examples) -> None:
         """Start from these values of the model's variables."""
         for variable, start in zip(self.model.variables, values, strict=True):
             variable.assign(np.asarray(start))
         for variable, start in zip(self.optimizer.variables, self._optimizer_at_start, strict=True):
             variable.assign(np.full(variable.shape, start, variable.dtype))
-        self._imbalance.assign(((~targets).sum(axis=0) / targets.sum(axis=0)).astype(np.float32))
+        self._imbalance.assign(
+            ((len(train) - train.positives) / train.positives).astype(np.float32)
+        )
 
     def train(self, tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]) -> float:
         """Take a step on each batch of the plan, and return the mean loss."""
-        batches = _token_batches(tokens, examples, plan)
+        if self.uses_xla and len(plan[-1]) < len(plan[0]):  # It would be one more shape.
+            plan = [*plan[:-1], np.concatenate([plan[-1], plan[0][len(plan[-1]) :]])]
+        batches, total = _token_batches(tokens, examples, plan), tf.constant(0, tf.float64)
         with progress(iterable=batches, total=len(plan), desc=self.model.name, unit="batch") as bar:
-            return float(np.mean([self.step(*batch).numpy() for batch in bar]))
+            for batch in bar:  # Fetching each loss would make the host wait for a GPU.
+                total += self.step(*batch)
+        return float(total) / len(plan)
 
-    def _loss_and_gradients(
-        self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor
-    ) -> tuple[tf.Tensor, list[Any]]:
+    def _descend(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             logits = self.model(ids, training=True)
             weights = weights if self._objective.weighted else None
             loss = self._objective.loss(Batch(targets, logits, weights, self._imbalance.value()))
             scaled = self.optimizer.scale_loss(loss * self._objective.scale)
-        gradients = tape.gradient(scaled, self.model.trainable_variables)
-        return loss, list(map(tf.convert_to_tensor, gradients)) if self.uses_xla else gradients
+        variables = self.model.trainable_variables
+        self.optimizer.apply(tape.gradient(scaled, variables), variables)
+        return loss
 
     def _replica_step(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         if devices.is_distributed(self._strategy):
@@ -105,12 +116,10 @@ class Learner:
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
             stride = self._strategy.num_replicas_in_sync
             ids, targets, weights = (each[replica::stride] for each in (ids, targets, weights))
-        if self.uses_xla:  # XLA compiles once for each shape, so allow few.
-            ids = tf.pad(ids, [[0, 0], [0, -tf.shape(ids)[1] % 64]])
-        loss, gradients = self._gradients(ids, targets, weights)
-        self.optimizer.apply(gradients, self.model.trainable_variables)
-        return loss
+        if self.uses_xla:
+            ids = tf.pad(ids, [[0, 0], [0, compiled_width(tf.shape(ids)[1]) - tf.shape(ids)[1]]])
+        return self._update(ids, targets, weights)
 
     def _step(self, *batch: tf.Tensor) -> tf.Tensor:
         losses = self._strategy.run(self._replica_step, batch)
-        return self._strategy.reduce("sum", losses, axis=None)
+        return tf.cast(self._strategy.reduce("sum", losses, axis=None), tf.float64)

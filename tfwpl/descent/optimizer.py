@@ -14,13 +14,23 @@ def _distinct_rows(gradient: Any) -> tuple[tf.Tensor, tf.Tensor]:
     return rows, tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
 
 
+def _rows_in_place(gradient: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    """The same with fixed shapes, for XLA: a row's sum is at its first place, and zeros follow."""
+    if not isinstance(gradient, tf.IndexedSlices):
+        return _distinct_rows(gradient)
+    rows, count = gradient.indices, tf.size(gradient.indices)
+    first = tf.math.unsorted_segment_min(tf.range(count), rows, gradient.dense_shape[0])
+    return rows, tf.math.unsorted_segment_sum(gradient.values, tf.gather(first, rows), count)
+
+
 class RowAdam(keras.optimizers.Optimizer):
     """Adam, but for two tables that are indexed by token and are updated only where used.
 
     `embeddings` follow `keras.optimizers.Adam(beta_1=0)`. Without momentum a row that has no
     gradient does not move, and its second moment only decays. Rather than shrink every old term,
     this lets the new ones grow, which turns the update into Adagrad's fused sparse kernel.
-    `distinct` promises that their gradient never lists a row twice.
+    `distinct` promises that their gradient never lists a row twice, and `compiled` keeps to the ops
+    and fixed shapes of XLA.
 
     `linear` has one second moment a column, that of the whole column's length. A moment for each
     word would move a word seen once as far as one seen daily, and a linear model then overfits.
@@ -37,9 +47,11 @@ class RowAdam(keras.optimizers.Optimizer):
         embeddings: keras.Variable | None = None,
         linear: keras.Variable | None = None,
         distinct: bool = False,
+        compiled: bool = False,
     ) -> None:
         super().__init__(learning_rate=learning_rate)
         self._embeddings_id, self._linear_id, self._distinct = id(embeddings), id(linear), distinct
+        self._compiled, self._rows = compiled, _rows_in_place if compiled else _distinct_rows
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
@@ -65,7 +77,7 @@ class RowAdam(keras.optimizers.Optimizer):
             self._update_embeddings(gradient, variable, velocity, step, rate)
         elif self._ids[index] == self._linear_id:
             rate = tf.minimum(rate, self.FASTEST_LINEAR_RATE)
-            rows, values = _distinct_rows(gradient)
+            rows, values = self._rows(gradient)
             squared_length = tf.reduce_sum(tf.square(values), axis=0)
             second = self.BETA_2 * velocity + (1.0 - self.BETA_2) * squared_length
             velocity.assign(second)
@@ -98,7 +110,7 @@ class RowAdam(keras.optimizers.Optimizer):
         if self._distinct and isinstance(gradient, tf.IndexedSlices):
             rows, values = gradient.indices, gradient.values
         else:
-            rows, values = _distinct_rows(gradient)
+            rows, values = self._rows(gradient)
 
         def rescale() -> bool:
             velocity.assign(velocity * self.BETA_2**self.RESCALE_EVERY)
@@ -107,11 +119,18 @@ class RowAdam(keras.optimizers.Optimizer):
         age = tf.cast((self.iterations + 1) % self.RESCALE_EVERY, tf.float32)
         tf.cond(tf.equal(age, 0), rescale, lambda: False)
         growth = self.BETA_2 ** (-age / 2)
-        tf.raw_ops.ResourceSparseApplyAdagradV2(
-            var=variable.handle,
-            accum=velocity.handle,
-            lr=rate * tf.sqrt((1.0 - self.BETA_2**step) / (1.0 - self.BETA_2)),
-            epsilon=self.EPSILON * growth / (1.0 - self.BETA_2) ** 0.5,
-            grad=values * growth,
-            indices=rows,
-        )
+        rate *= tf.sqrt((1.0 - self.BETA_2**step) / (1.0 - self.BETA_2))
+        epsilon, values = self.EPSILON * growth / (1.0 - self.BETA_2) ** 0.5, values * growth
+        if self._compiled:
+            velocity.scatter_add(tf.IndexedSlices(tf.square(values), rows))
+            steps = rate * values / (tf.sqrt(tf.gather(velocity, rows)) + epsilon)
+            variable.scatter_sub(tf.IndexedSlices(steps, rows))
+        else:
+            tf.raw_ops.ResourceSparseApplyAdagradV2(
+                var=variable.handle,
+                accum=velocity.handle,
+                lr=rate,
+                epsilon=epsilon,
+                grad=values,
+                indices=rows,
+            )

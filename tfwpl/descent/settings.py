@@ -1,8 +1,10 @@
 """The settings that all the branches of a run descend by."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from tfwpl.data.samplers import SAMPLERS
 from tfwpl.descent.methods import METHODS, Batch
@@ -52,7 +54,9 @@ class DescentSettings:
     def loss(self, batch: Batch) -> Tensor:
         return METHODS[self.method].loss(self, batch)
 
-    def plan_epoch(self, targets: np.ndarray, seed: int, epoch: int) -> list[np.ndarray]:
+    def plan_epoch(self, targets: Any, seed: int, epoch: int) -> list[np.ndarray]:
         """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""
         rng = np.random.default_rng([seed, epoch])
-        return SAMPLERS[self.batches](targets, self.batch_size, self.min_positives, rng)
+        return SAMPLERS[self.batches](
+            sparse.csr_array(targets), self.batch_size, self.min_positives, rng
+        )

@@ -22,7 +22,7 @@ class WordBranch(Branch):
 
     def __init__(self, job: Job, options: WordOptions) -> None:
         self.job, self.outputs = job, len(job.splits.labels)
-        self.words = Words.of(job, options.max_tokens, options.max_words)
+        self.words = Words.of(job, options.max_tokens, options.max_words, options.folding)
         self.notes = self.words.notes
         weighted = job.splits.train.weights is not None
         objective = Objective(job.settings.loss, self.outputs, weighted, job.loss_weight)
@@ -48,11 +48,12 @@ class WordBranch(Branch):
         self._tokens = self.words.encode(splits.train.texts)
         # The vocabulary also has the words of a held-out fold. A served model would not know those.
         self._as_known = np.full(self.words.tokenizer.size, UNKNOWN, np.int32)
-        self._as_known[self._tokens.ids], self._as_known[PADDING] = self._tokens.ids, PADDING
-        self.learner.reset(self._plain_model(seed).variables, splits.train.targets)
+        for ids in (*np.array_split(self._tokens.ids, len(self._tokens.ids) // 2**22 + 1), PADDING):
+            self._as_known[ids] = ids
+        self.learner.reset(self._plain_model(seed).variables, splits.train)
 
     def train_epoch(self, epoch: int) -> Epoch:
-        plan = self.job.settings.plan_epoch(self._train.targets, self._seed, epoch)
+        plan = self.job.settings.plan_epoch(self._train.flags, self._seed, epoch)
         loss = self.learner.train(self._tokens, self._train, plan)
         if self.scorer is not self.learner.model:
             keep = self.job.settings.averaging * (epoch > 1)

@@ -11,7 +11,7 @@ import numpy as np
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, check_integer, check_number
 from tfwpl.models.branch import NO_WORDS, Job
-from tfwpl.text.tokenizer import FIRST_WORD, Tokenizer, Tokens
+from tfwpl.text.tokenizer import FIRST_WORD, FOLDING, Tokenizer, Tokens, check_folding
 
 _TEXTS_A_CALL = 128
 
@@ -21,19 +21,21 @@ class WordOptions:
     max_tokens: int = 512
     max_words: int = 50_000
     word_dropout: float = 0.0
+    folding: int = FOLDING
 
     def __post_init__(self) -> None:
         check_integer("max_tokens", self.max_tokens, 1)
         check_integer("max_words", self.max_words, 1)
         check_number("word_dropout", self.word_dropout, at_least=0, below=1)
+        check_folding(self.folding)
 
 
 class Words:
     """A vocabulary from the training texts, and the ids of all three parts."""
 
-    def __init__(self, splits: Splits, max_tokens: int, max_words: int) -> None:
+    def __init__(self, splits: Splits, max_tokens: int, max_words: int, folding: int) -> None:
         self.tokenizer = Tokenizer.from_texts(
-            splits.train.texts, max_tokens=max_tokens, max_words=max_words
+            splits.train.texts, max_tokens=max_tokens, max_words=max_words, folding=folding
         )
         if not self.tokenizer.vocabulary:
             raise InputError(NO_WORDS)
@@ -45,10 +47,9 @@ class Words:
         self._in_graph: tuple[Any, Any] = None, None
 
     @classmethod
-    def of(cls, job: Job, max_tokens: int, max_words: int) -> Self:
-        return job.once(
-            ("words", max_tokens, max_words), lambda: cls(job.splits, max_tokens, max_words)
-        )
+    def of(cls, job: Job, max_tokens: int, max_words: int, folding: int = FOLDING) -> Self:
+        options = max_tokens, max_words, folding
+        return job.once(("words", *options), lambda: cls(job.splits, *options))
 
     def encode(self, texts: Sequence[str]) -> Tokens:
         known = (tokens for part, tokens in self._known if part is texts)
@@ -58,7 +59,7 @@ class Words:
         """`function` of the padded ids, a few texts at a time."""
         tokens = self.encode(texts)
         calls = np.array_split(np.arange(tokens.count), tokens.count // _TEXTS_A_CALL + 1)
-        return np.concatenate([function(tokens.padded(rows)) for rows in calls])
+        return np.concatenate([np.array(function(tokens.padded(rows))) for rows in calls])
 
     def in_graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
         """The ids. A graph tokenises once, for all the branches that ask."""

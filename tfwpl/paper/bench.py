@@ -26,7 +26,8 @@ class _Bench:
     def __init__(
         self, corpus: str, epochs: int | None, embeddings: StrPath, data_dir: StrPath | None
     ) -> None:
-        self.settings = make_settings("paper", epochs=epochs, precision="float32")
+        # The tokenizer that existing results were made with. Nothing here is exported.
+        self.settings = make_settings("paper", epochs=epochs, precision="float32", folding=1)
         self.splits = split_corpus(load_corpus(corpus, data_dir=data_dir))
         vector_file = locate_vectors(embeddings, data_dir)
         self._new_trainer = partial(

@@ -1,7 +1,9 @@
 """Working out which columns hold the text and which the labels."""
 
+import itertools
 import re
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 from tfwpl.errors import InputError, listing, unknown
@@ -51,11 +53,16 @@ def row_texts(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list
 
 
 def _values(table: Table, rows: Sequence[Row], column: str) -> list[Any]:
-    return [cell for cell in table.cells(rows, column) if cell_text(cell).strip()]
+    cells = table.cells(rows, column)
+    return [cell for cell in cells if (cell if type(cell) is str else cell_text(cell)).strip()]
+
+
+def _first_filled(table: Table, rows: Sequence[Row], column: str) -> list[Any]:
+    return list(itertools.islice(filter(None, table.cells(rows, column)), 9))
 
 
 def _is_prose(values: list[Any]) -> bool:
-    texts = [value for value in values if isinstance(value, str)]
+    texts = [value for value in values if isinstance(value, str) and len(value) > 4]
     # Three words, or a run of a script that has no spaces.
     wordy = re.compile(r"[^\W\d]{2}\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{5}")
     return sum(bool(wordy.search(text[:300])) for text in texts) > len(values) / 2 and (
@@ -63,9 +70,18 @@ def _is_prose(values: list[Any]) -> bool:
     )
 
 
+def _could_be_labels(cell: Any) -> bool:
+    """Not an embedding, a list of spans, or a record of other things."""
+    if isinstance(cell, dict):
+        return all(
+            isinstance(flag, Real | None) and 0 <= float(flag or 0) <= 1 for flag in cell.values()
+        )
+    return all(isinstance(item, str | int) or item in (0, 1, None) for item in cell)
+
+
 def _is_categorical(values: list[Any], rows: int) -> bool:
-    if any(isinstance(value, list) for value in values):
-        return True
+    if nested := [value for value in values if isinstance(value, list | tuple | set | dict)]:
+        return any(nested) and all(map(_could_be_labels, nested[:100]))
     return 2 <= len(set(map(label_key, set(map(cell_text, values))))) <= max(rows / 3, 2)
 
 
@@ -85,7 +101,10 @@ def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
 def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] = ()) -> list[str]:
     free = [column for column in table.columns if column not in taken]
     named = _with_names(free, TEXT_NAMES)
-    prose = [column for column in free if _is_prose(_values(table, rows, column))]
+    if named[1:]:  # Such as doccano's list of comments, beside its text.
+        named = [c for c in named if any(type(v) is str for v in _values(table, rows, c))] or named
+    labels = set(_with_names(free, LABEL_NAMES))
+    prose = [c for c in free if c not in labels and _is_prose(_values(table, rows, c))]
     if len(named) == 1 and (named[0] in prose or not prose):
         titles = _with_names(free, TITLE_NAMES)
         # A "subject" with a few values is a category, and may be the label under another name.
@@ -105,17 +124,20 @@ def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] 
     raise _ask(table, "text", list(dict.fromkeys(named + prose)))
 
 
-def _infer_label_columns(table: Table, rows: Sequence[Row], taken: Sequence[str]) -> list[str]:
+def _infer_label_columns(
+    table: Table, rows: Sequence[Row], every_row: Sequence[Row], taken: Sequence[str]
+) -> list[str]:
     free = [column for column in table.columns if column not in taken]
     named = _with_names(free, LABEL_NAMES)
     if len(named) == 1 and name_key(named[0]) not in _WEAK_NAMES:
         return named
-    values = {column: _values(table, rows, column) for column in free}
+    # A sparse column may be blank in all of a sample.
+    values = {c: _values(table, rows, c) or _first_filled(table, every_row, c) for c in free}
     candidates = [column for column in free if _is_categorical(values[column], len(rows))]
     flags = [
         column
         for column in free
-        if values[column] and all(truth(cell_text(value)) is not None for value in values[column])
+        if values[column] and None not in map(truth, set(map(cell_text, values[column])))
     ]
     # A column called "topic" may be just one of several 0/1 labels.
     if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
@@ -158,10 +180,14 @@ def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]
     return columns
 
 
-def label_columns(table: Table, rows: Sequence[Row], layout: Layout, texts: list[str]) -> list[str]:
+def label_columns(
+    table: Table, rows: Sequence[Row], every_row: Sequence[Row], layout: Layout, texts: list[str]
+) -> list[str]:
     extras = extra_columns(table, layout)
     taken = [*texts, *extras.values()]
-    columns = stated_columns(table, layout, "label") or _infer_label_columns(table, rows, taken)
+    columns = stated_columns(table, layout, "label") or _infer_label_columns(
+        table, rows, every_row, taken
+    )
     for kind, column in extras.items():
         if column in columns:
             raise InputError(f"The column {column!r} cannot be both {kind} and label.")

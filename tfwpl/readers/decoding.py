@@ -1,7 +1,9 @@
 """From bytes to lines of text."""
 
+import bz2
 import gzip
 import io
+import lzma
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -12,24 +14,37 @@ from tfwpl.errors import InputError
 MAX_ROW_BYTES = SAMPLE_BYTES = 16 * 2**20
 # Likeliest first. The last two have no mark, and without a NUL would fit any short text.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
+_COMPRESSIONS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
 def peek(stream: Any, size: int = SAMPLE_BYTES) -> tuple[bytes, IO[bytes]]:
-    """The content's first bytes, and a stream of all of it, out of any gzip."""
+    """The content's first bytes, and a stream of all of it, out of any compression."""
     stream = io.BufferedReader(stream, size)
     head = stream.peek()
     if len(head) == size:  # End at a line, so as to cut no character. UTF-16's is even.
-        head = head[: head.rfind(b"\n") + 1 or None]
+        head = head[: head.rfind(b"\n") + 1 or head.rfind(b'"') + 1 or None]
         head = head[: len(head) - len(head) % 2 * (b"\0" in head)]
-    return peek(gzip.open(stream), size) if head.startswith(b"\x1f\x8b") else (head, stream)
+    for mark, unpack in _COMPRESSIONS.items():
+        if head.startswith(mark):
+            return peek(unpack(stream), size)
+    return head, stream
 
 
-def too_long(name: str, place: str) -> InputError:
-    return InputError(f"{place} of {name} is over the limit of {MAX_ROW_BYTES // 2**20} MiB a row.")
+def too_long(name: str, place: str, limit: int = MAX_ROW_BYTES) -> InputError:
+    return InputError(f"{place} of {name} is over the limit of {limit // 2**20} MiB a row.")
 
 
 def read_lines(
-    head: bytes, stream: IO[bytes], name: str, encoding: str | None, notes: list[str]
+    head: bytes,
+    stream: IO[bytes],
+    name: str,
+    encoding: str | None,
+    notes: list[str],
+    longest: int = MAX_ROW_BYTES,
 ) -> Iterator[str]:
     """Lines with their endings. A guess that could be wrong is added to `notes`."""
     advice = "Name its encoding with --encoding, such as cp1251, gbk or shift_jis."
@@ -43,10 +58,10 @@ def read_lines(
     number = 0
     try:
         text = io.TextIOWrapper(stream, encoding, newline="")
-        while line := text.readline(MAX_ROW_BYTES + 1):
+        while line := text.readline(longest + 1):
             number += 1
-            if len(line) > MAX_ROW_BYTES:
-                raise too_long(name, f"Line {number:,}")
+            if len(line) > longest:
+                raise too_long(name, f"Line {number:,}", longest)
             yield line.removeprefix("\ufeff")  # Joined files have a mark each.
     except LookupError as error:
         raise InputError(f"There is no encoding {encoding!r}.") from error

@@ -5,31 +5,55 @@ import itertools
 import re
 import statistics
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import clevercsv
 
 from tfwpl.errors import InputError
 from tfwpl.readers.decoding import MAX_ROW_BYTES
+from tfwpl.readers.headers import TEXT_NAMES, has_names, name_key
+from tfwpl.readers.layout import Layout
 from tfwpl.readers.tables import SAMPLE_ROWS, Row, Table
 
 _DELIMITERS = ",;\t|"
-IsHeader = Callable[[Sequence[str]], bool]
+_ALL_QUOTED = re.compile(r'"[^"]*"([,;\t]"[^"]*")+\s*')
 
 
-def _dialect(top: list[str], usual: str, is_header: IsHeader) -> tuple[str, int]:
+def _are_sentences(rows: list[list[str]], layout: Layout) -> bool:
+    """Whether the cells that a comma or a semicolon made are parts of one text a row."""
+    if len(rows[0]) == 1 and name_key(rows[0][0]) in {
+        *TEXT_NAMES,
+        *map(name_key, layout.header_names),
+    }:
+        return layout.texts_only
+    wide, widths = [row for row in rows if row[1:]], Counter(map(len, rows))
+    is_told = any(map(str.isdecimal, layout.text_column)) or (layout.header and rows[0][1:])
+    numbered = [str(n) for n in range(1, len(wide[0]) + 1)]
+    as_trained = len(widths) == 1 and layout.trained.get("all_columns") == numbered
+    has_ids = all(re.fullmatch(r"\S*\d\S*", row[0]) for row in wide[1:] or wide)
+    if not layout.texts_only or is_told or as_trained or has_ids:
+        return False
+    # After a comma in a sentence comes a space, or the rest of a number.
+    spaced = statistics.mean(bool(re.match(r" |\d{3}\W", cell)) for row in wide for cell in row[1:])
+    from_first_wide = Counter(map(len, rows[rows.index(wide[0]) :]))
+    return spaced >= 0.8 or max(from_first_wide.values()) < 0.8 * from_first_wide.total()
+
+
+def _dialect(top: list[str], usual: str, layout: Layout) -> tuple[str, int]:
     """The delimiter and the number of columns. In one column, a delimiter is part of the text."""
     for line, delimiter in itertools.product(top[:20], usual + _DELIMITERS):
-        if delimiter in line and is_header(cells := line.replace('"', "").split(delimiter)):
+        cells = line.replace('"', "").split(delimiter)
+        if cells[1:] and has_names(cells, layout.header_names):
             return delimiter, len(cells)
-    sample = re.sub(r'[^,;\t|"\r\n]{9,}|\0', "text", "".join(top))[:8000]
+    sample = re.sub(r'[^,;\t|"\r\n]{9,}|\0', "text", "".join(top)[:200_000])[:8000]
     sniffed = clevercsv.Sniffer().sniff(sample, delimiters=list(_DELIMITERS))
     candidates = "\t" * (usual == "\t") + getattr(sniffed, "delimiter", "") + usual
     for delimiter in candidates:
-        widths = [len(cells) for cells in csv.reader(top, delimiter=delimiter) if cells]
-        for width, rows in Counter(widths).most_common(1):
-            if width > 1 and rows > len(widths) / 2:
+        rows = list(filter(None, csv.reader(top, delimiter=delimiter)))
+        for width, count in Counter(map(len, rows)).most_common(1):
+            is_table = width > 1 and count > len(rows) / 2
+            if is_table and not (delimiter in ",;" and _are_sentences(rows, layout)):
                 return delimiter, width
     return usual, 1
 
@@ -44,20 +68,22 @@ def _check_pairing(table: Table, lines: list[str], number: int, delimiter: str, 
 
 
 def read_delimited(
-    table: Table, lines: Iterator[str], usual: str, is_header: IsHeader
+    table: Table, lines: Iterator[str], usual: str, layout: Layout
 ) -> tuple[Iterator[Row], str]:
     """The cells by line number, and the delimiter: `usual`, unless the file shows another."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     waiting, taken = deque(itertools.islice(lines, SAMPLE_ROWS)), list[str]()
     if hint := waiting and re.fullmatch(r'"?sep=([,;\t|])"?\s*', waiting[0]):  # Excel's.
         usual, _ = hint[1], waiting.popleft()
-    delimiter, width = _dialect(list(waiting), usual, is_header)
+    delimiter, width = _dialect(list(waiting), usual, layout)
     spaced = bool(re.search(f'[{delimiter}] "[^"{delimiter}\r\n]', "".join(waiting)))  # a, "b"
     spaced &= delimiter != "\t" and width > 1
+    table.bare_na_is_gap = bool(waiting and _ALL_QUOTED.fullmatch(waiting[0]))
 
     def feed() -> Iterator[str]:
         while line := waiting.popleft() if waiting else next(lines, ""):
             taken.append(line)
+            table.bare_na_is_gap = table.bare_na_is_gap and '"NA"' not in line
             yield line
 
     def records(number: int) -> Iterator[Row]:

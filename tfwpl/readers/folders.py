@@ -42,7 +42,10 @@ def _read_text(path: Path, encoding: str | None, guesses: list[str]) -> str | No
 
 def read_folder(folder: Path, encoding: str | None = None) -> LabelledRows:
     if not class_folders(folder):
-        raise InputError(f"{folder} has no subfolders. It needs one a class, with one file a text.")
+        raise InputError(
+            f"{folder} has neither a file named train, such as train.csv, nor a subfolder "
+            "for each class."
+        )
     texts, label_sets, places, skipped = [], [], [], []
     guesses: list[str] = []
     skipped += [p.name for p in sorted(folder.iterdir()) if p.is_file() and not _is_hidden(p.name)]

@@ -9,6 +9,8 @@ from tfwpl.readers.headers import cell_text, locate_header
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.tables import Row, Table, unique_names
 
+_SAMPLE_CELLS = 50_000
+
 
 def _used_width(cells: Sequence[Any]) -> int:
     return next((n for n in range(len(cells), 0, -1) if cell_text(cells[n - 1]).strip()), 0)
@@ -31,7 +33,7 @@ def _columns(table: Table, records: Iterator[Row], names: list[str], joiner: str
     width, header = len(table.columns), names[: len(table.columns)]
     for row in records:
         number, cells = row
-        if len(cells) == width and cells != header and str(cells[-1] or "").strip():
+        if len(cells) == width and cells != header and str(cells[-1] or cells[0] or "").strip():
             yield row
         elif (used := _used_width(cells)) > max(width, len(names)):
             advice = f" Put quotes around a text that holds {joiner!r}." if joiner else ""
@@ -50,7 +52,8 @@ def _columns(table: Table, records: Iterator[Row], names: list[str], joiner: str
 def fill_from_grid(table: Table, layout: Layout, joiner: str = "") -> None:
     """Name the columns of `table.rows`. `joiner` is the file's delimiter; a sheet has none."""
     sample = table.sample()
-    texts = [list(map(cell_text, cells)) for _, cells in sample]
+    enough = max(_SAMPLE_CELLS // max([1, *(len(cells) for _, cells in sample)]), 45)
+    texts = [list(map(cell_text, cells)) for _, cells in sample[:enough]]
     if not any(map(_used_width, texts)):
         raise InputError(f"{table.name} is empty.")
     start, table.has_header = locate_header(texts, layout.header_names, layout.header)

@@ -1,9 +1,10 @@
 """Deciding when two spellings are the same label."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 _TRUTH = {
@@ -12,15 +13,39 @@ _TRUTH = {
 }
 
 
+FASTTEXT_MARK = "__label__"
+_WHOLE = re.compile(r"^([-+]?\d+)[.,]0{1,2}$")
+
+
+def _spaced(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split())
+
+
 def tidy(label: str) -> str:
     """Collapse white space, and write `1.0` as `1`."""
-    label = " ".join(unicodedata.normalize("NFC", label).split())
-    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$", r"\1", label)
+    return _WHOLE.sub(r"\1", _spaced(label))
 
 
-def label_key(label: str) -> str:
-    key = tidy(unicodedata.normalize("NFKC", label)).casefold()
+def _code_key(label: str) -> str:
+    key = _spaced(unicodedata.normalize("NFKC", label)).casefold().removeprefix(FASTTEXT_MARK)
     return re.sub(r"(?<=\w)\.$", "", key)  # A full stop, typed out of habit.
+
+
+@functools.lru_cache(4096)
+def label_key(label: str) -> str:
+    return _WHOLE.sub(r"\1", _code_key(label))
+
+
+def are_codes(labels: Iterable[str]) -> bool:
+    """Whether a number occurs with two counts of zeros, as the diagnoses 250.0 and 250.00 do."""
+    keys = set(map(_code_key, labels))
+    wholes = {key.replace(",", ".") for key in keys if _WHOLE.match(key)}
+    return len(set(map(tidy, wholes))) < len(wholes) and not set(map(tidy, keys)) <= _TRUTH.keys()
+
+
+def key_for(labels: Iterable[str]) -> Callable[[str], str]:
+    """What tells these labels apart."""
+    return _code_key if are_codes(labels) else label_key
 
 
 def truth(cell: str) -> bool | None:
@@ -37,13 +62,14 @@ def flags_as_positions(rows: Sequence[Any]) -> list[list[int]] | None:
     return [[place for place, flag in enumerate(row) if flag] for row in rows]
 
 
-def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+def usual_spellings(counts: Mapping[str, int], codes: bool = False) -> dict[str, str]:
     """Map each spelling to the commonest one of the same label, lower case on a tie."""
-    keys = set(map(label_key, counts))
+    key, written = (_code_key, _spaced) if codes or are_codes(counts) else (label_key, tidy)
+    keys = set(map(key, counts))
     if len(keys) > 2 and keys <= _TRUTH.keys() and keys - {"-1", "0", "1", "+1"}:
         return {label: "1" if truth(label) else "0" for label in counts}  # 1 beside TRUE.
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label, count in counts.items():
-        spellings[label_key(label)][tidy(label)] += count
-    usual = {key: max((n, s) for s, n in seen.items())[1] for key, seen in spellings.items()}
-    return {label: usual[label_key(label)] for label in counts}
+        spellings[key(label)][written(label)] += count
+    usual = {own: max((n, s) for s, n in seen.items())[1] for own, seen in spellings.items()}
+    return {label: usual[key(label)] for label in counts}

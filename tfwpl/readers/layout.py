@@ -18,6 +18,8 @@ class Layout:
     weight_column: str | int | None = None
     group_column: str | int | None = None
     trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    texts_only: bool = field(default=False, kw_only=True)  # The file needs no other column.
+    may_map: bool = field(default=False, kw_only=True)  # The texts need not be a list.
     keep_rows: bool = field(default=False, kw_only=True)  # Whole, to be written out again.
 
     def __post_init__(self) -> None:

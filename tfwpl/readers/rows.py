@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+MAX_LABELS = 2_000
 Place = int | str  # A line or row number from 1, or a file's path.
 
 
@@ -12,7 +13,7 @@ class LabelledRows(NamedTuple):
     """Texts with their labels as the source spells them, and where in the source each one is."""
 
     name: str
-    texts: list[str]
+    texts: Sequence[str]
     label_sets: Sequence[tuple[str, ...]]
     places: Sequence[Place]
     declared: Sequence[str] = ()  # Labels that exist even if no text has them.

@@ -3,8 +3,9 @@
 import contextlib
 import io
 import itertools
-import json
+import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -13,18 +14,33 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
-from tfwpl.errors import InputError
-from tfwpl.readers.decoding import SAMPLE_BYTES, peek, read_lines
+from tfwpl.errors import InputError, listing
+from tfwpl.readers.decoding import MAX_ROW_BYTES, SAMPLE_BYTES, peek, read_lines
 from tfwpl.readers.delimited import read_delimited
 from tfwpl.readers.grids import fill_from_grid
-from tfwpl.readers.headers import has_names, looks_delimited
+from tfwpl.readers.headers import looks_delimited
 from tfwpl.readers.in_memory import table_in_memory
+from tfwpl.readers.json_files import MAX_DOCUMENT_BYTES, read_json
+from tfwpl.readers.labels import FASTTEXT_MARK
 from tfwpl.readers.layout import Layout
+from tfwpl.readers.parquet import read_parquet
 from tfwpl.readers.tables import Row, Table
 from tfwpl.readers.workbooks import read_workbook
 
 Reopen = Callable[[], IO[bytes]]
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, zlib.error, zipfile.BadZipFile)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    SyntaxError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
+_FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_MARK}([^\s,]+)(?: ?,)?")
+_NOT_DATA = re.compile(r"(?i)(^|/)(\.|__MACOSX|readme|licen[cs]e|thumbs\.db|$)")
 
 
 class _StandardInput(io.RawIOBase):
@@ -37,35 +53,21 @@ class _StandardInput(io.RawIOBase):
         return cast(io.BufferedReader, sys.stdin.buffer).readinto(buffer)
 
 
-def _json_rows(table: Table, lines: Iterator[str]) -> Iterator[Row]:
-    for number, line in enumerate(lines, 1):
-        if not line.strip("\x1a \t\r\n"):
-            table.skip("blank", number)
-            continue
-        try:
-            value = json.loads(line, strict=False)
-        except (ValueError, RecursionError) as error:
-            value = error
-        if not isinstance(value, dict | str):
-            detail = f" ({value.msg})" if isinstance(value, json.JSONDecodeError) else ""
-            raise InputError(
-                f"Line {number:,} of {table.name} is not a JSON object{detail}. "
-                "JSON Lines has one whole object on each line."
-            )
-        yield number, {"text": value} if isinstance(value, str) else value
-
-
-def _json_lines(table: Table, lines: Iterator[str], layout: Layout) -> None:
-    table.rows = _json_rows(table, lines)
-    if not (sample := table.sample()):
-        raise InputError(f"{table.name} is empty.")
-    table.columns = list(dict.fromkeys(key for _, row in sample for key in row))
-
-
 def _delimited(usual: str, table: Table, lines: Iterator[str], layout: Layout) -> None:
-    is_header = partial(has_names, expected=layout.header_names)
-    table.rows, delimiter = read_delimited(table, lines, usual, is_header)
+    table.rows, delimiter = read_delimited(table, lines, usual, layout)
     fill_from_grid(table, layout, delimiter)
+
+
+def _fasttext(table: Table, lines: Iterator[str], layout: Layout) -> None:
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(lines, 1):
+            labels, text = _FASTTEXT_LABEL.findall(line), _FASTTEXT_LABEL.sub("", line).strip()
+            if labels or (layout.texts_only and text):
+                yield number, [labels, text]
+            else:
+                table.skip("no label" if text else "blank", number)
+
+    table.columns, table.rows = ["label", "text"], rows()
 
 
 def _unnamed(table: Table, lines: Iterator[str], layout: Layout) -> None:
@@ -88,45 +90,70 @@ def _old_excel(table: Table, reopen: Reopen, layout: Layout) -> None:
     raise InputError(f"{table.name} is an old or encrypted Excel file. Save it as .xlsx or .csv.")
 
 
-def _parquet(table: Table, reopen: Reopen, layout: Layout) -> None:
-    import pyarrow.parquet
+def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
+    """Its files but hidden ones and a read-me. None if it is a workbook."""
+    if "[Content_Types].xml" in archive.namelist():
+        return None
+    if "mimetype" in archive.namelist():
+        raise InputError("OpenDocument files are not read. Save the sheet as .xlsx or .csv.")
+    if any(each.flag_bits & 1 for each in archive.infolist()):
+        raise InputError("The archive has a password. Unpack it first.")
+    return [name for name in archive.namelist() if not _NOT_DATA.search(name)]
 
-    file = pyarrow.parquet.ParquetFile(reopen())
-    table.columns = file.schema_arrow.names
-    batches = file.iter_batches(batch_size=1024)
-    table.rows = enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+
+def _zip(table: Table, reopen: Reopen, layout: Layout) -> None:
+    archive = zipfile.ZipFile(reopen())
+    if (members := archive_members(archive)) is None:
+        return _xlsx(table, reopen, layout)
+    if len(members) != 1:
+        raise InputError(f"{table.name} should hold one table, and holds: {listing(members)}.")
+    _fill(table, members[0], partial(archive.open, members[0]), True, layout)
 
 
 # A binary format is known by its first bytes, and a text format by its suffix.
-BINARY_FORMATS = {b"PK\x03\x04": _xlsx, b"PAR1\x15": _parquet, b"\xd0\xcf\x11\xe0": _old_excel}
+BINARY_FORMATS = {b"PK\x03\x04": _zip, b"PAR1\x15": read_parquet, b"\xd0\xcf\x11\xe0": _old_excel}
 TEXT_FORMATS: dict[str, Callable[[Table, Iterator[str], Layout], None]] = {
     ".csv": partial(_delimited, ","),
     **dict.fromkeys((".tsv", ".tab"), partial(_delimited, "\t")),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _json_lines),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
 }
 
 
-def _fill(table: Table, path: Path | None, layout: Layout, files: contextlib.ExitStack) -> None:
-    def open_bytes() -> Any:
-        return _StandardInput() if path is None else files.enter_context(path.open("rb"))
+def plain_name(name: str) -> str:
+    """Without the suffix of its compression."""
+    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zip)$", "", name)
 
+
+def _text_format(top: list[str], suffix: str) -> Callable[[Table, Iterator[str], Layout], None]:
+    filled = list(filter(None, map(str.strip, top))) or [""]
+    if re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', "".join(line[:1000] for line in filled[:3])):
+        return read_json
+    marks = filled[0].split()[:1] + filled[0].split()[-1:]
+    is_marked = any(map(_FASTTEXT_LABEL.fullmatch, marks)) and not re.match(
+        r"[^,]*\S,\S", filled[0] * (suffix == ".csv")
+    )
+    if is_marked and not all("\t" in line for line in filled):
+        return _fasttext
+    return TEXT_FORMATS.get(suffix, _unnamed)
+
+
+def _fill(table: Table, name: str, open_bytes: Any, reopens: bool, layout: Layout) -> None:
     # A pipe may be slow, and nothing is answered until this much has come.
-    head, stream = peek(open_bytes(), 2**18 if path is None else SAMPLE_BYTES)
-    suffix = Path(table.name.lower().removesuffix(".gz")).suffix
+    head, stream = peek(open_bytes(), 2**18 if name == "-" else SAMPLE_BYTES)
+    suffix = Path(plain_name(name).lower()).suffix
     for mark, read in BINARY_FORMATS.items():
-        if head.startswith(mark) or (read, suffix) == (_parquet, ".parquet"):
-            if path is not None and path.is_file() and open_bytes().read(4) == head[:4]:
+        if head.startswith(mark) or (read, suffix) == (read_parquet, ".parquet"):
+            if reopens and open_bytes().read(4) == head[:4]:
                 return read(table, open_bytes, layout)
             return read(table, partial(io.BytesIO, stream.read()), layout)  # They need to seek.
-    lines = read_lines(head, stream, table.name, layout.encoding, table.notes)
+    longest = MAX_DOCUMENT_BYTES if suffix == ".json" else MAX_ROW_BYTES
+    lines = read_lines(head, stream, table.name, layout.encoding, table.notes, longest)
     top = list(itertools.islice(lines, 20))
-    first = next(filter(None, map(str.strip, top)), "")
-    suffix = ".jsonl" if first[:1] + first[-1:] == "{}" and ":" in first else suffix
-    return TEXT_FORMATS.get(suffix, _unnamed)(table, itertools.chain(top, lines), layout)
+    return _text_format(top, suffix)(table, itertools.chain(top, lines), layout)
 
 
 @contextlib.contextmanager
-def _explaining(name: str) -> Iterator[None]:
+def explaining(name: str) -> Iterator[None]:
     """Each format's library has its own ways to say that a file is broken."""
     try:
         yield
@@ -151,11 +178,15 @@ def open_table(source: Any, layout: Layout) -> Iterator[Table]:
     table = Table("standard input" if path is None else path.name)
 
     def explained(rows: Iterator[Row]) -> Iterator[Row]:
-        with _explaining(table.name):
+        with explaining(table.name):
             yield from rows
 
     with contextlib.ExitStack() as files:
-        with _explaining(table.name):
-            _fill(table, path, layout, files)
+
+        def open_bytes() -> Any:
+            return _StandardInput() if path is None else files.enter_context(path.open("rb"))
+
+        with explaining(table.name):
+            _fill(table, str(source), open_bytes, bool(path and path.is_file()), layout)
         table.rows = explained(table.rows)
         yield table

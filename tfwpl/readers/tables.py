@@ -16,6 +16,8 @@ class Table:
     rows: Iterator[Row] = field(default_factory=lambda: iter(()))
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # For columns of ids.
+    bare_na_is_gap: bool = False  # As in R, which quotes every string.
     _counts: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     _suspects: list[str] = field(default_factory=list)
     _suspicion: int = 0
@@ -64,8 +66,11 @@ class Table:
 
 
 def unique_names(names: Iterable[str]) -> list[str]:
-    taken: dict[str, None] = {}
+    taken: dict[str, int] = {}  # With the last number that each name has been given.
     for name in names:
-        options = (f"{name} ({n})" if n > 1 else name for n in itertools.count(1))
-        taken[next(option for option in options if option not in taken)] = None
+        unique = name
+        while unique in taken:
+            taken[name] += 1
+            unique = f"{name} ({taken[name]})"
+        taken[unique] = 1
     return list(taken)

@@ -1,19 +1,26 @@
 """Reading the rows of an xlsx sheet."""
 
-import itertools
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from tfwpl.errors import unknown
+from tfwpl.errors import InputError, unknown
 from tfwpl.readers.tables import Row
 
 
 def _open(stream: IO[bytes], data_only: bool) -> Any:
-    import openpyxl
+    from openpyxl.chartsheet import Chartsheet
+    from openpyxl.reader.excel import ExcelReader
 
+    reader = ExcelReader(stream, read_only=True, data_only=data_only)
+    # It fails on many charts. An empty one keeps the other sheets' numbers.
+    reader.read_chartsheet = lambda sheet, _: reader.wb._sheets.append(
+        Chartsheet(parent=reader.wb, title=sheet.name)
+    )
     with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
-        return openpyxl.load_workbook(stream, read_only=True, data_only=data_only)
+        reader.read()
+    return reader.wb
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
@@ -21,10 +28,31 @@ def _rows(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def _length(sheet: Any) -> int:
-    """Rows that hold something, counted up to a thousand: a sheet's recorded size may be wrong."""
-    rows = (row for _, row in itertools.islice(_rows(sheet), 1000))
-    return sum(any(cell.value is not None for cell in row) for row in rows)
+def _longest(sheets: list[Any]) -> Any:
+    """By the rows that hold something. They are read side by side, until one sheet is left."""
+
+    def filled(sheet: Any) -> Iterator[int]:
+        return (n for n, row in _rows(sheet) if any(cell.value is not None for cell in row))
+
+    going = [(sheet, filled(sheet)) for sheet in sheets]
+    while going[1:] and (further := [each for each in going if next(each[1], None)]):
+        going = further
+    return going[0][0]
+
+
+def _merged_down(sheet: Any) -> dict[int, dict[int, int]]:
+    """For the first row of each merged range, its column from 0 and its last row."""
+    from openpyxl.utils import range_boundaries
+
+    found: dict[int, dict[int, int]] = {}
+    with sheet._get_source() as source:  # A streamed sheet does not tell, as they come last.
+        text = b""
+        while more := source.read(2**20):
+            text = text[-100:] + more
+            for cells in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', text):
+                column, first, _, last = range_boundaries(cells.decode())
+                found.setdefault(first, {})[column - 1] = last
+    return found
 
 
 def _value(cell: Any, stored: Any) -> Any:
@@ -41,20 +69,30 @@ def _value(cell: Any, stored: Any) -> Any:
 def read_workbook(
     reopen: Callable[[], IO[bytes]], sheet: str | None, notes: list[str]
 ) -> Iterator[Row]:
-    """The named sheet, or the longest visible one; of long ones, the first."""
+    """The named sheet, or the longest visible one. A cell merged downwards is in each row."""
     book = _open(reopen(), data_only=False)
+    names = [each.title for each in book.worksheets]  # Without those that are charts.
+    if not names:
+        raise InputError("The workbook has only charts, and no sheet of cells.")
     if sheet is None:
         visible = [each for each in book.worksheets if each.sheet_state == "visible"]
-        sheet = max(visible or book.worksheets, key=_length).title
+        sheet = _longest(visible or book.worksheets).title
         if len(visible) > 1:
             notes.append(f"Read the sheet {sheet!r}. Choose another with --sheet.")
-    elif sheet not in book.sheetnames:
-        raise unknown("sheet", sheet, book.sheetnames)
+    elif sheet not in names:
+        raise unknown("sheet of cells", sheet, names)
 
-    results = None
+    results, merges, carried = None, _merged_down(book[sheet]), dict[int, tuple[int, Any]]()
     for number, row in _rows(book[sheet]):
         stored = row
         if any(cell.data_type == "f" for cell in row):
             results = results or _rows(_open(reopen(), data_only=True)[sheet])
             stored = next(cells for place, cells in results if place == number)
-        yield number, list(map(_value, row, stored))
+        values = list(map(_value, row, stored))
+        carried = {column: own for column, own in carried.items() if own[0] >= number}
+        if any(value is not None for value in values):
+            values += [None] * (max([*carried, *merges.get(number, ()), 0]) + 1 - len(values))
+            for column, (_, value) in carried.items():
+                values[column] = value
+            carried |= {c: (last, values[c]) for c, last in merges.get(number, {}).items()}
+        yield number, values

@@ -10,7 +10,7 @@ from tfwpl.models.blend import Blend
 from tfwpl.readers.rows import Place
 from tfwpl.text.words import as_tensor, split_words
 
-_PHRASES_EACH_WAY = 3
+_PHRASES_EACH_WAY, _MOST_IN_DETAIL, _IN_DETAIL_OF_MORE = 3, 200, 30
 
 
 class Mistake(NamedTuple):
@@ -43,6 +43,14 @@ def _phrases(model: Blend, text: str, label: int) -> list[tuple[str, float]]:
     return phrases
 
 
+def labels_in_detail(targets: np.ndarray, scores: np.ndarray, thresholds: list[float]) -> set[int]:
+    """All of them or, of very many, those with the most mistakes."""
+    if len(thresholds) <= _MOST_IN_DETAIL:
+        return set(range(len(thresholds)))
+    mistakes = ((scores >= np.float32(thresholds)) != targets).sum(axis=0)
+    return set(np.argsort(-mistakes, kind="stable")[:_IN_DETAIL_OF_MORE].tolist())
+
+
 def worst_mistakes(
     examples: Examples, scores: np.ndarray, thresholds: list[float], model: Blend | None = None
 ) -> list[list[Mistake]]:
@@ -51,9 +59,9 @@ def worst_mistakes(
     A text that repeats is shown once. Without the model there are no phrases.
     """
     each_kind = 5 if len(thresholds) <= 5 else 2
-    mistakes: list[list[Mistake]] = []
-    for label, threshold in enumerate(thresholds):
-        truth, score = examples.targets[:, label], scores[:, label]
+    mistakes: list[list[Mistake]] = [[] for _ in thresholds]
+    for label in labels_in_detail(examples.targets, scores, thresholds):
+        truth, score, threshold = examples.targets[:, label], scores[:, label], thresholds[label]
         order = np.argsort(-np.abs(score - threshold), kind="stable")
         wrong = order[((score >= threshold) != truth)[order]]
         rows = [
@@ -62,7 +70,7 @@ def worst_mistakes(
             for row in list({examples.texts[row]: row for row in kind}.values())[:each_kind]
         ]
         texts = [examples.texts[row] for row in rows]
-        mistakes.append(
+        mistakes[label].extend(
             [
                 Mistake(
                     excerpt(text),

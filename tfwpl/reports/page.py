@@ -15,7 +15,7 @@ import numpy as np
 from tfwpl.decisions.bootstrap import intervals
 from tfwpl.decisions.calibration import Calibration
 from tfwpl.reports.charts import label_charts, learning_charts, threshold_slider
-from tfwpl.reports.mistakes import Mistake
+from tfwpl.reports.mistakes import Mistake, labels_in_detail
 
 REPORT = "assets.extra/report.html"
 _FEW_POSITIVES = 20
@@ -51,21 +51,24 @@ def render_report(
 ) -> str:
     """One page with no outside file. Of `mistakes`, it shows those that the thresholds make."""
     part, labels = list(card["metrics"])[-1], []
+    detailed = labels_in_detail(*judged, card["thresholds"])
     for column, (name, figures) in enumerate(card["metrics"][part]["labels"].items()):
+        labels.append(
+            {"name": name, "figures": figures, "few": figures["positives"] < _FEW_POSITIVES}
+        )
+        if column not in detailed:
+            continue
         truth, score, threshold = judged[0][:, column], judged[1][:, column], figures["threshold"]
         calibration = Calibration(**card["calibration"]).of_label(column)
         probability = calibration(score)
-        labels.append(
+        labels[-1].update(
             {
-                "name": name,
-                "figures": figures,
                 "intervals": intervals(truth, score, threshold),
                 "charts": label_charts(truth, score, probability, threshold),
                 "slider": threshold_slider(
                     validation[0][:, column], validation[1][:, column], threshold
                 ),
                 "brier": np.mean((probability - truth) ** 2),
-                "few": figures["positives"] < _FEW_POSITIVES,
                 "mistakes": [
                     (each, calibration(each.score).item())
                     for each in (mistakes[column] if mistakes else ())

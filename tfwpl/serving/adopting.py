@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfwpl.arrays import held_out_batches, leaves, map_leaves
+from tfwpl.descent.devices import true_float32
 from tfwpl.errors import InputError
 from tfwpl.outputs import labels_by_output, loss_of, named_outputs
 from tfwpl.serving.columns import ScoreColumns
@@ -37,6 +38,7 @@ def _validate(model: keras.Model, call: Any, inputs: Inputs, data: Any) -> tuple
     ), digest.hexdigest()
 
 
+@true_float32()
 def adopt(model: keras.Model, validation_data: Any, labels: Any) -> Fitted:
     if keras.backend.backend() != "tensorflow":
         raise InputError("Exporting needs KERAS_BACKEND=tensorflow. Load the .keras file there.")

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfwpl.arrays import to_numpy
 from tfwpl.console import verbosity
+from tfwpl.descent.devices import true_float32
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.in_memory import as_texts, is_frame
@@ -26,6 +27,7 @@ from tfwpl.text.words import as_tensor, text_ops
 _ROWS_A_CALL = 256
 
 
+@true_float32()
 def served_answers(serve: Any, feed: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """A signature's outputs but "labels", a few rows at a time. Texts come as a list."""
 

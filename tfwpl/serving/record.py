@@ -14,6 +14,7 @@ from tfwpl.text.profile import WordProfile, known_words
 from tfwpl.training.fitted import Fitted
 
 RECORD = "assets.extra/held_out.npz"
+_MOST_LABELS_IN_FLOAT32 = 500
 
 
 class Scored(NamedTuple):
@@ -65,6 +66,10 @@ def write_record(folder: Path, record: Record) -> None:
     for name in _TUPLES:
         if part := getattr(record, name):
             arrays.update({f"{name}.{field}": value for field, value in part._asdict().items()})
+    if record.validation.scores.shape[1] > _MOST_LABELS_IN_FLOAT32:
+        for name in arrays.keys() & {"validation.scores", "test.scores"}:
+            if np.abs(arrays[name]).max() < 1e4 and arrays[name].min() < 0:  # Logits.
+                arrays[name] = arrays[name].astype(np.float16)
     np.savez_compressed(folder / RECORD, **arrays)
 
 
@@ -75,7 +80,10 @@ def _read(folder: Path, names: list[str]) -> dict[str, Any]:
             for name in names:
                 keys = [f"{name}.{field}" for field in _TUPLES[name]._fields]
                 if keys[0] in arrays or name == "validation":
-                    found[name] = _TUPLES[name](*(arrays[key] for key in keys))
+                    values = (arrays[key] for key in keys)
+                    found[name] = _TUPLES[name](
+                        *(v.astype("f") if v.dtype == "float16" else v for v in values)
+                    )
             return found
     except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{folder / RECORD} is missing or damaged ({error}).") from error

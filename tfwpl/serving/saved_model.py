@@ -1,6 +1,8 @@
 """A model and its decisions as the graph that TF Serving runs."""
 
 import contextlib
+import gc
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,12 +21,15 @@ from tfwpl.training.fitted import Graph
 
 @contextlib.contextmanager
 def as_served(model: keras.Model) -> Iterator[None]:
-    """Run a model in float32 until the block ends. A layer's own `as_served` is entered too."""
+    """Run a model as a CPU server would until the block ends. A layer's `as_served` joins in."""
     with contextlib.ExitStack() as undo:
         for layer in nested_layers(model):
             if (policy := layer.dtype_policy).name.startswith("mixed"):
                 layer.dtype_policy = "float32"
                 undo.callback(setattr, layer, "dtype_policy", policy)
+            if use_cudnn := getattr(layer, "use_cudnn", False):  # A CPU has no such kernel.
+                layer.use_cudnn = False
+                undo.callback(setattr, layer, "use_cudnn", use_cudnn)
             if hasattr(layer, "as_served"):
                 undo.enter_context(layer.as_served())
         yield
@@ -55,24 +60,27 @@ def _outputs(decisions: Decisions, scores: tf.Tensor) -> dict[str, tf.Tensor]:
 def _check_servable(function: Any) -> None:
     graph = function.graph.as_graph_def()
     nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
-    refused = {node.op for node in nodes if "PyFunc" in node.op or node.op.startswith("Xla")}
+    refused = {node.op for node in nodes if re.search("PyFunc|^Xla|^Cudnn", node.op)}
     if any("_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b for node in nodes):
         refused.add("jit_compile=True")
     if refused:
         raise InputError(
-            f"TF Serving cannot run Python or XLA, and the model uses {listing(refused)}."
+            f"TF Serving cannot run Python, XLA or cuDNN, and the model uses {listing(refused)}."
         )
 
 
-def _resources(model: keras.Model) -> tf.Module:
+def _resources(model: keras.Model, signature: Any) -> tf.Module:
     """All that the graph captures. Tracking the layers themselves would save the optimiser too."""
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
+    module.captured = list(signature.variables)
+    # A table may be held by any object, or by a closure, and its handle does not lead back to it.
+    handles = set(map(id, signature.captured_inputs))
     module.tables = [
-        value
-        for layer in nested_layers(model)
-        for value in vars(layer).values()
-        if isinstance(value, tf.saved_model.experimental.TrackableResource | tf.Module)
+        each
+        for each in gc.get_objects()
+        if issubclass(type(each), tf.saved_model.experimental.TrackableResource)
+        and not handles.isdisjoint(map(id, vars(each).values()))
     ]
     return module
 
@@ -101,7 +109,7 @@ def write_graph(folder: Path, graph: Graph, signature: Any, model_name: str) -> 
                 batches.append(batch)
         try:
             tf.saved_model.save(
-                _resources(graph.model),
+                _resources(graph.model, signature),
                 str(folder),
                 signatures={"serving_default": signature},
                 options=tf.saved_model.SaveOptions(experimental_custom_gradients=False),

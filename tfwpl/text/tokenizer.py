@@ -1,5 +1,6 @@
 """The one tokenizer that training and serving share."""
 
+import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,11 +10,16 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from tfwpl.errors import check_integer
+from tfwpl.errors import check_choice, check_integer
 from tfwpl.pairwise.problem import Tensor
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
-_TEXTS_A_CALL = 1024
+FOLDING = 2  # The newest rules for spellings. Folding 1 is ICU's NFKC case folding.
+_TEXTS_A_CALL, _BYTES_IN_MEMORY = 1024, 2**24
+
+
+def check_folding(folding: int) -> None:
+    check_choice("folding", folding, range(1, FOLDING + 1))
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,11 @@ class Tokens:
         return batch
 
 
-def _split_in_chunks(texts: Sequence[str]) -> Iterator[Tensor]:
+def _split_in_chunks(texts: Sequence[str], folding: int) -> Iterator[Tensor]:
     from tfwpl.text.words import as_tensor, split_words
 
     for start in range(0, len(texts), _TEXTS_A_CALL):
-        yield split_words(as_tensor(texts[start : start + _TEXTS_A_CALL]))
+        yield split_words(as_tensor(texts[start : start + _TEXTS_A_CALL]), folding)
 
 
 @keras.saving.register_keras_serializable("tfwpl")
@@ -59,19 +65,29 @@ class Tokenizer(keras.layers.Layer):
     """Turns raw strings, `(batch,)`, into padded token ids, `(batch, longest)`.
 
     Id 0 is padding, 1 is an unknown word, and `vocabulary[i]` is `i + 2`. A text is cut after
-    `max_tokens` tokens. The layer needs the TensorFlow backend.
+    `max_tokens` tokens. A vocabulary made for format 1 needs `folding=1`. The layer needs the
+    TensorFlow backend.
 
     >>> Tokenizer(["oil", "ship"])(["Ship OIL, today"]).numpy()
     array([[3, 2, 1]], dtype=int32)
     """
 
-    def __init__(self, vocabulary: Sequence[str], *, max_tokens: int = 512, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        vocabulary: Sequence[str],
+        *,
+        max_tokens: int = 512,
+        folding: int = FOLDING,
+        **kwargs: Any,
+    ) -> None:
         import tensorflow as tf
 
         check_integer("max_tokens", max_tokens, 1)
+        check_folding(folding)
         super().__init__(**kwargs)
         self._words = "\n".join(vocabulary)  # Keras would walk a list on every call.
-        self.max_tokens = max_tokens
+        self.max_tokens, self.folding = max_tokens, folding
+        self.supports_jit = False
         self.size = len(vocabulary) + FIRST_WORD
         with tf.init_scope():
             # A table cannot be empty, and no token is the empty string.
@@ -82,13 +98,18 @@ class Tokenizer(keras.layers.Layer):
 
     @classmethod
     def from_texts(
-        cls, texts: Sequence[str], *, max_tokens: int = 512, max_words: int = 50_000
+        cls,
+        texts: Sequence[str],
+        *,
+        max_tokens: int = 512,
+        max_words: int = 50_000,
+        folding: int = FOLDING,
     ) -> Self:
         """A tokenizer for the `max_words` commonest words. Give it training texts only."""
         import tensorflow as tf
 
         counts: Counter[bytes] = Counter()
-        for words in _split_in_chunks(texts):
+        for words in _split_in_chunks(texts, folding):
             kept = words[:, :max_tokens]
             distinct, index = tf.unique(kept.values, out_idx=tf.int64)
             size = max(len(distinct), 1)
@@ -98,7 +119,7 @@ class Tokenizer(keras.layers.Layer):
         # unknown words in its last labels only, and the model would learn that.
         chosen = set(sorted(counts, key=lambda word: (-counts[word], zlib.crc32(word)))[:max_words])
         vocabulary = [word.decode() for word, _ in counts.most_common() if word in chosen]
-        return cls(vocabulary, max_tokens=max_tokens)
+        return cls(vocabulary, max_tokens=max_tokens, folding=folding)
 
     @property
     def vocabulary(self) -> list[str]:
@@ -121,19 +142,25 @@ class Tokenizer(keras.layers.Layer):
 
         from tfwpl.text.words import split_words
 
-        ids = self._look_up(split_words(tf.reshape(texts, [-1])))
+        ids = self._look_up(split_words(tf.reshape(texts, [-1]), self.folding))
         padded = ids.to_tensor(PADDING)
         return tf.pad(padded, [[0, 0], [0, tf.maximum(1 - tf.shape(padded)[1], 0)]])
 
     def encode(self, texts: Sequence[str]) -> Tokens:
-        """Tokenise any number of texts, without padding."""
-        ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
-        for words in _split_in_chunks(texts):
-            ids.append(self._look_up(words).values.numpy())
-            lengths.append(words.row_lengths().numpy())
+        """Tokenise any number of texts, without padding. Many ids are kept in a mapped file."""
+        lengths = [np.zeros(1, np.int64)]
+        with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as file:
+            for words in _split_in_chunks(texts, self.folding):
+                file.write(self._look_up(words).values.numpy().tobytes())
+                lengths.append(words.row_lengths().numpy())
+            is_large = file.tell() > _BYTES_IN_MEMORY
+            file.seek(0)
+            ids = (
+                np.memmap(file, np.int32, "r") if is_large else np.frombuffer(file.read(), np.int32)
+            )
         full = np.concatenate(lengths)
         offsets = np.cumsum(np.minimum(full, self.max_tokens))
-        return Tokens(np.concatenate(ids), offsets, int((full > self.max_tokens).sum()))
+        return Tokens(np.asarray(ids), offsets, int((full > self.max_tokens).sum()))
 
     def compute_output_spec(self, texts: keras.KerasTensor) -> keras.KerasTensor:
         return keras.KerasTensor((texts.shape[0], None), "int32")
@@ -143,4 +170,9 @@ class Tokenizer(keras.layers.Layer):
             **super().get_config(),
             "vocabulary": self.vocabulary,
             "max_tokens": self.max_tokens,
+            "folding": self.folding,
         }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{"folding": 1, **config})

@@ -35,6 +35,15 @@ def locate_vectors(embeddings: StrPath, data_dir: StrPath | None = None) -> Path
     return Path(embeddings)
 
 
+def _by_folded_spelling(words: list[str]) -> dict[str, int]:
+    """Tokens have lost their optional marks, and a file's words have not. The first row counts."""
+    from tfwpl.text.words import as_tensor, fold, text_ops
+
+    rows = [row for row, word in enumerate(words) if not word.isascii()][::-1]
+    folded = fold(as_tensor([words[row] for row in rows]), text_ops()).numpy()
+    return dict(zip(map(bytes.decode, folded), rows, strict=True))
+
+
 def embedding_matrix(
     tokenizer: Tokenizer, embeddings: StrPath = "auto", *, data_dir: StrPath | None = None
 ) -> np.ndarray | None:
@@ -49,6 +58,8 @@ def embedding_matrix(
         return None
     words, vectors = read_vectors(path)
     row_of = dict(zip(words, range(len(words)), strict=True))
+    if tokenizer.folding > 1:
+        row_of = {**_by_folded_spelling(words), **row_of}
     found = {}
     for token, word in enumerate(tokenizer.vocabulary, FIRST_WORD):
         # Tokens are case-folded, and many files are not.

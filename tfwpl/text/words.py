@@ -6,10 +6,13 @@ from typing import Any
 import tensorflow as tf
 
 from tfwpl.errors import InputError
+from tfwpl.text.folding import fold
+from tfwpl.text.tokenizer import FOLDING
 
 # Scripts written without spaces give one token a character; the convolution joins them up.
 # Currency signs, emoji, "!" and "?" are tokens too: they say a lot in short messages.
 _SINGLES = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Sc}\p{So}!?"
+_LONGEST_WORD = 64
 _SEPARATORS = r"[^\p{L}\p{N}\p{M}\p{Sc}\p{So}!? \n\t]+"
 
 
@@ -31,16 +34,19 @@ def as_tensor(texts: Sequence[str | bytes]) -> tf.Tensor:
     return tf.constant(raw, tf.string, shape=[len(raw)])
 
 
-def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
+def split_words(texts: tf.Tensor, folding: int = FOLDING) -> tf.RaggedTensor:
     """The normalised, case-folded words of each text in a `string[B]` tensor."""
     # Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
     texts = tf.strings.unicode_transcode(
         texts, "UTF-8", "UTF-8", replacement_char=ord(" "), replace_control_characters=True
     )
-    texts = text_ops().case_fold_utf8(texts)  # Includes NFKC normalisation.
+    texts = text_ops().case_fold_utf8(texts) if folding == 1 else fold(texts, text_ops())
     texts = tf.strings.regex_replace(texts, _SEPARATORS, " ")
     texts = tf.strings.regex_replace(texts, rf"[{_SINGLES}]\p{{M}}*", r" \0 ")
     words = tf.raw_ops.StringSplitV2(input=texts, sep="")
+    values = words.values
+    if folding > 1:
+        values = tf.strings.substr(values, 0, _LONGEST_WORD, unit="UTF8_CHAR")
     return tf.RaggedTensor.from_value_rowids(
-        words.values, words.indices[:, 0], nrows=words.shape[0], validate=False
+        values, words.indices[:, 0], nrows=words.shape[0], validate=False
     )

@@ -25,7 +25,13 @@ from tfwpl.training.progress import Progress
 FORMAT_VERSION = 2
 
 # What each setting was, in effect, before it existed. A test fails if a new one is not here.
-ADDED_SETTINGS: dict[str, Any] = {"branches": ["cnn", "words"], "folds": 0, "min_examples": 5}
+ADDED_SETTINGS: dict[str, Any] = {
+    "branches": ["cnn", "words"],
+    "folds": 0,
+    "min_examples": 5,
+    "folding": 1,
+    "linear_sample": False,
+}
 _LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
 _IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
 
@@ -50,7 +56,7 @@ def _first_format(header: dict[str, Any]) -> int:
 
 
 def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    before = {**ADDED_SETTINGS, **before}
+    before = {**{name: ADDED_SETTINGS[name] for name in now if name in ADDED_SETTINGS}, **before}
 
     def described(name: str) -> str:
         if name == "data" or " " in name:  # A fingerprint, whose value tells nothing.
@@ -66,14 +72,18 @@ class Checkpoints:
 
     def __init__(self, out: Path, resume: bool) -> None:
         self._folder, self._resume = out / ".checkpoints", resume
+        self._damage: InputError | None = None
         self._began_in, self._next = FORMAT_VERSION, 0.0
 
-    def waiting(self) -> list[tuple[int, str]]:
-        """For each run that could be resumed, the format it began in and its data's fingerprint."""
-        found = []
-        for path in self._folder.glob("*.npz") if self._resume else ():
-            with _opened(path) as (header, _):
-                found.append((_first_format(header), header["identity"]["data"]))
+    def waiting(self) -> dict[Path, dict[str, Any]]:
+        """The headers of the runs that could be resumed. A damaged one is kept in `_damage`."""
+        found, self._damage = {}, None
+        for path in sorted(self._folder.glob("[0-9a-f]" * 16 + ".npz")) if self._resume else ():
+            try:
+                with _opened(path) as (header, _):
+                    found[path] = {**header, "began_in": _first_format(header)}
+            except InputError as error:
+                self._damage = error
         return found
 
     @property
@@ -111,10 +121,10 @@ class Checkpoints:
 
     def _find(self) -> Path | None:
         """The checkpoint to resume. Refuses if there are only other runs'."""
-        changes = {}
-        for path in self._folder.glob("*.npz"):
-            with _opened(path) as (header, _):
-                changes[path] = _changes(header["identity"], self._identity)
+        waiting = self.waiting().items()
+        changes = {path: _changes(header["identity"], self._identity) for path, header in waiting}
+        if self._damage and all(changes.values()):  # It may be this run's.
+            raise self._damage
         if not changes:
             note(f"There is no checkpoint in {self._folder.parent}; starting from epoch 1.")
             return None

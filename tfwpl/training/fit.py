@@ -65,6 +65,7 @@ class Trainer:
         self.branches = {name: BRANCHES[name](job, settings.options_of(name)) for name in names}
         self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
 
+    @devices.true_float32()
     def fit(self, splits: Splits, seed: int, checkpoints: Checkpoints | None = None) -> Fitted:
         for message in self._notes:
             note(message)

@@ -10,6 +10,7 @@ DEFAULTS: dict[str, Any] = {
     "word_dropout": 0.1,
     "folds": 0,
     "min_examples": 5,
+    "folding": 1,
 }
 
 

@@ -139,7 +139,7 @@ def drift(
         before, words, folded = _reference(model, reference)
         roles = read_roles(model.path, model.card)
         learnt = roles.learnt if roles else np.zeros(0, np.uint64)
-        texts, seen = _sample(file, layout_for(model, reading), learnt)
+        texts, seen = _sample(file, layout_for(model, {**reading, "texts_only": True}), learnt)
         if min(len(texts), len(before)) < _FEW:
             note(
                 f"Warning: with {len(texts):,} new and {len(before):,} held-out texts, only a "

@@ -36,7 +36,7 @@ def predict_file(
     check_choice("format", format, WRITERS)
     check_top(top)
     classifier = load_text_model(model)
-    layout = layout_for(classifier, reading)
+    layout = layout_for(classifier, {**reading, "texts_only": True})
     added = list(answer_columns(classifier.predict([]), classifier.labels, top))
 
     count = 0

@@ -111,7 +111,7 @@ def suggest(
     if count > _MOST:
         raise InputError(f"`count` is at most {_MOST:,}. Label those, train, and ask again.")
     listing, model = RowList(output, format, file), load_text_model(model)
-    layout = layout_for(model, reading)
+    layout = layout_for(model, {**reading, "texts_only": True})
     with verbosity(verbose), open_table(file, layout) as table:
         known = set(_labelled_keys(model, labelled).tolist())
         columns = announced_text_columns(table, layout)

@@ -21,10 +21,10 @@ from tfwpl.serving.publishing import Release
 from tfwpl.serving.versions import check_base, live_card
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training import format_1
-from tfwpl.training.checkpoints import Checkpoints
+from tfwpl.training.checkpoints import ADDED_SETTINGS, Checkpoints
 from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted
-from tfwpl.training.settings import PRESETS
+from tfwpl.training.settings import PRESETS, Settings
 from tfwpl.workflows.gates import HELD_BACK, check_floors, find_rival
 from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
 
@@ -40,22 +40,28 @@ def _default_base(splits: Splits) -> Path:
 
 
 def _as_before(
-    splits: Splits, base: Path, checkpoints: Checkpoints, strategy: Any
+    splits: Splits, settings: Settings, base: Path, checkpoints: Checkpoints
 ) -> tuple[dict[str, Any], Roles | None]:
     """What a run takes over from the one that it resumes, or from the model that it replaces.
 
     That is defaults that have since changed, and which texts were held out.
     """
-    waiting, defaults = checkpoints.waiting(), {}
+    waiting = list(checkpoints.waiting().values())
     data = splits.fingerprint() if waiting else None
-    is_waiting = any(began > 1 and own == data for began, own in waiting)
-    if not is_waiting and any(began == 1 for began, _ in waiting):
+    own = [h["identity"] for h in waiting if h["began_in"] > 1 and h["identity"]["data"] == data]
+    if not own and any(header["began_in"] == 1 for header in waiting):
         return format_1.DEFAULTS, None
+    defaults = {}
+    for identity in own:  # It keeps its time limit, and what it had for settings that came later.
+        later = ADDED_SETTINGS.keys() & settings.as_json().keys() - identity.keys()
+        defaults.update({name: ADDED_SETTINGS[name] for name in later})
+        defaults.update({name: identity[name] for name in identity.keys() & {"time_limit"}})
     card = live_card(base)
     if card and set(card["labels"]) != set(splits.labels):  # Its callers expect its outputs.
         fewest = card["settings"].get("min_examples", format_1.DEFAULTS["min_examples"])
         defaults["min_examples"] = fewest
-    roles = None if is_waiting else roles_so_far(base, splits.corpus)
+    roles = None if own else roles_so_far(base, splits.corpus)
+    strategy = devices.make_strategy(settings.strategy)
     if len(set(devices.from_every_replica(strategy, len(roles.held_out) if roles else 0))) > 1:
         note("Warning: the workers do not share --out, so other texts may be held out than before.")
         roles = None
@@ -108,18 +114,17 @@ def train(
     with verbosity(verbose):
         reading, settings = sort_options(preset, options)
     point = OperatingPoint(beta, min_precision, min_recall, confidence).checked(strict)
-    chief = devices.is_chief(strategy := devices.make_strategy(settings.strategy))
+    chief = devices.is_chief(devices.make_strategy(settings.strategy))
     if chief and out is not None:
         check_writable(Path(out))
 
     with verbosity(verbose and chief):
-        corpus = read(
-            with_labels(source, labels, texts), test, data_dir, reading, sample_weight, groups
-        )
+        source, reading = with_labels(source, labels, texts), {**reading, "may_map": True}
+        corpus = read(source, test, data_dir, reading, sample_weight, groups)
         splits = split_corpus(corpus, positive=positive, **settings.splitting)
         base = _default_base(splits) if out is None else Path(out)
         checkpoints = Checkpoints(base, resume)
-        before, roles = _as_before(splits, base, checkpoints, strategy)
+        before, roles = _as_before(splits, settings, base, checkpoints)
         earlier = {name: before[name] for name in before.keys() - PRESETS[preset].keys()}
         if earlier or roles:
             with verbosity(False):  # Any warning has been given.

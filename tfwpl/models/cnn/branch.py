@@ -75,7 +75,10 @@ class CnnBranch(WordBranch):
         settings = self.job.settings
         model = self._model(0, settings.precision, self.options.convolution)
         distinct = model.packed and not devices.is_distributed(self.job.strategy)
-        return model, RowAdam(settings.learning_rate, model.pool.embeddings, distinct=distinct)
+        compiled = devices.wants_xla(self.job.strategy) and model.supports_jit
+        return model, RowAdam(
+            settings.learning_rate, model.pool.embeddings, distinct=distinct, compiled=compiled
+        )
 
     def _plain_model(self, seed: int) -> TextCNN:
         model = self._model(seed, "float32", "packed")

@@ -33,7 +33,7 @@ _MEASURED_BATCHES = 5
 class EncoderOptions:
     max_tokens: int = 512
     encoder: str = "auto"
-    time_limit: float = 10
+    time_limit: float = 16
     encoder_layers: int | None = None
     encoder_epochs: int | None = None
     encoder_tokens: int | None = None
@@ -117,7 +117,7 @@ class EncoderBranch(Branch):
         tokens = self.tokenizer.encode(sample.texts).cut_at(self._options.fixed.get("tokens", 256))
         batches = self._settings.plan_epoch(sample.targets, 0, 1)
         learner = self._new_learner(1, lambda layout: self.scorer.tokens(layout, 0))
-        learner.reset(self._top_variables(1), train.targets)
+        learner.reset(self._top_variables(1), train)
         forward = compiled(learner.model)
 
         def seconds_a_token(work: Callable[[], object], count: int) -> float:
@@ -182,7 +182,7 @@ class EncoderBranch(Branch):
         )
         self._keep([*self._pretrained, *head])
         if self.learner:
-            self.learner.reset(self._tuned, train.targets)
+            self.learner.reset(self._tuned, train)
             steps = math.ceil(len(train) / self._settings.batch_size)
             self._optimizer.steps.assign(self.least_epochs * steps)
 

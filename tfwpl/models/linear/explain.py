@@ -4,11 +4,10 @@ import numpy as np
 
 from tfwpl.models.branch import Effects
 from tfwpl.models.linear import terms
-from tfwpl.text.words import as_tensor
 
 
 def term_effects(
-    text: str, max_tokens: int, keys: np.ndarray, idf: np.ndarray, column: np.ndarray
+    words: terms.Words, keys: np.ndarray, idf: np.ndarray, column: np.ndarray
 ) -> Effects:
     """What each word, with its characters, and each pair adds to a logit where it first occurs."""
 
@@ -20,7 +19,6 @@ def term_effects(
         items, first, counts = np.unique(items, return_index=True, return_counts=True)
         return items, first, 1 + np.log(counts)
 
-    words = terms.words_of(as_tensor([text]), max_tokens)
     _, starts, frequency = distinct(words.index.numpy())
     pairs, pair_starts, pair_frequency = distinct(terms.pairs_of(words)[0].numpy())
     values, weights = look_up(np.concatenate([words.keys, pairs]))

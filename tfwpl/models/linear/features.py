@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from tfwpl.models.linear import terms
+from tfwpl.text.tokenizer import FOLDING
 from tfwpl.text.words import as_tensor
 
 _TEXTS_A_CALL = 4096
@@ -60,10 +61,12 @@ class Counts:
     grams: sparse.csr_array  # Distinct words by terms, of runs of characters: the count.
 
     @classmethod
-    def of(cls, texts: Sequence[str], max_tokens: int) -> Self:
+    def of(cls, texts: Sequence[str], max_tokens: int, folding: int = FOLDING) -> Self:
         parts = []
         for start in range(0, max(len(texts), 1), _TEXTS_A_CALL):
-            words = terms.words_of(as_tensor(texts[start : start + _TEXTS_A_CALL]), max_tokens)
+            words = terms.words_of(
+                as_tensor(texts[start : start + _TEXTS_A_CALL]), max_tokens, folding
+            )
             pairs, first = terms.pairs_of(words)
             keys, text = words.keys.numpy(), words.text.numpy() + start
             parts.append(

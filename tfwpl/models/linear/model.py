@@ -24,14 +24,28 @@ class TermModel(keras.layers.Layer):
     `keys` is sorted, and its last entry stands for all unknown terms.
     """
 
-    def __init__(self, terms: int, outputs: int, max_tokens: int, name: str | None = None) -> None:
+    def __init__(
+        self,
+        terms: int,
+        outputs: int,
+        max_tokens: int,
+        folding: int = 1,
+        storage: str = "float32",
+        name: str | None = None,
+    ) -> None:
         super().__init__(name=name, dtype="float32")
         fixed = {"shape": (terms,), "initializer": "zeros", "trainable": False}
         self.keys = self.add_weight(dtype="int64", name="keys", **fixed)
         self.idf = self.add_weight(name="idf", **fixed)
-        self.kernel = self.add_weight(shape=(terms, outputs), initializer="zeros", name="kernel")
+        self.kernel = self.add_weight(
+            shape=(terms, outputs),
+            initializer="zeros",
+            dtype=storage,
+            autocast=False,
+            name="kernel",
+        )
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
-        self.max_tokens = max_tokens
+        self.max_tokens, self.folding = max_tokens, folding
         self.supports_jit = False
         self.built = True
 
@@ -49,14 +63,14 @@ class TermModel(keras.layers.Layer):
         from tfwpl.models.linear import terms
 
         count = tf.size(texts)
-        words = terms.words_of(tf.reshape(texts, [-1]), self.max_tokens)
+        words = terms.words_of(tf.reshape(texts, [-1]), self.max_tokens, self.folding)
         distinct = tf.size(words.distinct, tf.int64)
 
         def sums(
             owners: Tensor, size: Tensor, rows: Tensor, often: Tensor
         ) -> tuple[Tensor, Tensor]:
             values = often * tf.gather(self.idf.value, rows)
-            weighted = values[:, None] * tf.gather(self.kernel.value, rows)
+            weighted = values[:, None] * tf.cast(tf.gather(self.kernel.value, rows), tf.float32)
             return tuple(
                 tf.math.unsorted_segment_sum(each, owners, size) for each in (weighted, values**2)
             )
@@ -93,5 +107,7 @@ class TermModel(keras.layers.Layer):
             "terms": terms,
             "outputs": outputs,
             "max_tokens": self.max_tokens,
+            "folding": self.folding,
+            "storage": self.kernel.dtype,
             "name": self.name,
         }

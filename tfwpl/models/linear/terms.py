@@ -23,8 +23,8 @@ class Words(NamedTuple):
     text: tf.Tensor  # For each word.
 
 
-def words_of(texts: tf.Tensor, max_tokens: int) -> Words:
-    words = split_words(texts)
+def words_of(texts: tf.Tensor, max_tokens: int, folding: int) -> Words:
+    words = split_words(texts, folding)
     text = words.value_rowids()
     place = tf.range(tf.size(text, tf.int64)) - tf.gather(words.row_splits, text)
     kept = tf.where(place < max_tokens)[:, 0]

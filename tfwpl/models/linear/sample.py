@@ -1,0 +1,42 @@
+"""Which rows the linear branch learns from, when its solver could not hold them all."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tfwpl.data.corpus import Examples
+
+_MOST_CHARACTERS, _MOST_ROWS, _MOST_SCORES = 30_000_000, 400_000, 50_000_000
+_CHARACTERS_A_TOKEN = 6
+
+
+class Sample:
+    """A rare label keeps all its rows. A commoner one keeps some, which weigh more.
+
+    A text's fingerprint decides, so any part of the rows is sampled as the whole is.
+    """
+
+    def __init__(self, rows: Examples, max_tokens: int) -> None:
+        self._sizes = rows.positives
+        self._without_label = max(int((np.diff(rows.flags.indptr) == 0).sum()), 1)
+        lengths = np.minimum(
+            np.fromiter(map(len, rows.texts), int), _CHARACTERS_A_TOKEN * max_tokens
+        )
+        most_rows = min(_MOST_ROWS, _MOST_SCORES / len(self._sizes))
+        cost = np.maximum(lengths / _MOST_CHARACTERS, 1 / most_rows)
+        self.is_whole = bool(cost.sum() <= 1)
+        sizes, self._each = self._stratum_sizes(rows), float(len(rows))
+        while self._each > 1 and cost @ np.minimum(self._each / sizes, 1) > 1:
+            self._each *= 0.9
+
+    def _stratum_sizes(self, rows: Examples) -> np.ndarray:
+        """How many rows have each row's rarest label."""
+        rarity = rows.flags.multiply(1 / np.maximum(self._sizes, 1)).max(axis=1).toarray().ravel()
+        return 1 / np.where(rarity > 0, rarity, 1 / self._without_label)
+
+    def of(self, rows: Examples) -> Examples:
+        if self.is_whole:
+            return rows
+        chance = np.minimum(self._each / self._stratum_sizes(rows), 1)
+        kept = np.flatnonzero(rows.keys / 2.0**64 < chance)
+        return replace(rows, weights=rows.loss_weights / chance).take(kept)

@@ -1,0 +1,102 @@
+"""JSON Lines, and JSON documents that hold a table."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tfwpl.errors import InputError
+from tfwpl.readers.grids import fill_from_grid
+from tfwpl.readers.headers import TEXT_NAMES, name_key
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.tables import Row, Table
+
+MAX_DOCUMENT_BYTES = 2**30
+
+
+def _parsed(text: str) -> Any:
+    """The value, or the error."""
+    try:
+        return json.loads(text.rstrip("\x1a \t\r\n"), strict=False)
+    except (ValueError, RecursionError) as error:
+        return error
+
+
+def _record(table: Table, place: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict | str):
+        detail = f" ({value.msg})" if isinstance(value, json.JSONDecodeError) else ""
+        raise InputError(
+            f"{place} of {table.name} is not a JSON object{detail}. Each row is one whole object: "
+            "on a line of its own, or in an array."
+        )
+    return {"text": value} if isinstance(value, str) else value
+
+
+def _line_rows(table: Table, lines: Iterator[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        if line.strip("\x1a \t\r\n"):
+            yield number, _record(table, f"Line {number:,}", _parsed(line))
+        else:
+            table.skip("blank", number)
+
+
+def _records(document: Any, text_names: set[str]) -> list[Any] | None:
+    """The rows of an array, or of any of pandas's orientations. None for an object that is one."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else None
+    values = list(document.values())
+    named = [value for name, value in document.items() if name_key(name) in text_names]
+    if not values or any(isinstance(value, str) for value in named):
+        return None
+    if all(isinstance(document.get(key), list) for key in ("columns", "data")):
+        return [document["columns"], *document["data"]]
+    wrapped = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(wrapped) == 1 and not named:
+        return wrapped[0]
+    if all(isinstance(value, list) for value in values):
+        if len(set(map(len, values))) > 1:
+            raise ValueError("its columns have different lengths")
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if all(isinstance(value, dict) for value in values):
+        if not named and not all(map(str.isdecimal, values[0])):
+            return values
+        index = dict.fromkeys(itertools.chain(*values))
+        return [{name: column.get(key) for name, column in document.items()} for key in index]
+    return None
+
+
+def _document(table: Table, lines: Iterator[str]) -> Any:
+    parts, size = [], 0
+    for line in lines:
+        parts.append(line)
+        if (size := size + len(line)) > MAX_DOCUMENT_BYTES:
+            raise InputError(f"{table.name} is over the limit of 1 GiB. Save it as JSON Lines.")
+    if isinstance(document := _parsed("".join(parts)), Exception):
+        line, cause = getattr(document, "lineno", 1), getattr(document, "msg", "too deep")
+        raise InputError(f"Line {line:,} of {table.name} is not valid JSON ({cause}).")
+    return document
+
+
+def read_json(table: Table, lines: Iterator[str], layout: Layout) -> None:
+    """A row's number is its line or, in a document, its position."""
+    top: list[str] = []
+    while sum(not line.isspace() for line in top[-20:]) < 2 and (line := next(lines, "")):
+        top.append(line)
+    filled, lines = [line for line in top if not line.isspace()], itertools.chain(top, lines)
+    if not filled:
+        raise InputError(f"{table.name} is empty.")
+    opens = filled[0].lstrip()[0]
+    is_whole = not isinstance(_parsed(filled[0]), Exception) if filled[1:] else False
+    if opens not in "[{" or is_whole:
+        table.rows = _line_rows(table, lines)
+    else:
+        document = _document(table, lines)
+        records = _records(document, {*TEXT_NAMES, *map(name_key, layout.header_names)})
+        records = [document] if records is None else records
+        if records and all(isinstance(row, list) for row in records):
+            table.rows = enumerate(records, int(isinstance(document, list)))
+            return fill_from_grid(table, layout)
+        table.rows = ((n, _record(table, f"Item {n:,}", row)) for n, row in enumerate(records, 1))
+    if not (sample := table.sample()):
+        raise InputError(f"{table.name} is empty.")
+    table.columns = list(dict.fromkeys(key for _, row in sample for key in row))
