@@ -1,4 +1,4 @@
-"""Loading a CSV of 100,000 labelled texts, beside `pandas.read_csv`."""
+"""Loading a CSV of 100,000 labelled texts, beside pandas; and a wide one, beside `csv.reader`."""
 
 import csv
 import itertools
@@ -6,12 +6,29 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from timing import machine, race
 
 from tfwpl.data import load_corpus
 
 ROWS = 100_000
+
+
+def wide(path: Path) -> None:
+    flags = np.random.default_rng(0).random((10_000, 1_000)) < 0.003
+    table = pd.DataFrame(flags.astype(int)).add_prefix("label ")
+    table.insert(0, "text", [f"this is text number {n}" for n in range(len(table))])
+    table.to_csv(path, index=False)
+
+    def parse() -> object:
+        with path.open(newline="") as file:
+            return list(csv.reader(file))
+
+    times = race({"tfwpl": partial(load_corpus, path), "csv.reader": parse})
+    print("10,000 rows of 1,000 flags")
+    for name, seconds in times.items():
+        print(f"  {name}: {seconds:.3f} s; ratio {times['tfwpl'] / seconds:.1f}")
 
 
 def main() -> None:
@@ -23,6 +40,7 @@ def main() -> None:
     }
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
+        wide(Path(folder, "wide.csv"))
         for kind, texts in kinds.items():
             path, rows = Path(folder, "texts.csv"), itertools.cycle(zip(texts, labels, strict=True))
             with path.open("w", newline="", encoding="utf-8") as file:

@@ -1,14 +1,19 @@
-"""How the command's time and memory grow with the data. Linux."""
+"""How the command's time and memory grow with the data. Linux.
+
+Usage: python benchmarks/scaling.py [stories] [rows] [labels]
+"""
 
 import csv
 import itertools
+import json
 import os
 import random
+import string
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 
@@ -26,12 +31,14 @@ def measure(*arguments: object) -> str:
     _, status, usage = os.wait4(run.pid, 0)
     if status:
         raise SystemExit("".join(line for _, line in marks))
-    epochs = [moment for moment, line in marks if line.startswith("Epoch")]
-    epoch = f", second epoch {epochs[1] - epochs[0]:.1f} s" if epochs else ""
-    return f"{time.perf_counter() - start:.0f} s, {usage.ru_maxrss // 1024:,} MB{epoch}"
+    end, outcome = time.perf_counter(), f"{usage.ru_maxrss // 1024:,} MB"
+    if epochs := [moment for moment, line in marks if line.startswith("Epoch")]:
+        split = next(moment for moment, line in marks if "Outputs:" in line)
+        outcome += f", training {epochs[-1] - split:.0f} s, afterwards {end - epochs[-1]:.0f} s"
+    return f"{end - start:.0f} s, {outcome}"
 
 
-def write_files(folder: Path) -> None:
+def write_stories(folder: Path) -> None:
     import tfwpl
 
     corpus = tfwpl.data.load_corpus("reuters")
@@ -51,20 +58,58 @@ def write_files(folder: Path) -> None:
         )
 
 
+def made_up_rows(count: int, shares: Sequence[float]) -> Iterator[tuple[object, ...]]:
+    """Twelve words from 60,000 by Zipf's law, of which up to two are cues for the label."""
+    rng = random.Random(0)
+    words = [
+        "".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 8))) for _ in range(60_000)
+    ]
+    zipf = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    yield "id", "text", "label"
+    for number, label in enumerate(rng.choices(range(len(shares)), shares, k=count)):
+        own = rng.choices(words[1000 + 5 * label : 1005 + 5 * label], k=rng.randint(0, 2))
+        own += rng.choices(words, cum_weights=zipf, k=12 - len(own))
+        yield number, " ".join(rng.sample(own, 12)), f"class {label}"
+
+
+def train(source: Path, *flags: object) -> str:
+    outcome = measure("train", source, "--out", out := source.with_suffix(""), *flags)
+    size = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
+    card = json.loads((out / "1/assets.extra/card.json").read_text())
+    precision = card["metrics"]["test"]["macro"]["average_precision"]
+    return f"{outcome}, version {size:.0f} MB, AP {precision:.3f}"
+
+
+def stories(folder: Path) -> Iterator[str]:
+    # A child's peak memory starts at its parent's, so this process must stay small.
+    code = f"import pathlib, scaling; scaling.write_stories(pathlib.Path({str(folder)!r}))"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
+    for times in (1, 10):
+        yield f"train, {times} x Reuters: {train(folder / f'train-{times}.csv', '--epochs', 2)}"
+    for count in (100_000, 1_000_000):
+        outcome = measure("predict", folder / "train-10", folder / f"predict-{count}.csv")
+        yield f"predict, {count:,} headlines: {outcome}"
+
+
+def rows(folder: Path) -> Iterator[str]:
+    for count in (200_000, 2_000_000):
+        source = write(folder / f"rows-{count}.csv", made_up_rows(count, (90, 8, 2)))
+        yield f"train, {count:,} short rows: {train(source, '--epochs', 1)}"
+
+
+def labels(folder: Path) -> Iterator[str]:
+    for count in (1_000, 2_000):
+        source = write(folder / f"labels-{count}.csv", made_up_rows(20_000, [1] * count))
+        yield f"train, 20,000 rows and {count:,} labels: {train(source, '--epochs', 2)}"
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # A child's peak memory starts at its parent's, so this process must stay small.
-        subprocess.run([sys.executable, __file__, name], check=True, stderr=subprocess.DEVNULL)
-        for times in (1, 10):
-            outcome = measure(
-                "train", folder / f"train-{times}.csv", "--epochs", 2, "--out", folder / "model"
-            )
-            print(f"train, {times} x Reuters: {outcome}", flush=True)
-        for count in (100_000, 1_000_000):
-            outcome = measure("predict", folder / "model", folder / f"predict-{count}.csv")
-            print(f"predict, {count:,} headlines: {outcome}", flush=True)
+    parts = {part.__name__: part for part in (stories, rows, labels)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            for line in parts[name](Path(folder)):
+                print(line, flush=True)
 
 
 if __name__ == "__main__":
-    write_files(Path(sys.argv[1])) if len(sys.argv) > 1 else main()
+    main()

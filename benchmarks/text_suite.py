@@ -29,6 +29,7 @@ OURS: dict[str, dict[str, Any]] = {
     "fast": {"preset": "fast"},
     "default": {},
     "best": {"preset": "best"},
+    "best, 10 minutes": {"preset": "best", "time_limit": 10},
     "CNN and words": {**format_1.DEFAULTS, "min_examples": 4},
 }
 PEERS = {

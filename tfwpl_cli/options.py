@@ -17,8 +17,9 @@ Source = Annotated[
     str,
     Argument(
         metavar="SOURCE",
-        help="A CSV, TSV, JSON Lines, xlsx or Parquet file; a folder with a subfolder a class; or "
-        "demo, 20newsgroups, 20newsgroups-stripped, reuters or reuters-paper.",
+        help="A CSV, TSV, JSON, xlsx, Parquet or fastText file; a folder with train and test "
+        "files, or a subfolder a class; or demo, 20newsgroups, 20newsgroups-stripped, reuters or "
+        "reuters-paper.",
     ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A version folder, or its base path.")]

@@ -88,18 +88,11 @@ def audit(
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
     group_column: o.GroupColumn = None,
-    preset: Annotated[
-        str | None, Option(metavar="NAME", help="The model that judges. Default: fast.")
-    ] = None,
-    embeddings: o.Embeddings = None,
-    epochs: o.Epochs = None,
-    seed: o.Seed = None,
-    set: o.Set = None,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the folds.")] = 0,
 ) -> None:
     """List the rows whose labels are probably wrong."""
-    arguments = o.given(context)
     with library() as tfwpl:
-        tfwpl.audit(**{"output": "-", **arguments})
+        tfwpl.audit(**{"output": "-", **o.given(context)})
 
 
 def suggest(

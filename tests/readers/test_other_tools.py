@@ -21,14 +21,12 @@ from tfwpl.data import load_corpus, split_corpus
 
 FRAME = pd.DataFrame(ROWS, columns=HEADER)
 DOCUMENTS = {
-    **{
-        o: FRAME.to_json(orient=o)
-        for o in ("columns", "index", "records", "split", "table", "values")
-    },
+    **{o: FRAME.to_json(orient=o) for o in ("columns", "index", "records", "split", "values")},
+    "table": FRAME.to_json(orient="table", indent=1),
     "indented": FRAME.to_json(orient="records", indent=2),
     "indented columns": FRAME.to_json(indent=2),
     "lists": json.dumps(FRAME.to_dict("list")),
-    "wrapped": json.dumps({"version": "1", "data": FRAME.to_dict("records")}),
+    "wrapped": json.dumps({"version": "1", "data": FRAME.to_dict("records")}, indent=1),
     "lines": JSONL,
 }
 
@@ -143,7 +141,8 @@ def test_spacy_and_doccano():
 
     cats = {"cats": {"a": 1.0, "b": 0.0}, "meta": {"source": "web"}}, {"cats": {"a": 1, "b": 1}}
     assert read("a.jsonl", lines(*cats))[0] == [("one", "a"), ("one", "a+b")]
-    assert read("a.jsonl", lines({"label": ["a"], "Comments": []}))[0] == [("one", "a")]
+    older = "".join(json.dumps({"data": t, "label": [n], "Comments": []}) + "\n" for t, n in ROWS)
+    assert read("a.jsonl", older)[0] == ROWS
     with pytest.raises(tfwpl.InputError, match=r"Row 1 .* not spans"):
         read("a.jsonl", lines({"label": [[0, 3, "PERSON"]]}))
 
@@ -178,6 +177,8 @@ def test_hugging_face_class_names():
     names = {"names": ["ham", "spam"], "_type": "ClassLabel"}
     write([[0, 1], []], {"feature": names, "_type": "Sequence"})
     assert [label for _, label in read("a.parquet")[0]] == ["ham+spam", ""]
+    write([0, 1], {"names": ["1", "2"]})
+    assert [label for _, label in read("a.parquet")[0]] == ["1", "2"]
     write([1, -1, 0] * 9, names)
     assert read("a.parquet")[0][:2] == [("text 0", "spam"), ("text 2", "ham")]
     corpus = load_corpus("a.parquet", test=write_csv("ids.csv", [HEADER, ("one", 1), ("two", -1)]))
@@ -252,3 +253,61 @@ def test_a_files_name_cannot_steer_the_terminal():
     said = invoke("train", name, "--positive", "NA", status=2).stderr
     assert all(line.isprintable() for line in said.split("\n"))
     assert len(said.splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["[1, 0, 0]", "", "[0, 1, 1]"], ["0", "1+2"]),
+        (['c("a", NA)', "['b', None]", "[nan]", "{'a': 1, 'b': None}"], ["a", "b", "", "a"]),
+        (["c(1, 3)", "1:2", "3"], ["1+3", "1+2", "3"]),
+        (['["a\\/b"]', '["\\ud83d\\ude00"]'], ["a/b", "😀"]),
+        (["250", "250.0", "401.1"], ["250", "250.0", "401.1"]),
+        (["4", "4.0", "4.5"], ["4", "4", "4.5"]),
+    ],
+)
+def test_gaps_ranges_escapes_and_codes(cells, labels):
+    rows, _ = read("a.csv", csv_text([HEADER, *(("a text", cell) for cell in cells)]))
+    assert [label for _, label in rows] == labels
+
+
+def test_a_test_files_lists_are_ids_if_the_training_files_are():
+    write_csv("a.csv", [HEADER, ("one", "[0, 2]"), ("two", "[1]")])
+    corpus = load_corpus("a.csv", test=write_csv("b.csv", [HEADER, ("one", "[0, 1]")]))
+    assert corpus.test.targets.tolist() == [[True, True, False]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "__label__a\t__label__b one\n__label__b\ttwo\n"),
+        ("a.txt", "__label__a\t__label__b\tone\n__label__b\ttwo\n"),
+        (
+            "a.json",
+            '[["text", "label"], ["one", {"cats": {"a": 1, "b": 1}}], ["two", {"cats": {"b": 1}}]]',
+        ),
+        ("a.json", '{"source": "web", "text": ["one", "two"], "label": [["a", "b"], ["b"]]}'),
+        ("a.csv", '"text","label"\n"1","one","c(\'a\', \'b\')"\n"2","two","b"\n'),
+        (
+            "a.jsonl",
+            '{"text":"one","label":["a","b"],"Comments":[]}\n{"text":"two","label":["b"],"Comments":[]}',
+        ),
+    ],
+)
+def test_other_layouts(name, content):
+    assert read(name, content)[0] == [("one", "a+b"), ("two", "b")]
+
+
+def test_what_is_doubtful_is_said():
+    assert "look like lists" in read("a.csv", "text,label\none,a|b\ntwo,c|d\n")[1]
+    assert "a list or an object" in read("a.jsonl", '{"text": ["a", "b"], "label": 1}\n' * 2)[1]
+
+
+def test_tables_in_train_and_test_folders_and_a_stray_one_beside_classes():
+    for part in ("set/train", "set/test", "texts/a", "texts/b"):
+        Path(part).mkdir(parents=True)
+        write_csv(f"{part}/data.csv", TABLE) if "set" in part else Path(part, "1").write_text("Hi")
+    write_csv("texts/train_log.csv", [("epoch",), (1,)])
+    assert (read("set")[0], len(load_corpus("set").test)) == (ROWS, len(ROWS))
+    assert load_corpus("texts").labels == ["a", "b"]
+    assert read(zipped("a.zip", {"./license_requests.csv": CSV, "LICENSE": "Free"}))[0] == ROWS

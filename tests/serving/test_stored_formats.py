@@ -93,6 +93,25 @@ def test_a_blend_of_branches():
     np.testing.assert_allclose(model(tf.constant(texts)), expected, atol=1e-5)
 
 
+def test_a_format_2_version_knows_its_texts_scores_and_words():
+    folder, source = STORED.parent / "format-2", STORED / "tickets.csv"
+    expected = json.loads((folder / "expected.json").read_text())
+    shutil.copytree(folder / "model", "base")
+    model = keras.models.load_model("base/1/model.keras")
+    for scores in (
+        tfwpl.load("base").predict(expected["texts"])["score"],
+        model(tf.constant(expected["texts"])),
+    ):
+        np.testing.assert_allclose(scores, expected["score"], atol=1e-5)
+    moved = tfwpl.threshold("base", min_precision=0.99)
+    assert moved.card["thresholds"] == pytest.approx(expected["thresholds"])
+    assert (moved.path / "assets.extra/report.html").read_text().count('class="mistake"')
+    assert tfwpl.diff("base/1", "base/2", source)["seen"] == 160
+    found = tfwpl.drift("base", ["refund zebra"] * 9)
+    assert found["unknown_words"]["new"] == 0.5
+    assert found["grown_words"][1]["held_out"] == expected["texts with refund"]
+
+
 def test_a_pickled_calibration():
     stored = b"ctfwpl.metrics.calibration\nCalibration\n."
     assert pickle.loads(stored) is tfwpl.metrics.Calibration

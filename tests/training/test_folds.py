@@ -131,7 +131,7 @@ def test_a_group_stays_on_one_side(folds):
 def test_weights_settle_a_conflict(tickets, encoder, branch):
     splits = split_corpus(load_corpus(tickets), positive="login")
     torn = replace(
-        splits.train.take(np.arange(40)), texts=["team"] * 40, targets=np.arange(40)[:, None] < 20
+        splits.train.take(np.arange(40)), texts=["team"] * 40, flags=np.arange(40)[:, None] < 20
     )
     settings = {
         "linear": lambda: make_settings("fast"),

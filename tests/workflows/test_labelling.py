@@ -98,3 +98,11 @@ def test_format_1_is_told_what_is_labelled(capsys):
     assert len(tfwpl.suggest(stored / "model", texts, count=7)) == 7
     assert "--labelled" in capsys.readouterr().err
     assert tfwpl.suggest(stored / "model", texts, labelled=stored / "tickets.csv").empty
+
+
+def test_a_folder_of_texts(classifier):
+    Path("inbox/old").mkdir(parents=True)
+    for name, (_, text, _) in zip(("a.txt", "old/b"), CLEAN, strict=False):
+        Path("inbox", name).write_text(text)
+    assert sorted(tfwpl.suggest(classifier, "inbox")["file"]) == ["a.txt", "old/b"]
+    assert tfwpl.drift(classifier, "inbox")["rows"] == 2

@@ -55,7 +55,7 @@ def test_rows_keep_their_side_however_the_file_changes(base):
     present = set(text_keys(text for _, text, _ in edited))
     assert held_out & present <= roles(newer)[1]
     assert learnt & present <= roles(newer)[0]
-    assert newer.card["data"]["sizes"]["test"] == pytest.approx(0.2 * len(edited), abs=3)
+    assert newer.card["data"]["sizes"]["test"] == pytest.approx(len(held_out & present) + 60, abs=3)
     # A row that was missing for a version is remembered too.
     assert held_out <= roles(tfwpl.train(file_of(ROWS), **FAST))[1]
 
@@ -145,6 +145,7 @@ def test_only_if_better_keeps_a_worse_model_aside(base):
 def test_cross_validated_versions_are_compared_out_of_fold():
     options = {"preset": "fast", "out": "base", "only_if_better": True}
     first = tfwpl.train(file_of(ROWS[:200]), **options)
+    tfwpl.threshold(first, data=file_of(ROWS[700:], "newer.csv"))  # It keeps those scores.
     with pytest.raises(tfwpl.HeldBack) as level:
         tfwpl.train("tickets.csv", **options)
     found = level.value.classifier.card["against_live"]
@@ -201,3 +202,41 @@ def test_only_the_report_holds_texts(base):
     assert {record[name].dtype.kind for name in record} <= set("biuf")
     stored = b"".join(data for name, data in snapshot(base).items() if name.suffix != ".html")
     assert not any(text.encode() in stored for _, text, _ in ROWS[:600])
+
+
+def test_new_groups_split_afresh_and_old_ones_stay(base, capsys):
+    def grouped(rows):
+        table = [(*HEADER, "who"), *((*row, int(row[0]) // 10) for row in rows)]
+        return tfwpl.train(write_csv("tickets.csv", table), **FAST, group_column="who")
+
+    first = grouped(ROWS[:600])
+    assert "cut across" in capsys.readouterr().err
+    assert first.card["data"]["sizes"]["test"] == pytest.approx(120, abs=30)
+    assert roles(first)[1] < roles(grouped(ROWS))[1]
+
+
+def test_a_small_earlier_test_does_not_take_all_the_new_rows():
+    tfwpl.train(file_of(ROWS[:700]), test=file_of(ROWS[700:720], "test.csv"), **FAST)
+    assert tfwpl.train(file_of(ROWS), **FAST).card["data"]["sizes"]["test"] == pytest.approx(
+        57, abs=2
+    )
+
+
+def test_a_test_file_that_the_new_model_learnt_proves_nothing(base):
+    with pytest.raises(tfwpl.InputError, match="learnt every positive"):
+        test = file_of(ROWS[800:], "test.csv")
+        tfwpl.train(file_of(ROWS), test=test, **FAST, only_if_better=True)
+
+
+def test_versions_that_read_different_columns(base, capsys):
+    table = [(*HEADER, "subject"), *((*row, f"re {row[0]}") for row in ROWS[:600])]
+    source = write_csv("tickets.csv", table)
+    newer = tfwpl.train(source, **FAST, seed=1)
+    assert "reads other text columns" in capsys.readouterr().err
+    assert 0 < tfwpl.diff(base / "2", newer, source)["rows"] < 50  # A fifth of a fifth.
+
+
+def test_a_lost_record_does_not_block_retraining(base, capsys):
+    (base / "2/assets.extra/held_out.npz").unlink()
+    assert tfwpl.train("tickets.csv", **FAST).path.name == "3"
+    assert "missing or damaged" in capsys.readouterr().err

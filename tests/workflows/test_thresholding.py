@@ -135,3 +135,20 @@ def test_confidence_takes_the_most_recall_whose_exact_bound_keeps_the_floor():
     lowest = min(cut for cut in np.unique(scores) if bound(cut) >= 0.85)
     assert (y & (scores >= found)).sum() == (y & (scores >= lowest)).sum()
     assert found > tfwpl.best_threshold(y, scores, min_precision=0.85)
+
+
+def test_a_text_model_of_ones_own_takes_a_file_of_flags():
+    texts = keras.Input((), dtype="string")
+    ids = tfwpl.text.Tokenizer(["down", "crash"])(texts)
+    model = keras.Model(texts, tfwpl.models.TextCNN(4, embedding_size=2, filters=2, seed=0)(ids))
+    y = np.array(["crash" in text for text in TEXTS])
+    version = tfwpl.export(model, "own", validation_data=(TEXTS, y), labels=["urgent"])
+    source = write_csv("new.csv", [("text", "label"), *zip(TEXTS, y.astype(int), strict=True)])
+    found = json.loads(invoke("threshold", version, "--data", source, "--json").stdout)
+    assert found["labels"]["urgent"]["positives"] == y.sum()
+
+
+def test_damaged_weights_are_not_published_again(base):
+    (path,) = base.glob("1/variables/*.data-*")
+    path.write_bytes(path.read_bytes()[:100])
+    assert "damaged" in invoke("threshold", base, status=2).stderr

@@ -1,5 +1,6 @@
 """Dividing examples by their labels, keeping each group of them on one side."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def hold_out(
     """Split into the rest and a stratified share of the groups.
 
     Labels take their share in turn, rarest first, which also stratifies multi-label data. A group
-    with an `earlier` role keeps it.
+    keeps the `earlier` role that most of its texts had.
     """
     groups = group_numbers(examples)
     order = np.random.default_rng(seed).permutation(groups.max(initial=-1) + 1)
@@ -43,11 +44,14 @@ def hold_out(
     held, placed = np.zeros((2, len(order)), bool)
     if earlier:
         roles = np.stack([np.isin(examples.keys, keys) for keys in earlier], axis=1)
-        learnt, held = rows_with(groups, roles)[order].toarray().T > 0
-        placed = learnt | held
+        learnt, tested = rows_with(groups, roles)[order].toarray().T
+        held, placed = (tested > 0) & (tested >= learnt), learnt + tested > 0
     for members in sorted(strata, key=len):
         quota = max(round(share * len(members)), int(len(members) > 1)) - held[members].sum()
-        held[members[~placed[members]][: max(quota, 0)]] = True
+        free = members[~placed[members]]
+        if earlier:  # A shortfall among the old rows is not made up from the new ones.
+            quota = min(quota, math.ceil(share * len(free)))
+        held[free[: max(quota, 0)]] = True
         placed[members] = True
     is_held = held[np.argsort(order)][groups]
     return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))

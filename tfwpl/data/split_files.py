@@ -1,5 +1,6 @@
 """A folder that holds a training file and a test file, each perhaps in several parts."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,24 +10,35 @@ from pathlib import Path
 
 from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.errors import InputError, listing
+from tfwpl.readers.folders import class_folders
 from tfwpl.readers.labels import key_for
 
 _TABLE = re.compile(r"(?!\.)(.+)\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx)(\.(gz|bz2|xz|zip))?")
 
 
+def _tables(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {"train": [], "test": [], "other": []}
+    for path in filter(Path.is_file, sorted(folder.iterdir())):
+        if name := _TABLE.fullmatch(path.name.lower()):
+            part = re.search(r"(?<![a-z])(train|test)(ing|set)?(?![a-z])", name[1])
+            found[part[1] if part else "other"].append(path)
+    return found
+
+
 def split_files(folder: Path) -> dict[str, list[Path]]:
-    """Its tables, or those of its `data` folder, as "train", "test" and "other"."""
-    for place in filter(Path.is_dir, (folder, folder / "data")):
-        found: dict[str, list[Path]] = {"train": [], "test": [], "other": []}
-        for path in filter(Path.is_file, sorted(place.iterdir())):
-            if name := _TABLE.fullmatch(path.name.lower()):
-                part = re.search(r"(?<![a-z])(train|test)(ing|set)?(?![a-z])", name[1])
-                # Below a class's folder, or beside one, a .txt file is just a text.
-                is_text = name[2] == "txt" and any(map(Path.is_dir, folder.iterdir()))
-                found[part[1] if part and not is_text else "other"].append(path)
-        if found["train"]:
-            return found
-    return {}
+    """Tables as "train", "test" and "other". They may be in folders so named, or in `data`."""
+    inside = {path.name.lower(): path for path in class_folders(folder)}
+    found = _tables(folder)
+    # Beside folders that may be classes, only a file named just "train" is taken for the data.
+    is_plain = any(re.match(r"train(ing)?\.", path.name.lower()) for path in found["train"])
+    if found["train"] and (is_plain or len(inside) < 2):
+        return found
+    if "train" in inside and not class_folders(inside["train"]):
+        for part in inside.keys() & {"train", "test"}:
+            own = itertools.chain(*_tables(inside[part]).values())
+            found[part] = sorted(path for path in own if path.suffix != ".txt")
+        return found if found["train"] else {}
+    return split_files(inside["data"]) if list(inside) == ["data"] else {}
 
 
 def check_parts(paths: Sequence[Path]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.fingerprints import Roles
 from tfwpl.data.partitions import (
     deal_folds,
     group_numbers,
@@ -155,8 +156,18 @@ def _overlap(train: Examples, test: Examples | None) -> Iterator[str]:
             yield f"Warning: {len(both):,} group(s) are in both the training and the test texts."
 
 
-def _held_out_before(corpus: Corpus) -> int:
-    return int(np.isin(corpus.train.keys, corpus.earlier.held_out).sum()) if corpus.earlier else 0
+def _hold_out_again(
+    rows: Examples, earlier: Roles | None, seed: int, notes: list[str]
+) -> tuple[Examples, Examples] | None:
+    """None if no text was held out before, or if new groups cut across the old split."""
+    if not (earlier and (before := np.isin(rows.keys, earlier.held_out).sum())):
+        return None
+    train, test = hold_out(rows, TEST_SHARE, seed, earlier)
+    if (kept := np.isin(test.keys, earlier.held_out).sum()) < 0.8 * before:
+        notes.append("Warning: these groups cut across the earlier split, so the split is new.")
+        return None
+    notes.append(f"{kept:,} texts that earlier versions were tested on stay held out.")
+    return train, test
 
 
 def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
@@ -204,9 +215,8 @@ def split_corpus(
     count = _automatic_folds(train) if folds == "auto" else int(folds)
     if corpus.test is not None:
         test = corpus.test.columns(usable)
-    elif folds in ("auto", 0) and (again := _held_out_before(corpus)):
-        train, test = hold_out(train, TEST_SHARE, seed, corpus.earlier)
-        notes.append(f"{again:,} texts that earlier versions were tested on stay held out.")
+    elif folds in ("auto", 0) and (again := _hold_out_again(train, corpus.earlier, seed, notes)):
+        train, test = again
     elif not count:
         train, test = hold_out(train, TEST_SHARE, seed)
     if count:

@@ -31,6 +31,14 @@ def _percentiles(values: np.ndarray) -> Interval:
     return tuple(np.percentile(values, (2.5, 97.5)).tolist()) if len(values) else None
 
 
+def _share_intervals(truth: np.ndarray, flagged: np.ndarray) -> dict[str, Interval]:
+    found: dict[str, Interval] = {}
+    for name, total in (("precision", flagged.sum()), ("recall", truth.sum())):
+        low, high = share_interval((truth & flagged).sum(), total, 0.95)
+        found[name] = (float(low), float(high)) if total else None
+    return found
+
+
 def intervals(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Interval]:
     """One label's 95% intervals: exact for precision and recall, else by a Poisson bootstrap."""
     band, flagged = _bands(truth, scores, threshold)
@@ -40,11 +48,7 @@ def intervals(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[s
         drawn = [rng.poisson(side, (_RESAMPLES_AT_ONCE, len(side))) for side in counts]
         rounds.append(band_figures(drawn[0], drawn[1], flagged))
     found = {key: _percentiles(np.concatenate([each[key] for each in rounds])) for key in rounds[0]}
-    hits, alarms = (side[:flagged].sum() for side in counts)
-    for name, total in (("precision", hits + alarms), ("recall", truth.sum())):
-        low, high = share_interval(hits, total, 0.95)
-        found[name] = (float(low), float(high)) if total else None
-    return found
+    return found | _share_intervals(truth, scores >= threshold)
 
 
 def _weights(groups: int) -> Iterator[np.ndarray]:
@@ -84,10 +88,20 @@ def mean_of_labels(resampled: np.ndarray) -> np.ndarray:
 
 
 def all_intervals(
-    labels: Sequence[str], targets: np.ndarray, scores: np.ndarray, thresholds: Sequence[float]
+    labels: Sequence[str],
+    targets: np.ndarray,
+    scores: np.ndarray,
+    thresholds: Sequence[float],
+    groups: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Intervals in the shape of `summarise`'s figures."""
-    each = dict(zip(labels, map(intervals, targets.T, scores.T, thresholds), strict=True))
-    resampled = resampled_figures(targets, scores, thresholds)
+    """Intervals in the shape of `summarise`'s figures. Precision's and recall's ignore groups."""
+    resampled = resampled_figures(targets, scores, thresholds, groups)
+    each = {
+        label: {
+            **{name: _percentiles(values[n]) for name, values in resampled.items()},
+            **_share_intervals(targets[:, n], scores[:, n] >= thresholds[n]),
+        }
+        for n, label in enumerate(labels)
+    }
     macro = {name: _percentiles(mean_of_labels(values)) for name, values in resampled.items()}
     return {"labels": each, "macro": macro}

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from tfwpl.decisions.calibration import calibrate_columns
-from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.temperature import scale_softmax
 
 
@@ -15,13 +14,12 @@ class Doubts(NamedTuple):
     suggested: np.ndarray  # Like the targets.
 
 
-def doubts(held_out: HeldOut) -> Doubts:
+def doubts(targets: np.ndarray, scores: np.ndarray, exclusive: bool) -> Doubts:
     """A row whose labels the model agrees with has negative odds: those of the runner-up."""
-    targets, scores = held_out.targets, held_out.scores.astype(np.float64)
-    if held_out.exclusive:
-        known, log_p = targets.any(axis=1), special.log_expit(scores)
-        slope, shifts = scale_softmax(targets[known], log_p[known], np.ones(known.sum()))
-        log_p = special.log_softmax(slope * log_p + shifts, axis=1)
+    if exclusive:
+        known = targets.any(axis=1)
+        slope, shifts = scale_softmax(targets[known], scores[known], np.ones(known.sum()))
+        log_p = special.log_softmax(slope * scores + shifts, axis=1)
         others = special.logsumexp(np.where(targets, -np.inf, log_p), axis=1)
         # A class too rare to learn, such as a misspelt one, is doubted if another clearly fits.
         best = np.minimum(log_p.max(axis=1), -1e-9)
@@ -29,6 +27,6 @@ def doubts(held_out: HeldOut) -> Doubts:
             known, others - (log_p * targets).sum(axis=1), best - np.log(-np.expm1(best))
         )
         return Doubts(odds, log_p.argmax(axis=1)[:, None] == np.arange(targets.shape[1]))
-    line = calibrate_columns(targets, scores, held_out.of_probabilities)
+    line = calibrate_columns(targets, scores, (False,) * scores.shape[1])
     logits = scores * line.slope + line.intercept
     return Doubts(np.where(targets, -logits, logits).max(axis=1), logits > 0)

@@ -13,11 +13,11 @@ LEAST_GAP = 0.01
 
 
 def _gap(
-    targets: np.ndarray, a: np.ndarray, b: np.ndarray, resampled: np.ndarray
+    targets: np.ndarray, a: np.ndarray, b: np.ndarray, groups: np.ndarray, resampled: np.ndarray
 ) -> dict[str, Any]:
     from scipy import stats
 
-    positives = int(targets.any(axis=1).sum())
+    positives = len(np.unique(groups[targets.any(axis=1)]))
     if not positives:
         return {"a": None, "b": None, "difference": None, "interval": None, "verdict": "same"}
     first, second = (macro_average_precision(targets, scores) for scores in (a, b))
@@ -40,9 +40,9 @@ def paired_comparison(
     """B's AP against A's, for each label and for their mean, with paired 95% intervals."""
     first, second = (resampled_figures(targets, each, groups=groups) for each in (a, b))
     gaps = second["average_precision"] - first["average_precision"]
-    macro = _gap(targets, a, b, mean_of_labels(gaps))
+    macro = _gap(targets, a, b, groups, mean_of_labels(gaps))
     each = {
-        label: _gap(targets[:, [n]], a[:, [n]], b[:, [n]], gaps[n])
+        label: _gap(targets[:, [n]], a[:, [n]], b[:, [n]], groups, gaps[n])
         for n, label in enumerate(labels)
     }
     return {"verdict": macro["verdict"], "rows": len(targets), "macro": macro, "labels": each}

@@ -69,11 +69,9 @@ class Learner:
         ]
 
         self.uses_xla = devices.wants_xla(strategy) and self.model.supports_jit
-        self._update: Any = self._descend
+        self.step = self._plain_step = self._traced(False)
         if self.uses_xla:
-            self._update = tf.function(self._descend, jit_compile=True, autograph=False)
-        signature = _signature(objective.outputs)
-        self.step = tf.function(self._step, input_signature=signature, autograph=False)
+            self.step = self._traced(True)
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -92,12 +90,11 @@ class Learner:
 
     def train(self, tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]) -> float:
         """Take a step on each batch of the plan, and return the mean loss."""
-        if self.uses_xla and len(plan[-1]) < len(plan[0]):  # It would be one more shape.
-            plan = [*plan[:-1], np.concatenate([plan[-1], plan[0][len(plan[-1]) :]])]
         batches, total = _token_batches(tokens, examples, plan), tf.constant(0, tf.float64)
         with progress(iterable=batches, total=len(plan), desc=self.model.name, unit="batch") as bar:
-            for batch in bar:  # Fetching each loss would make the host wait for a GPU.
-                total += self.step(*batch)
+            for rows, batch in zip(plan, bar, strict=True):
+                # A short last batch is not worth compiling for, nor each loss worth waiting for.
+                total += (self.step if len(rows) == len(plan[0]) else self._plain_step)(*batch)
         return float(total) / len(plan)
 
     def _descend(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -110,16 +107,27 @@ class Learner:
         self.optimizer.apply(tape.gradient(scaled, variables), variables)
         return loss
 
-    def _replica_step(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-        if devices.is_distributed(self._strategy):
-            # Every replica is handed the global batch, and takes its own rows.
-            replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-            stride = self._strategy.num_replicas_in_sync
-            ids, targets, weights = (each[replica::stride] for each in (ids, targets, weights))
-        if self.uses_xla:
-            ids = tf.pad(ids, [[0, 0], [0, compiled_width(tf.shape(ids)[1]) - tf.shape(ids)[1]]])
-        return self._update(ids, targets, weights)
+    def _traced(self, compiled: bool) -> Any:
+        descend = (
+            tf.function(self._descend, jit_compile=True, autograph=False)
+            if compiled
+            else self._descend
+        )
 
-    def _step(self, *batch: tf.Tensor) -> tf.Tensor:
-        losses = self._strategy.run(self._replica_step, batch)
-        return tf.cast(self._strategy.reduce("sum", losses, axis=None), tf.float64)
+        def on_replica(ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+            if devices.is_distributed(self._strategy):
+                # Every replica is handed the global batch, and takes its own rows.
+                replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+                stride = self._strategy.num_replicas_in_sync
+                ids, targets, weights = (each[replica::stride] for each in (ids, targets, weights))
+            if compiled:
+                width = tf.shape(ids)[1]
+                ids = tf.pad(ids, [[0, 0], [0, compiled_width(width) - width]])
+            return descend(ids, targets, weights)
+
+        def step(*batch: tf.Tensor) -> tf.Tensor:
+            losses = self._strategy.run(on_replica, batch)
+            return tf.cast(self._strategy.reduce("sum", losses, axis=None), tf.float64)
+
+        signature = _signature(self._objective.outputs)
+        return tf.function(step, input_signature=signature, autograph=False)

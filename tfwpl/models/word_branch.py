@@ -48,7 +48,8 @@ class WordBranch(Branch):
         self._tokens = self.words.encode(splits.train.texts)
         # The vocabulary also has the words of a held-out fold. A served model would not know those.
         self._as_known = np.full(self.words.tokenizer.size, UNKNOWN, np.int32)
-        for ids in (*np.array_split(self._tokens.ids, len(self._tokens.ids) // 2**22 + 1), PADDING):
+        self._as_known[PADDING] = PADDING
+        for ids in np.array_split(self._tokens.ids, len(self._tokens.ids) // 2**22 + 1):
             self._as_known[ids] = ids
         self.learner.reset(self._plain_model(seed).variables, splits.train)
 

@@ -38,8 +38,17 @@ def _named_columns(table: Table, names: Sequence[str]) -> list[str]:
 
 
 def row_texts(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
+
+    def as_text(number: int, cell: Any) -> str:
+        if isinstance(cell, list | dict):
+            table.count("Warning: a list or an object is taken for one text in", "", number)
+        return cell_text(cell)
+
     parts = [
-        [cell if type(cell) is str else cell_text(cell) for cell in table.cells(rows, column)]
+        [
+            cell if type(cell) is str else as_text(row[0], cell)
+            for row, cell in zip(rows, table.cells(rows, column), strict=True)
+        ]
         for column in columns
     ]
     texts = (
@@ -101,8 +110,8 @@ def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
 def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] = ()) -> list[str]:
     free = [column for column in table.columns if column not in taken]
     named = _with_names(free, TEXT_NAMES)
-    if named[1:]:  # Such as doccano's list of comments, beside its text.
-        named = [c for c in named if any(type(v) is str for v in _values(table, rows, c))] or named
+    if len(free) > 1:  # Not doccano's list of comments, which is empty.
+        named = [c for c in named if set(map(cell_text, table.cells(rows, c))) != {"[]"}]
     labels = set(_with_names(free, LABEL_NAMES))
     prose = [c for c in free if c not in labels and _is_prose(_values(table, rows, c))]
     if len(named) == 1 and (named[0] in prose or not prose):
@@ -172,7 +181,13 @@ def extra_columns(table: Table, layout: Layout) -> dict[str, str]:
 def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]:
     if not (columns := stated_columns(table, layout, "text")):
         taken = [*stated_columns(table, layout, "label"), *extra_columns(table, layout).values()]
-        return _infer_text_columns(table, rows, taken)
+        columns = _infer_text_columns(table, rows, taken)
+        if layout.texts_only and not table.has_header and table.columns[1:]:
+            table.notes.append(
+                f"Warning: only {listing(columns)} of {len(table.columns)} columns is scored. If "
+                "the file has just one text a line, put quotes around each, or name it .txt."
+            )
+        return columns
     if not layout.text_column and len(columns) < len(names := layout.trained_names("text")):
         table.notes.append(
             f"Warning: the model was trained on {listing(names)}, and some are missing."

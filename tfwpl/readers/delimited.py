@@ -63,7 +63,9 @@ def _check_pairing(table: Table, lines: list[str], number: int, delimiter: str, 
     fits = (line.count(delimiter) + 1 == width > 1 for line in lines if not line.isspace())
     if delimiter == "\t" and next(fits) and statistics.mean([*fits, 0]) >= 0.5:
         raise csv.Error
-    if delimiter != "\t" and len(lines) > 3:
+    if width == 1:  # Nothing tells a stray quote here.
+        table.count("Read a quoted text of several lines in", "", number)
+    elif delimiter != "\t" and len(lines) > 3:
         table.saw_long_cell(number, number + len(lines) - 1, like_rows=all(fits))
 
 

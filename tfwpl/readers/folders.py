@@ -1,6 +1,7 @@
 """Reading a folder that has one subfolder a class and one file a text."""
 
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from tfwpl.errors import InputError, listing
@@ -40,30 +41,21 @@ def _read_text(path: Path, encoding: str | None, guesses: list[str]) -> str | No
         raise InputError(f"Cannot read {path}: {error}.") from error
 
 
-def read_folder(folder: Path, encoding: str | None = None) -> LabelledRows:
-    if not class_folders(folder):
-        raise InputError(
-            f"{folder} has neither a file named train, such as train.csv, nor a subfolder "
-            "for each class."
-        )
-    texts, label_sets, places, skipped = [], [], [], []
-    guesses: list[str] = []
-    skipped += [p.name for p in sorted(folder.iterdir()) if p.is_file() and not _is_hidden(p.name)]
-    for subfolder in class_folders(folder):
-        for path in sorted(subfolder.rglob("*")):
-            name = path.relative_to(folder)
-            if path.is_file() and not any(map(_is_hidden, name.parts)):
-                guessed: list[str] = []
-                text = _read_text(path, encoding, guessed)
-                guesses += [str(name)] * bool(guessed)
-                if text and text.strip():
-                    texts.append(text)
-                    label_sets.append((subfolder.name,))
-                    places.append(name.as_posix())
-                else:
-                    skipped.append(str(name))
-
-    notes = []
+def read_texts_in(
+    folder: Path, encoding: str | None, notes: list[str], loose: bool
+) -> Iterator[tuple[Path, str]]:
+    """Each file's text, by its path in the folder. Those in no subfolder count if `loose`."""
+    skipped, guesses = [], []
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        name, guessed = path.relative_to(folder), list[str]()
+        if any(map(_is_hidden, name.parts)):
+            continue
+        text = _read_text(path, encoding, guessed) if loose or name.parts[1:] else None
+        guesses += [str(name)] * bool(guessed)
+        if text and text.strip():
+            yield name, text
+        else:
+            skipped.append(str(name))
     if guesses:
         notes.append(f"Read {len(guesses):,} file(s) as Windows-1252: {listing(guesses, 3)}.")
     if skipped:
@@ -71,4 +63,15 @@ def read_folder(folder: Path, encoding: str | None = None) -> LabelledRows:
             f"Skipped {len(skipped):,} file(s) that are empty, not text, or in no class: "
             f"{listing(skipped, 5)}."
         )
-    return LabelledRows(folder.resolve().name, texts, label_sets, places, notes=notes)
+
+
+def read_folder(folder: Path, encoding: str | None = None) -> LabelledRows:
+    if not class_folders(folder):
+        raise InputError(
+            f"{folder} has neither a file named train, such as train.csv, nor a subfolder for "
+            "each class."
+        )
+    notes: list[str] = []
+    texts = dict(read_texts_in(folder, encoding, notes, loose=False))
+    labels, places = [name.parts[:1] for name in texts], [name.as_posix() for name in texts]
+    return LabelledRows(folder.resolve().name, list(texts.values()), labels, places, notes=notes)

@@ -61,6 +61,13 @@ def fill_from_grid(table: Table, layout: Layout, joiner: str = "") -> None:
         table.skip("above the table" if _used_width(cells) else "blank", number)
 
     names = texts[start] if table.has_header else []
+    below = {len(cells) for cells in texts[start + 1 :] if cells}
+    if (
+        names
+        and below == {len(names) + 1}
+        and all(c[0].isdecimal() for c in texts[start + 1 :] if c)
+    ):
+        names = texts[start] = ["", *names]  # R's write.table does not name its row numbers.
     widest = max(map(_used_width, texts[start:]))
     width = min(widest, len(texts[start])) if joiner else widest
     padded = [*names, *[""] * width]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ from tfwpl.errors import InputError
 from tfwpl.readers.grids import fill_from_grid
 from tfwpl.readers.headers import TEXT_NAMES, name_key
 from tfwpl.readers.layout import Layout
-from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.tables import Row, Table, unique_names
 
 MAX_DOCUMENT_BYTES = 2**30
 
@@ -40,23 +41,28 @@ def _line_rows(table: Table, lines: Iterator[str]) -> Iterator[Row]:
             table.skip("blank", number)
 
 
-def _records(document: Any, text_names: set[str]) -> list[Any] | None:
+def _records(document: Any, text_names: set[str], may_wrap: bool) -> list[Any] | None:
     """The rows of an array, or of any of pandas's orientations. None for an object that is one."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
+    if all(isinstance(document.get(key), list) for key in ("columns", "data")):
+        names = unique_names(map(str, document["columns"]))
+        return [dict(zip(names, row, strict=True)) for row in document["data"]]
+    if document.keys() == {"name", "index", "data"}:  # A Series.
+        return [{str(document["name"] or "text"): text} for text in document["data"]]
     values = list(document.values())
     named = [value for name, value in document.items() if name_key(name) in text_names]
     if not values or any(isinstance(value, str) for value in named):
         return None
-    if all(isinstance(document.get(key), list) for key in ("columns", "data")):
-        return [document["columns"], *document["data"]]
     wrapped = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(wrapped) == 1 and not named:
-        return wrapped[0]
-    if all(isinstance(value, list) for value in values):
-        if len(set(map(len, values))) > 1:
+        return wrapped[0] if may_wrap else None
+    lists = {name: value for name, value in document.items() if isinstance(value, list)}
+    if len(lists) == len(values) or any(isinstance(value, list) for value in named):
+        if len(set(map(len, lists.values()))) > 1:
             raise ValueError("its columns have different lengths")
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        rows = zip(*lists.values(), strict=True)
+        return [document | dict(zip(lists, row, strict=True)) for row in rows]
     if all(isinstance(value, dict) for value in values):
         if not named and not all(map(str.isdecimal, values[0])):
             return values
@@ -72,8 +78,8 @@ def _document(table: Table, lines: Iterator[str]) -> Any:
         if (size := size + len(line)) > MAX_DOCUMENT_BYTES:
             raise InputError(f"{table.name} is over the limit of 1 GiB. Save it as JSON Lines.")
     if isinstance(document := _parsed("".join(parts)), Exception):
-        line, cause = getattr(document, "lineno", 1), getattr(document, "msg", "too deep")
-        raise InputError(f"Line {line:,} of {table.name} is not valid JSON ({cause}).")
+        number, cause = getattr(document, "lineno", 1), getattr(document, "msg", "too deep")
+        raise InputError(f"Line {number:,} of {table.name} is not valid JSON ({cause}).")
     return document
 
 
@@ -91,10 +97,11 @@ def read_json(table: Table, lines: Iterator[str], layout: Layout) -> None:
         table.rows = _line_rows(table, lines)
     else:
         document = _document(table, lines)
-        records = _records(document, {*TEXT_NAMES, *map(name_key, layout.header_names)})
+        may_wrap = len(filled) > 1 or not re.search(r"\.(jsonl|ndjson)", table.name.lower())
+        records = _records(document, {*TEXT_NAMES, *map(name_key, layout.header_names)}, may_wrap)
         records = [document] if records is None else records
         if records and all(isinstance(row, list) for row in records):
-            table.rows = enumerate(records, int(isinstance(document, list)))
+            table.rows = enumerate(records, 1)
             return fill_from_grid(table, layout)
         table.rows = ((n, _record(table, f"Item {n:,}", row)) for n, row in enumerate(records, 1))
     if not (sample := table.sample()):

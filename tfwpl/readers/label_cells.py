@@ -1,6 +1,8 @@
 """What a label cell holds, as Python, NumPy, R, spaCy, doccano or fastText wrote it."""
 
 import ast
+import contextlib
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,7 +12,7 @@ from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels import FASTTEXT_MARK, label_key, truth
 
 _STRING = r"""[bu]?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_ITEM = rf"{_STRING}|-?\d+(?:\.\d*)?(?:e[-+]\d+)?|True|False|true|false|TRUE|FALSE"
+_ITEM = rf"{_STRING}|-?\d+(?:\.\d*)?(?:e[-+]\d+)?|(?i:true|false|none|null|nan|na)"
 _ITEMS = rf"\s*(?:(?>{_ITEM})[,\s]*+)*"
 _COLLECTION = re.compile(
     rf"\[{_ITEMS}\]|\{{{_ITEMS}\}}|(?:c|list|set|frozenset)\({_ITEMS}\)|\((?=.*,|\)){_ITEMS}\)",
@@ -27,10 +29,15 @@ _SURE_JOINERS, _OTHER_JOINERS = "|;,", ("#", "+", "/", "&", " and ", "\n", "\t",
 
 
 def _item(text: str) -> Any:
+    if text[0] in "Nn":
+        return None
     if text[0] in "TFtf":
         return text[0] in "Tt"
     if text[-1] not in "'\"":
         return float(text) if re.fullmatch(r"[01]\.?0*(e\+00)?", text) else text.removesuffix(".")
+    if text[0] == '"':
+        with contextlib.suppress(ValueError):
+            return json.loads(text)
     return cell_text(ast.literal_eval(text))
 
 
@@ -64,7 +71,8 @@ def read_cell(cell: Any) -> Any:
         except (ValueError, SyntaxError):  # A backslash that is no escape.
             return cell
     if isinstance(cell, Mapping):
-        return [name for name, flag in cell.items() if _is_set(flag)]
+        flags = cell["cats"] if isinstance(cell.get("cats"), Mapping) else cell  # spaCy's.
+        return [name for name, flag in flags.items() if _is_set(flag)]
     if not isinstance(cell, list | tuple | set | frozenset):
         return cell
     if any(isinstance(item, list | tuple | Mapping) for item in cell):
@@ -81,12 +89,15 @@ def split_cell(text: str, separator: str) -> list[str]:
 def seems_joined(labels: Collection[str]) -> tuple[str, str, bool] | None:
     """A label that looks like several, what joins them, and whether that is all but sure."""
     labels = sorted({label.strip().casefold() for label in labels} - {""})
+    doubtful, alone = None, set(map(label_key, labels))
     for joiner in (*_SURE_JOINERS, *_OTHER_JOINERS):
         parts = {label: set(map(label_key, split_cell(label, joiner))) for label in labels}
-        uses, alone = Counter(p for own in parts.values() for p in own), set(map(label_key, labels))
+        uses = Counter(part for own in parts.values() for part in own)
         for label, own in ((label, own) for label, own in parts.items() if joiner in label):
             if joiner in _SURE_JOINERS and any(uses[part] > 1 for part in own):
                 return label, joiner, True
+            if re.search(r"[|;]|\D,\S", label) and joiner in _SURE_JOINERS:
+                doubtful = doubtful or (label, joiner, False)
             if own <= alone or (len(uses) <= len(labels) and min(map(uses.__getitem__, own)) > 1):
-                return label, joiner, False
-    return None
+                doubtful = doubtful or (label, joiner, False)
+    return doubtful

@@ -3,7 +3,7 @@
 import itertools
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfwpl.errors import InputError
@@ -39,9 +39,15 @@ def _named(value: Any, names: Sequence[str]) -> Any:
     """Class ids as their names. -1 is no label."""
     if isinstance(value, list):
         return [_named(each, names) for each in value]
-    if not re.fullmatch(r"-?\d+", text := tidy(cell_text(value))) or text in names:
+    if not re.fullmatch(r"-?\d+", text := tidy(cell_text(value))) or value in names:
         return value
     return None if int(text) < 0 else names[int(text)] if int(text) < len(names) else value
+
+
+def _r_range(value: Any) -> Any:
+    """R prints c(1, 2, 3) as 1:3."""
+    ends = re.fullmatch(r"(\d{1,4}):(\d{1,4})", value) if isinstance(value, str) else None
+    return list(range(int(ends[1]), int(ends[2]) + 1)) if ends else value
 
 
 def _without_gaps(table: Table, values: list[Any]) -> list[Any]:
@@ -55,14 +61,23 @@ def _without_gaps(table: Table, values: list[Any]) -> list[Any]:
     return [None if isinstance(each, str) and each in gaps else each for each in values]
 
 
+def _from_lists(values: list[Any], columns: dict[str, Any], trained: Mapping[str, Any]) -> Any:
+    """Rows of 0/1 as the places of their 1s; None if the lists hold ids. `columns` keeps which."""
+    filled = [value for value in values if cell_text(value).strip()]
+    may_be_flags = trained.get("lists_of_flags", "class_names" not in columns)
+    if not (may_be_flags and (places := flags_as_positions(filled))):
+        if any(isinstance(value, list) for value in filled):
+            columns["lists_of_flags"] = False
+        return None
+    found = iter(places)
+    return [next(found) if cell_text(value).strip() else None for value in values]
+
+
 def listed_labels(
-    table: Table,
-    column: str,
-    cells: Sequence[Row],
-    separator: str | None,
-    class_names: Sequence[str],
+    table: Table, cells: Sequence[Row], columns: dict[str, Any], trained: Mapping[str, Any]
 ) -> list[Labels]:
     """The labels in each of a column's distinct cells, which come with a row that has them."""
+    (column,), separator = columns["label_columns"], columns["label_separator"]
     values = []
     for number, cell in cells:
         try:
@@ -73,14 +88,19 @@ def listed_labels(
                 "Labels are a name, a list of names, or an object of names and 0/1; not spans or "
                 "other nested objects."
             ) from None
+    if any(isinstance(cell, str) and cell.startswith("c(") for _, cell in cells):
+        values = list(map(_r_range, values))
     values = _without_gaps(table, values)
-    values = flags_as_positions(values) or values
-    values = [_named(value, class_names) for value in values] if class_names else values
+    flags, names = _from_lists(values, columns, trained), columns.get("class_names")
+    values = [_named(value, names) if names else value for value in flags or values]
     multi_label = bool(separator) or any(isinstance(value, list) for value in values)
-    if not multi_label:
-        _check_single(table, column, set(map(cell_text, values)), separator)
+    _check_single(
+        table, column, {cell_text(v) for v in values if not isinstance(v, list)}, separator
+    )
 
     def labels_in(cell: Any) -> Labels:
+        if flags and cell is None:
+            return None
         if not isinstance(cell, list):
             cell = split_cell(cell_text(cell), separator) if separator else [cell]
         labels = tuple(text for text in map(cell_text, cell) if text.strip())

@@ -80,7 +80,9 @@ def _choose_columns(table: Table, spool: RowSpool, layout: Layout) -> dict[str, 
     }
 
 
-def _label_sets(table: Table, spool: RowSpool, columns: dict[str, Any]) -> list[Labels]:
+def _label_sets(
+    table: Table, spool: RowSpool, columns: dict[str, Any], layout: Layout
+) -> list[Labels]:
     first, *others = names = columns["label_columns"]
     if others:
         return [each for rows in spool.chunks() for each in flagged_labels(table, rows, names)]
@@ -93,13 +95,7 @@ def _label_sets(table: Table, spool: RowSpool, columns: dict[str, Any]) -> list[
         for key, place in dict(zip(reversed(own), reversed(range(len(own))), strict=True)).items():
             distinct.setdefault(key, (rows[place][0], cells[place]))
         keys += own
-    labels = listed_labels(
-        table,
-        first,
-        list(distinct.values()),
-        columns["label_separator"],
-        columns.get("class_names", ()),
-    )
+    labels = listed_labels(table, list(distinct.values()), columns, layout.trained)
     return list(map(dict(zip(distinct, labels, strict=True)).get, keys))
 
 
@@ -141,7 +137,7 @@ def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
     cells: dict[str, list[Any]] = {kind: [] for kind in extras}
 
     def chunks_of_texts() -> Iterator[list[str]]:
-        every = _label_sets(table, spool, columns)
+        every = _label_sets(table, spool, columns, layout)
         for rows, texts, own in _usable(table, spool, columns["text_columns"], every):
             places.extend(number for number, _ in rows)
             label_sets.extend(own)
@@ -166,7 +162,7 @@ def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
         groups = read_groups(cells["group"])
     name = Path(plain_name(source.name)).stem if isinstance(source, Path) else "texts"
     declared = columns["label_columns"] if columns["label_columns"][1:] else []
-    records = {place: table.record(own) for place, own in spool} if layout.keep_rows else None
+    records: Any = {place: table.record(own) for place, own in spool} if layout.keep_rows else None
     return LabelledRows(
         name, texts, label_sets, places, declared, table.report(), columns, weights, groups, records
     )

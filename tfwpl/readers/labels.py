@@ -37,9 +37,13 @@ def label_key(label: str) -> str:
 
 
 def are_codes(labels: Iterable[str]) -> bool:
-    """Whether a number occurs with two counts of zeros, as the diagnoses 250.0 and 250.00 do."""
-    keys = set(map(_code_key, labels))
-    wholes = {key.replace(",", ".") for key in keys if _WHOLE.match(key)}
+    """Whether a number occurs with two counts of zeros, as the diagnoses 250.0 and 250.00 do.
+
+    4 beside 4.0 is one rating, unless others are such as 401.1.
+    """
+    keys = {key.replace(",", ".") for key in map(_code_key, labels)}
+    has_fractions = any(re.fullmatch(r"[a-z]?\d+\.(?!0*$|50?$)\d+", key) for key in keys)
+    wholes = {key for key in keys if _WHOLE.match(key) or (has_fractions and key.isdecimal())}
     return len(set(map(tidy, wholes))) < len(wholes) and not set(map(tidy, keys)) <= _TRUTH.keys()
 
 

@@ -15,7 +15,8 @@ def _cells(column: Any) -> list[Any]:
 
     unconvertible = pyarrow.ArrowException, ArithmeticError, LookupError, TypeError, ValueError
     with contextlib.suppress(*unconvertible):
-        return column.to_pylist()
+        cells = column.to_pylist()
+        return [dict(each or ()) for each in cells] if pyarrow.types.is_map(column.type) else cells
     with contextlib.suppress(*unconvertible):
         return column.cast(pyarrow.string()).to_pylist()
     return [None] * len(column)

@@ -17,6 +17,7 @@ from typing import IO, Any, cast
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.decoding import MAX_ROW_BYTES, SAMPLE_BYTES, peek, read_lines
 from tfwpl.readers.delimited import read_delimited
+from tfwpl.readers.folders import read_texts_in
 from tfwpl.readers.grids import fill_from_grid
 from tfwpl.readers.headers import looks_delimited
 from tfwpl.readers.in_memory import table_in_memory
@@ -40,7 +41,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
 )
 _FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_MARK}([^\s,]+)(?: ?,)?")
-_NOT_DATA = re.compile(r"(?i)(^|/)(\.|__MACOSX|readme|licen[cs]e|thumbs\.db|$)")
+_NOT_DATA = re.compile(r"(?i)(^|/)(\.[^./]|__MACOSX|(readme|licen[cs]e)(\.|$)|thumbs\.db|$)")
 
 
 class _StandardInput(io.RawIOBase):
@@ -79,6 +80,16 @@ def _unnamed(table: Table, lines: Iterator[str], layout: Layout) -> None:
     table.columns = ["text"]
     table.notes.append(f"Read {table.name} as one text a line. For a table, give --header.")
     table.rows = enumerate(([line.rstrip("\r\n")] for line in lines), 1)
+
+
+def _folder(table: Table, folder: Path, layout: Layout) -> None:
+    """A row for each text file."""
+    suffixes = *TEXT_FORMATS, ".parquet", ".xlsx"
+    if tables := [p.name for p in folder.rglob("[!.]*") if plain_name(p.name).endswith(suffixes)]:
+        raise InputError(f"{folder} holds tables ({listing(tables, 3)}). Name the one to read.")
+    texts = read_texts_in(folder, layout.encoding, table.notes, loose=True)
+    table.columns = ["file", "text"]
+    table.rows = enumerate(([name.as_posix(), text] for name, text in texts), 1)
 
 
 def _xlsx(table: Table, reopen: Reopen, layout: Layout) -> None:
@@ -128,11 +139,15 @@ def _text_format(top: list[str], suffix: str) -> Callable[[Table, Iterator[str],
     filled = list(filter(None, map(str.strip, top))) or [""]
     if re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', "".join(line[:1000] for line in filled[:3])):
         return read_json
-    marks = filled[0].split()[:1] + filled[0].split()[-1:]
-    is_marked = any(map(_FASTTEXT_LABEL.fullmatch, marks)) and not re.match(
-        r"[^,]*\S,\S", filled[0] * (suffix == ".csv")
+    words = filled[0].split()
+    is_marked = any(map(_FASTTEXT_LABEL.fullmatch, words[:1] + words[-1:]))
+    # A table may have a column of such marks, which then holds nothing else.
+    is_csv = suffix == ".csv" and re.match(rf"({FASTTEXT_MARK}[^\s,]+ ?)+,\S", filled[0])
+    is_tsv = all(
+        re.fullmatch(rf"({FASTTEXT_MARK}\S+ ?)+(\t(?!{FASTTEXT_MARK})[^\t]*){{2,}}", line)
+        for line in filled
     )
-    if is_marked and not all("\t" in line for line in filled):
+    if is_marked and not (is_csv or is_tsv):
         return _fasttext
     return TEXT_FORMATS.get(suffix, _unnamed)
 
@@ -187,6 +202,9 @@ def open_table(source: Any, layout: Layout) -> Iterator[Table]:
             return _StandardInput() if path is None else files.enter_context(path.open("rb"))
 
         with explaining(table.name):
-            _fill(table, str(source), open_bytes, bool(path and path.is_file()), layout)
+            if path and path.is_dir():
+                _folder(table, path, layout)
+            else:
+                _fill(table, str(source), open_bytes, bool(path and path.is_file()), layout)
         table.rows = explained(table.rows)
         yield table

@@ -47,7 +47,7 @@ def labels_in_detail(targets: np.ndarray, scores: np.ndarray, thresholds: list[f
     """All of them or, of very many, those with the most mistakes."""
     if len(thresholds) <= _MOST_IN_DETAIL:
         return set(range(len(thresholds)))
-    mistakes = ((scores >= np.float32(thresholds)) != targets).sum(axis=0)
+    mistakes = ((scores >= np.array(thresholds, scores.dtype)) != targets).sum(axis=0)
     return set(np.argsort(-mistakes, kind="stable")[:_IN_DETAIL_OF_MORE].tolist())
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tfwpl.console import note
 from tfwpl.data.corpus import Corpus
 from tfwpl.data.fingerprints import Roles
 from tfwpl.data.splits import split_corpus
@@ -40,7 +41,12 @@ def _split_again(card: dict[str, Any], corpus: Corpus) -> Roles | None:
 def roles_of(version: Path, corpus: Corpus) -> Roles | None:
     """None if there is no telling."""
     card = read_card(version)
-    return read_roles(version, card) or _split_again(card, corpus)
+    try:
+        stored = read_roles(version, card)
+    except InputError as error:
+        note(f"Warning: {error}")
+        stored = None
+    return stored or _split_again(card, corpus)
 
 
 def roles_so_far(base: Path, corpus: Corpus) -> Roles | None:

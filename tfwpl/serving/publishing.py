@@ -106,9 +106,9 @@ class Release:
 
 def _copy(version: Path, folder: Path) -> None:
     """Without its permissions, since a version may have been made read-only."""
-    for path in sorted(version.rglob("*")):
-        copy = folder / path.relative_to(version)
-        copy.mkdir() if path.is_dir() else shutil.copyfile(path, copy)
+    folder.mkdir(exist_ok=True)
+    for path in version.iterdir():
+        (_copy if path.is_dir() else shutil.copyfile)(path, folder / path.name)
 
 
 def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:

@@ -22,13 +22,20 @@ class Scored(NamedTuple):
     scores: np.ndarray
 
 
+class Folded(NamedTuple):
+    """The out-of-fold scores of texts that the model then learnt, by their sorted keys."""
+
+    keys: np.ndarray
+    scores: np.ndarray
+
+
 @dataclass(frozen=True)
 class Record:
     """Whatever is not known of a model is None."""
 
     validation: Scored  # It chose the thresholds.
     test: Scored | None = None
-    keys: np.ndarray | None = None  # Of the texts of `judged`.
+    folded: Folded | None = None
     roles: Roles | None = None
     words: WordProfile | None = None
 
@@ -50,24 +57,29 @@ class Record:
             known = known_words(splits.seen.texts)
         elif not splits.folds:
             known = known_words(splits.train.texts)
-        return cls(validation, test, rows.keys, roles, WordProfile.of(rows.texts, known))
+        order = np.argsort(splits.train.keys) if splits.folds else None
+        folded = (
+            None if order is None else Folded(splits.train.keys[order], validation.scores[order])
+        )
+        return cls(validation, test, folded, roles, WordProfile.of(rows.texts, known))
 
 
 _TUPLES: dict[str, Any] = {
     "validation": Scored,
     "test": Scored,
+    "folded": Folded,
     "roles": Roles,
     "words": WordProfile,
 }
 
 
 def write_record(folder: Path, record: Record) -> None:
-    arrays: dict[str, Any] = {} if record.keys is None else {"keys": record.keys}
+    arrays: dict[str, Any] = {}
     for name in _TUPLES:
         if part := getattr(record, name):
             arrays.update({f"{name}.{field}": value for field, value in part._asdict().items()})
     if record.validation.scores.shape[1] > _MOST_LABELS_IN_FLOAT32:
-        for name in arrays.keys() & {"validation.scores", "test.scores"}:
+        for name in arrays.keys() & {"validation.scores", "test.scores", "folded.scores"}:
             if np.abs(arrays[name]).max() < 1e4 and arrays[name].min() < 0:  # Logits.
                 arrays[name] = arrays[name].astype(np.float16)
     np.savez_compressed(folder / RECORD, **arrays)
@@ -76,7 +88,7 @@ def write_record(folder: Path, record: Record) -> None:
 def _read(folder: Path, names: list[str]) -> dict[str, Any]:
     try:
         with np.load(folder / RECORD, allow_pickle=False) as arrays:
-            found = {"keys": arrays.get("keys")}
+            found = {}
             for name in names:
                 keys = [f"{name}.{field}" for field in _TUPLES[name]._fields]
                 if keys[0] in arrays or name == "validation":

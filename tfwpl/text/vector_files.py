@@ -35,10 +35,11 @@ def _parse_text(
     lines: Iterable[bytes], size: int, count: int | None
 ) -> tuple[list[str], np.ndarray]:
     """gensim would split a word that holds a space, as some of GloVe's do."""
-    words, values = [], array.array("f")
+    words, values = list[str](), array.array("f")
     for line in filter(None, map(bytes.rstrip, lines)):
-        word, *numbers = line.rsplit(None, size)
-        if len(numbers) != size or _numbers_at_the_end(word):
+        fields = line.rsplit(None, size)
+        word, *numbers = [b"", *fields] if line[:1].isspace() and len(fields) == size else fields
+        if len(numbers) != size or (count is None and _numbers_at_the_end(word)):
             raise ValueError(f"vector {len(words) + 1:,} does not have {size} numbers")
         words.append(word.decode(errors="replace"))
         values.extend(map(float, numbers))
@@ -80,7 +81,7 @@ def _parse(path: Path) -> tuple[list[str], np.ndarray]:
                 raise ValueError("its first line is no vector")
             return _parse_text(itertools.chain([first, second], stream), size, None)
         count, size = map(int, first.split())
-        if _numbers_at_the_end(second) == size:
+        if _numbers_at_the_end(b"word " + second) >= size:
             return _parse_text(itertools.chain([second], stream), size, count)
     return _parse_binary(path, gzipped)
 

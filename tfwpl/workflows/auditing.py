@@ -12,15 +12,13 @@ from scipy import special
 from tfwpl.console import note, verbosity
 from tfwpl.data.corpus import Corpus, Examples, aligned
 from tfwpl.data.splits import Splits, split_corpus
-from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.doubts import doubts
-from tfwpl.errors import InputError, check_integer
+from tfwpl.errors import check_integer
 from tfwpl.files import StrPath
+from tfwpl.models.linear.judging import out_of_fold_scores
 from tfwpl.readers.rows import Place
 from tfwpl.reports.rows import RowList
-from tfwpl.text.vectors import locate_vectors
-from tfwpl.training.fit import fit
-from tfwpl.workflows.preparing import read, sort_options, with_labels
+from tfwpl.workflows.preparing import read, with_labels
 
 _ADDED = ("row", "given_label", "suggested_label", "doubt", "conflicts_with")
 _CONFLICTS_NAMED = 5
@@ -45,9 +43,10 @@ def _names(labels: list[str], flags: np.ndarray, several: bool, otherwise: str |
     return names if several else names[0] if names else otherwise
 
 
-def _ranked(corpus: Corpus, splits: Splits, held_out: HeldOut, count: int | None) -> list[tuple]:
+def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
     """Each listed row's own cells, and those that are added."""
-    rows, (odds, suggested) = splits.train, doubts(held_out)
+    rows = splits.train
+    odds, suggested = doubts(rows.targets, out_of_fold_scores(splits), splits.exclusive)
     row_at = {place: row for row, place in enumerate(corpus.train.places)}
     everything = corpus.train.take(np.array([row_at[place] for place in rows.places]))
     conflicts, several = _conflicts(everything), bool((everything.targets.sum(axis=1) != 1).any())
@@ -80,33 +79,27 @@ def audit(
     count: int | None = None,
     output: StrPath | None = None,
     format: str | None = None,
-    preset: str = "fast",
-    embeddings: StrPath = "auto",
+    seed: int = 0,
     data_dir: StrPath | None = None,
     verbose: bool = True,
-    **options: Any,
+    **reading: Any,
 ) -> pd.DataFrame:
     """The rows whose labels are probably wrong, the most doubtful first.
 
     Each is scored by a model that did not learn from it. Listed are those that the model disagrees
     with, and identical texts with different labels; or else the `count` most doubtful. They are
-    also written to `output`, if given ("-" is standard output). Other options are `train`'s.
+    also written to `output`, if given ("-" is standard output).
     """
     if count is not None:
         check_integer("count", count, 1)
+    check_integer("seed", seed, 0)
     listing = RowList(output, format, source)
     with verbosity(verbose):
-        reading, settings = sort_options(preset, {"folds": 5, "min_examples": 3, **options})
-        if settings.folds in (0, "auto"):
-            raise InputError("`audit` cross-validates, so `folds` must be from 2 to 20.")
         corpus = read(with_labels(source, labels), None, data_dir, {**reading, "keep_rows": True})
         corpus = replace(corpus, test=None)
-        splits = split_corpus(corpus, **settings.splitting)
+        splits = split_corpus(corpus, seed=seed, folds=5, min_examples=3)
         for message in splits.notes[len(corpus.notes) :]:
             note(message)
         note(f"Cross-validating {len(splits.train):,} texts in {len(splits.folds)} folds.")
-        vector_file = locate_vectors(embeddings, data_dir) if settings.reads_vectors else None
-        with verbosity(False):
-            held_out = fit(splits, settings, vector_file).validation
         own = corpus.columns["all_columns"] if corpus.columns and corpus.records else ["text"]
-        return listing.give(own, _ADDED, _ranked(corpus, splits, held_out, count))
+        return listing.give(own, _ADDED, _ranked(corpus, splits, count))

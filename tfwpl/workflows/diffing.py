@@ -13,7 +13,7 @@ from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.serving.classifier import Classifier, load_text_model
 from tfwpl.workflows.preparing import with_labels
-from tfwpl.workflows.unseen import read_judged
+from tfwpl.workflows.unseen import Judged, learnt_by, read_judged
 
 
 def _shared_labels(a: Classifier, b: Classifier) -> list[str]:
@@ -24,6 +24,23 @@ def _shared_labels(a: Classifier, b: Classifier) -> list[str]:
     if others := sorted(set(a.labels) ^ set(b.labels)):
         note(f"Left out, since only one of the models has them: {listing(others)}.")
     return shared
+
+
+def _text_columns(model: Classifier) -> list[str] | None:
+    return (model.card["data"].get("columns") or {}).get("text_columns")
+
+
+def _reread(model: Classifier, first: Judged, source: Any, reading: dict[str, Any]) -> Judged:
+    """The same rows by this model's own text columns, if the table has them."""
+    columns, own = first.corpus.columns or {}, _text_columns(model) or []
+    if "text_column" in reading or not set(own) <= set(columns.get("all_columns", ())):
+        return first
+    with verbosity(False):
+        labels = {"label_column": columns.get("label_columns", ())}
+        second = read_judged(model, source, None, {**labels, **reading})
+    if list(second.examples.places) != list(first.examples.places):
+        raise InputError("The models read different columns, and some rows have text in only one.")
+    return second
 
 
 def _changed(
@@ -64,17 +81,22 @@ def diff(
     models = load_text_model(a), load_text_model(b)
     with verbosity(verbose):
         shared = _shared_labels(*models)
-        judged = read_judged(models, with_labels(source, labels), data_dir, reading)
-    rows = judged.unseen.columns([models[0].labels.index(label) for label in shared])
-    seen = int(judged.learnt.sum())
+        judged = read_judged(models[0], with_labels(source, labels), data_dir, reading)
+        other = judged
+        if _text_columns(models[1]) not in (None, _text_columns(models[0])):
+            other = _reread(models[1], judged, with_labels(source, labels), reading)
+        learnt = judged.learnt | learnt_by(models[1], other.corpus, other.examples.keys)
+    fair = np.flatnonzero(~learnt)
+    rows = judged.examples.take(fair).columns([models[0].labels.index(label) for label in shared])
+    seen = len(judged.examples) - len(rows)
     if not has_both_classes(rows.targets).any():
         raise InputError(
             f"Of the {len(judged.examples):,} rows of {judged.corpus.name}, the models learnt from "
             f"{seen:,}. A comparison needs positives and negatives that neither has seen."
         )
     replies, figures = [], []
-    for model in models:
-        columns, reply = list(map(model.labels.index, shared)), model.predict(rows.texts)
+    for model, own_rows in zip(models, (rows, other.examples.take(fair)), strict=True):
+        columns, reply = list(map(model.labels.index, shared)), model.predict(own_rows.texts)
         replies.append(
             {key: reply[key][:, columns] for key in ("score", "probability", "decision")}
         )

@@ -1,12 +1,12 @@
 """Whether new texts are like those that a model was judged on."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfwpl.console import note, verbosity
-from tfwpl.data.fingerprints import text_keys
+from tfwpl.data.fingerprints import Roles, text_keys
 from tfwpl.decisions.shifts import distance, surprise
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
@@ -14,7 +14,8 @@ from tfwpl.readers.layout import Layout
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
-from tfwpl.serving.record import read_record, read_roles
+from tfwpl.serving.memory import roles_of
+from tfwpl.serving.record import read_record
 from tfwpl.text.profile import (
     WordProfile,
     places_among,
@@ -105,20 +106,29 @@ def _reasons(found: dict[str, Any]) -> Iterator[str]:
         yield f"These words are much commoner: {listing(grown, 5)}."
 
 
-def _reference(model: Classifier, source: Any) -> tuple[np.ndarray, WordProfile, bool]:
-    """The held-out texts' scores and words, and whether those are out-of-fold scores."""
+class _Reference(NamedTuple):
+    scores: np.ndarray
+    words: WordProfile
+    roles: Roles | None
+    folded: bool  # Whether those are out-of-fold scores.
+
+
+def _reference(model: Classifier, source: Any) -> _Reference:
     record = read_record(model.path, model.card)
     if source is not None:
-        if not (texts := read_judged([model], source, None, {}).unseen.texts):
+        judged = read_judged(model, source, None, {})
+        if not (texts := judged.unseen.texts):
             raise InputError("The model learnt from every row of --reference. Give others.")
-        known = record.words.known if record and record.words else None
-        return model.predict(texts)["score"], WordProfile.of(texts, known), False
+        words = WordProfile.of(texts, record.words.known if record and record.words else None)
+        roles = roles_of(model.path, judged.corpus)
+        return _Reference(model.predict(texts)["score"], words, roles, False)
     if not (record and record.words):
         raise InputError(
             f"{model.path} has no record of its held-out texts. Give --reference a labelled file "
             "from the time it was trained, such as its training file."
         )
-    return record.judged.scores, record.words, "test" in model.card.get("cross_validated", ())
+    folded = "test" in model.card.get("cross_validated", ())
+    return _Reference(record.judged.scores, record.words, record.roles, folded)
 
 
 def drift(
@@ -136,9 +146,8 @@ def drift(
     """
     model = load_text_model(model)
     with verbosity(verbose):
-        before, words, folded = _reference(model, reference)
-        roles = read_roles(model.path, model.card)
-        learnt = roles.learnt if roles else np.zeros(0, np.uint64)
+        before, words, roles, folded = _reference(model, reference)
+        learnt = np.sort(roles.learnt) if roles else np.zeros(0, np.uint64)
         texts, seen = _sample(file, layout_for(model, {**reading, "texts_only": True}), learnt)
         if min(len(texts), len(before)) < _FEW:
             note(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tfwpl.console import note, verbosity
+from tfwpl.data.partitions import group_numbers
 from tfwpl.decisions.bootstrap import all_intervals
 from tfwpl.decisions.figures import summarise
 from tfwpl.files import StrPath
@@ -29,7 +30,7 @@ def evaluate(
     classifier = load_text_model(model)
     card, result = classifier.card, {"model": str(classifier.path)}
     with verbosity(verbose):
-        judged = read_judged([classifier], with_labels(source, labels), data_dir, reading)
+        judged = read_judged(classifier, with_labels(source, labels), data_dir, reading)
         examples, seen = judged.examples, int(judged.learnt.sum())
         if isinstance(source, str) and source == "demo":  # It has no test texts of its own.
             examples, seen = judged.unseen, 0
@@ -47,5 +48,6 @@ def evaluate(
     else:
         return {**result, **card["metrics"]["test"], "intervals": None, "seen": 0}
     figures = summarise(classifier.labels, *scored, card["thresholds"])
-    intervals = all_intervals(classifier.labels, *scored, card["thresholds"])
+    groups = group_numbers(examples) if examples else None
+    intervals = all_intervals(classifier.labels, *scored, card["thresholds"], groups)
     return {**result, **figures, "intervals": intervals, "seen": seen}

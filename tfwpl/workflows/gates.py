@@ -29,8 +29,15 @@ def check_floors(decisions: Decisions, strict: bool, advice: str = "") -> None:
         raise HeldBack(f"Nothing was published (--strict). {decisions.complaints[0]} {advice}")
 
 
+def _check_same_columns(live: Classifier, splits: Splits) -> None:
+    before, now = (each or {} for each in (live.card["data"].get("columns"), splits.corpus.columns))
+    own = before.get("text_columns", [])
+    if own and own != now.get("text_columns") and set(own) <= set(now.get("all_columns", ())):
+        raise InputError(f"{live.path} reads other text columns. `tfwpl diff` can compare the two.")
+
+
 class Rival:
-    """The live version, and its scores on those of a run's test rows that it did not learn.
+    """The live version, and its scores on those of a run's test rows that neither learnt.
 
     If it was cross-validated it learnt them all, and its stored out-of-fold scores stand in.
     """
@@ -38,6 +45,7 @@ class Rival:
     def __init__(self, live: Path, splits: Splits) -> None:
         self.path, self._labels, model = live, splits.labels, load_text_model(live)
         self._rows = rows = splits.test or splits.train
+        _check_same_columns(model, splits)
         roles = roles_of(live, splits.corpus)
         if not roles and splits.corpus.test is None:
             raise InputError(
@@ -47,18 +55,14 @@ class Rival:
         learnt = np.isin(rows.keys, roles.learnt if roles else [])
         self._scores = np.full(rows.targets.shape, np.nan, np.float32)
         self._scores[~learnt] = model.predict(rows.take(np.flatnonzero(~learnt)).texts)["score"]
-        self._recall_scores(model, learnt)
+        if learnt.any() and (record := read_record(live, model.card)) and record.folded:
+            places = places_among(rows.keys, record.folded.keys)
+            self._scores[places >= 0] = record.folded.scores[places[places >= 0]]
+        if splits.test:
+            self._scores[np.isin(rows.keys, splits.seen.keys)] = np.nan
         self._fair = np.flatnonzero(~np.isnan(self._scores[:, 0]))
         if not rows.targets[self._fair].any():
-            raise InputError(f"{live} learnt every positive test row. Give --test a newer file.")
-
-    def _recall_scores(self, model: Classifier, learnt: np.ndarray) -> None:
-        record = read_record(model.path, model.card) if learnt.any() else None
-        if record and record.keys is not None:
-            order = np.argsort(record.keys)
-            places = places_among(self._rows.keys, record.keys[order])
-            stored = learnt & (places >= 0)
-            self._scores[stored] = record.judged.scores[order[places[stored]]]
+            raise InputError("One of the two learnt every positive test row. Give --test others.")
 
     def compare(self, scores: np.ndarray) -> dict[str, Any]:
         """`scores` are the new model's, on the run's test rows."""

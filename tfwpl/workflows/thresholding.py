@@ -1,19 +1,20 @@
 """Moving a model's thresholds without training."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tfwpl.arrays import to_numpy
+from tfwpl.arrays import as_arrays, to_numpy
 from tfwpl.console import note, verbosity
 from tfwpl.decisions.arrays import read_targets
 from tfwpl.decisions.deciding import Decisions
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.decisions.thresholds import OperatingPoint
-from tfwpl.errors import InputError
+from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.reports.mistakes import worst_mistakes
 from tfwpl.reports.page import quoted_mistakes
-from tfwpl.serving.classifier import Classifier
+from tfwpl.serving.classifier import Classifier, load
 from tfwpl.serving.publishing import Release
 from tfwpl.serving.record import Record, Scored, read_record
 from tfwpl.serving.versions import check_base
@@ -28,7 +29,12 @@ def _on_arrays(model: Classifier, data: Any) -> Record:
             f"{model.path} is not a text model, so its data is given in Python: "
             "tfwpl.threshold(model, data=(x, y))."
         )
-    scores, y = model.predict(data[0])["score"], to_numpy(data[1])
+    scores, y = model.predict(data[0])["score"], as_arrays(data[1])
+    if isinstance(y, dict | tuple):
+        raise InputError(
+            f"Give `y` as one array, with a column for each of {listing(model.labels)}."
+        )
+    y = to_numpy(y)
     if len(y) != len(scores):
         raise InputError(f"`data` has {len(scores):,} rows and {len(y):,} labels.")
     return Record(Scored(read_targets(y, len(model.labels)), scores))
@@ -42,7 +48,7 @@ def _on_texts(model: Classifier, judged: Judged, before: Record | None) -> Recor
         raise InputError(f"The model learnt from every row of {judged.corpus.name}. Give others.")
     scored = Scored(rows.targets, model.predict(rows.texts)["score"])
     words = WordProfile.of(rows.texts, before.words.known if before and before.words else None)
-    return Record(scored, None, rows.keys, before.roles if before else None, words)
+    return replace(before or Record(scored), validation=scored, test=None, words=words)
 
 
 def _base_of(version: Path) -> Path:
@@ -72,7 +78,7 @@ def threshold(
     `(x, y)`. Scores and probabilities stay as they are. `out` is the base path, by default its own.
     """
     point = OperatingPoint(beta, min_precision, min_recall, confidence).checked(strict)
-    model = Classifier(model.path if isinstance(model, Classifier) else model)
+    model = load(model.path if isinstance(model, Classifier) else model)
     base = _base_of(model.path) if out is None else Path(out)
     check_base(base, model.labels)
     card, record, judged = dict(model.card), read_record(model.path, model.card), None
@@ -85,8 +91,9 @@ def threshold(
                     "labelled file that the model has not learnt from, or its training file."
                 )
         else:
-            if card["kind"] == "text":
-                judged = read_judged([model], data, data_dir, reading)
+            is_matrix = isinstance(data, tuple) and len(getattr(data[-1], "shape", ())) > 1
+            if card["kind"] == "text" and (card["settings"] or not is_matrix):
+                judged = read_judged(model, data, data_dir, reading)
             record = _on_texts(model, judged, record) if judged else _on_arrays(model, data)
             targets, source = record.validation.targets, judged.corpus.name if judged else "arrays"
             if not has_both_classes(targets).any():

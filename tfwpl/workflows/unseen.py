@@ -1,6 +1,7 @@
-"""Labelled rows for judging stored models, and which of them those models learnt."""
+"""Labelled rows for judging a stored model, and which of them it learnt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,15 @@ from tfwpl.data.corpus import Corpus, Examples, aligned, foreign_labels
 from tfwpl.data.sources import read_source
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
+from tfwpl.readers.labels import truth
 from tfwpl.serving.classifier import Classifier, layout_for
 from tfwpl.serving.memory import roles_of
 
 
 class Judged(NamedTuple):
     corpus: Corpus
-    examples: Examples  # With a column for each of the first model's labels.
-    learnt: np.ndarray  # Whether any of the models learnt from each.
+    examples: Examples  # With a column for each of the model's labels.
+    learnt: np.ndarray  # Whether the model learnt from each.
 
     @property
     def unseen(self) -> Examples:
@@ -35,7 +37,7 @@ def learnt_by(classifier: Classifier, corpus: Corpus, keys: np.ndarray) -> np.nd
 
 
 def read_judged(
-    classifiers: Sequence[Classifier],
+    model: Classifier,
     source: Any,
     data_dir: StrPath | None,
     reading: Mapping[str, Any],
@@ -43,11 +45,13 @@ def read_judged(
     """A named corpus's test texts, or all the rows of a file."""
     if reading.get("weight_column") is not None:
         raise InputError("Weights are for training. Every row counts once in a model's figures.")
-    first = classifiers[0]
-    corpus = read_source(source, layout_for(first, reading), data_dir)
-    known = first.card["data"].get("labels", first.labels)
+    corpus = read_source(source, layout_for(model, reading), data_dir)
+    known = model.card["data"].get("labels", model.labels)
+    if len(known) == 1 and None not in map(truth, corpus.labels) and truth(known[0]) is None:
+        # An exported model's one output was given 0/1 labels, whatever its name.
+        corpus = replace(corpus, labels=[known[0] if truth(n) else n for n in corpus.labels])
+        known = [*known, *corpus.labels]
     for message in (*corpus.notes, *foreign_labels(corpus, known)):
         note(message)
-    examples = aligned(corpus, corpus.test or corpus.train, first.labels)
-    learnt = [learnt_by(each, corpus, examples.keys) for each in classifiers]
-    return Judged(corpus, examples, np.any(learnt, axis=0))
+    examples = aligned(corpus, corpus.test or corpus.train, model.labels)
+    return Judged(corpus, examples, learnt_by(model, corpus, examples.keys))
