@@ -3,9 +3,11 @@
 Usage: python benchmarks/upkeep.py SUITE RESULTS.jsonl [--row NAME]... [--set NAME]...
 """
 
+import contextlib
 import itertools
+import statistics
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +30,6 @@ from tfwpl.data.partitions import group_numbers
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.pairing import paired_comparison
-from tfwpl.decisions.picking import pick
 from tfwpl.decisions.thresholds import OperatingPoint, search_threshold
 from tfwpl.paper.tables import markdown_table
 from tfwpl.serving.publishing import publish
@@ -100,46 +101,34 @@ def audit(corpus: Corpus, _: Corpus) -> dict[str, float]:
     }
 
 
-def suggest(corpus: Corpus, _: Corpus) -> dict[str, Any]:
-    """Both start from the same random rows. The picks are `suggest`'s, without the export."""
-    assert corpus.test
-    pool = shuffled(corpus.train, 0)
+@contextlib.contextmanager
+def exported(fitted: Fitted) -> Iterator[tfwpl.Classifier]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield tfwpl.load(publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder)))
 
-    def precision(fitted: Fitted) -> float:
-        assert corpus.test
-        return macro_average_precision(corpus.test.targets, scores_on_test(corpus, fitted))
+
+def suggest(corpus: Corpus, _: Corpus) -> dict[str, Any]:
+    """The loop starts from random rows. Random sampling's figures are means of three draws."""
+    assert corpus.test
+    pool, targets = shuffled(corpus.train, 0), corpus.test.targets
+    train = partial(trained, corpus, test=corpus.test, folds="auto")
+
+    def precision(rows: Examples) -> float:
+        return macro_average_precision(targets, scores_on_test(corpus, train(rows)))
+
+    def at_random(count: int) -> float:
+        return statistics.mean(precision(shuffled(corpus.train, seed, count)) for seed in range(3))
 
     chosen = np.arange(FIRST_LABELS)
-    while True:
-        fitted = trained(corpus, pool.take(chosen), corpus.test, folds="auto")
-        if len(chosen) >= LAST_LABELS // 2:
-            break
-        assert fitted.trained
-        rest = np.delete(np.arange(len(pool)), chosen)
-        texts, calibration = (
-            pool.take(rest).texts,
-            decide(fitted.validation, OperatingPoint()).calibration,
-        )
-        p, positives = (
-            calibration(fitted.trained.blend.scores(texts)),
-            fitted.trained.splits.seen.targets.sum(axis=0),
-        )
-        chosen = np.append(chosen, rest[pick(texts, p, positives, LABELS_A_ROUND)])
-    at_random = [
-        np.mean(
-            [
-                precision(
-                    trained(corpus, shuffled(corpus.train, seed, count), corpus.test, folds="auto")
-                )
-                for seed in range(3)
-            ]
-        )
-        for count in (LAST_LABELS // 2, LAST_LABELS)
-    ]
+    while len(chosen) < LAST_LABELS // 2:
+        with exported(train(pool.take(chosen))) as model:
+            chosen = np.append(
+                chosen, tfwpl.suggest(model, pool.texts, count=LABELS_A_ROUND)["row"] - 1
+            )
     return {
-        "suggested, half": precision(fitted),
-        "random, half": at_random[0],
-        "random, all": at_random[1],
+        "suggested, half": precision(pool.take(chosen)),
+        "random, half": at_random(LAST_LABELS // 2),
+        "random, all": at_random(LAST_LABELS),
     }
 
 
@@ -191,10 +180,7 @@ def drift(corpus: Corpus, other: Corpus) -> dict[str, Any]:
     alarms: dict[str, list[bool]] = {"same set": [], "another set": []}
     for most, options in ((MOST_ROWS, {}), (800, {"folds": 5, "preset": "default"})):
         fitted = trained(corpus, shuffled(learnt, 0, most), None, **options)
-        with tempfile.TemporaryDirectory() as folder:
-            model = tfwpl.load(
-                publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
-            )
+        with exported(fitted) as model:
             for name, source, samples in (("same set", fresh, 20), ("another set", other.train, 4)):
                 for seed in range(samples):
                     texts = shuffled(source, seed, (100, 1_000)[seed % 2]).texts

@@ -92,6 +92,15 @@ def test_one_label_does_not_take_every_pick():
     assert sum(row < 20 for row in picked) == 5
 
 
+def test_labels_too_rare_to_learn_get_their_share():
+    rows = [*CLEAN, *((0, f"odd {name}", name) for name in ("a", "b", "c"))]
+    model = tfwpl.train(write_csv("a.csv", [HEADER, *rows]), preset="fast", folds=0)
+    texts = [text for _, text, _ in ticket_rows(300, seed=9)[1:]]
+    picked = tfwpl.suggest(model, texts, count=2)["text"].tolist()
+    others = [text for text in texts if text != picked[0]]
+    assert picked[1] == others[model.predict(others)["probability"].max(axis=1).argmin()]
+
+
 def test_format_1_is_told_what_is_labelled(capsys):
     stored = ROOT / "tests/fixtures/format-1"
     texts = pd.read_csv(stored / "tickets.csv")["text"]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _ALIKE, _MOST_CHARACTERS = 0.7, 5_000
+_USUALLY = 0.25
 # A word, or one character of a script that is written without spaces.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 
@@ -28,18 +29,40 @@ def _is_alike(first: set[object], second: set[object]) -> bool:
     return shared >= _ALIKE * (len(first) + len(second) - shared)
 
 
+def unfamiliarity(probabilities: np.ndarray) -> np.ndarray:
+    return -probabilities.max(axis=1)
+
+
+def share_to_explore(learnt_labels: int, all_labels: int, labels_a_row: float) -> float:
+    """Labels that were too rare to learn get their share of the picks.
+
+    Their texts fit no learnt label. That marks them only where texts usually have a label.
+    """
+    return 1 - learnt_labels / all_labels if labels_a_row > _USUALLY else 0.0
+
+
 def pick(
-    texts: Sequence[str], probabilities: np.ndarray, positives: np.ndarray, count: int
+    texts: Sequence[str],
+    probabilities: np.ndarray,
+    positives: np.ndarray,
+    count: int,
+    explored: float = 0.0,
 ) -> list[int]:
     """The worthiest rows in turn, none nearly the same as an earlier one.
 
-    Each pick adds its likely positives, so one label does not take them all.
+    Each pick adds its likely positives, so one label does not take them all. The share `explored`
+    of the turns go to the most unfamiliar rows.
     """
     picked: dict[int, set[object]] = {}
     positives, waiting = positives.astype(np.float32), np.ones(len(texts), bool)
+    strange = unfamiliarity(probabilities)
     while len(picked) < count and waiting.any():
-        rows = np.flatnonzero(waiting)
-        for row in rows[np.argsort(-worth(probabilities, positives)[rows], kind="stable")]:
+        explores = int((len(picked) + 1) * explored) > int(len(picked) * explored)
+        rows, goal = (
+            np.flatnonzero(waiting),
+            strange if explores else worth(probabilities, positives),
+        )
+        for row in rows[np.argsort(-goal[rows], kind="stable")]:
             waiting[row], own = False, _shingles(texts[row])
             if not any(_is_alike(own, other) for other in picked.values()):
                 picked[int(row)] = own

@@ -99,6 +99,6 @@ class Blend:
         """Effects on the logit before labels are set against each other."""
         effects: defaultdict[tuple[int, int], float] = defaultdict(float)
         for name, weight in self.weights.items():
-            for span, effect in self.branches[name].explain(text, label).items():
+            for span, effect in self.branches[name].explain(text, label).items() if weight else ():
                 effects[span] += weight * effect
         return {span: effect for span, effect in effects.items() if effect}

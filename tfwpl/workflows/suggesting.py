@@ -10,7 +10,7 @@ import pandas as pd
 from tfwpl.console import note, verbosity
 from tfwpl.data.fingerprints import text_keys
 from tfwpl.data.sources import read_source
-from tfwpl.decisions.picking import pick, worth
+from tfwpl.decisions.picking import pick, share_to_explore, unfamiliarity, worth
 from tfwpl.errors import InputError, check_integer
 from tfwpl.files import StrPath
 from tfwpl.readers.columns import stated_columns
@@ -27,10 +27,8 @@ _MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
 
 
 class _Candidate(NamedTuple):
-    worth: float
     row: Row
     text: str
-    probabilities: np.ndarray
 
 
 def _labelled_keys(model: Classifier, labelled: Any) -> np.ndarray:
@@ -73,13 +71,28 @@ def _unlabelled(
 
 def _pool(
     model: Classifier, batches: Iterator[tuple[list[Row], list[str]]], size: int
-) -> list[_Candidate]:
-    pool: list[_Candidate] = []
+) -> tuple[list[_Candidate], np.ndarray]:
+    """The `size` worthiest rows, and the `size` most unfamiliar."""
+    pool, positives = list[_Candidate](), _positives_learnt(model)
+    p = np.zeros((0, len(positives)), np.float32)
     for rows, texts in batches:
-        p = model.predict(texts)["probability"]
-        pool += map(_Candidate, worth(p, _positives_learnt(model)), rows, texts, map(np.copy, p))
-        pool = sorted(pool, key=lambda each: -each.worth)[:size]
-    return pool
+        pool += map(_Candidate, rows, texts)
+        p = np.vstack([p, model.predict(texts)["probability"]])
+        goals = worth(p, positives), unfamiliarity(p)
+        kept = np.unique([np.argsort(-goal, kind="stable")[:size] for goal in goals])
+        pool, p = [pool[row] for row in kept], p[kept]
+    return pool, p
+
+
+def _picks(model: Classifier, texts: list[str], p: np.ndarray, count: int) -> list[int]:
+    data, positives = model.card["data"], _positives_learnt(model)
+    # A label that the user left out, or the other of two classes, was not too rare.
+    is_chosen = data.get("positive") or model.card["other_label"] or "labels" not in data
+    known, rows = len(model.labels), data["sizes"].get("training", 0) + data["sizes"]["validation"]
+    explored = (
+        0 if is_chosen else share_to_explore(known, len(data["labels"]), positives.sum() / rows)
+    )
+    return pick(texts, p, positives, count, explored)
 
 
 def _header(table: Table, text_columns: list[str], layout: Layout) -> list[str]:
@@ -120,9 +133,8 @@ def suggest(
             c for c in blanks if c in table.columns
         ]
         batches = _unlabelled(table, columns, present, known)
-        pool = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
-        probabilities = np.reshape([each.probabilities for each in pool], (-1, len(model.labels)))
-        picked = pick([each.text for each in pool], probabilities, _positives_learnt(model), count)
+        pool, p = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
+        picked = _picks(model, [each.text for each in pool], p, count)
         if len(picked) < count:
             note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
     table.columns = _header(table, columns, layout)
