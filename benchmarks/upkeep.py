@@ -41,7 +41,8 @@ from tfwpl.training.settings import make_settings
 MOST_ROWS = 6_000
 FLOORS, DRAWS = (0.5, 0.6, 0.7, 0.8, 0.9), 10
 SEEDS = 5
-FIRST_LABELS, LABELS_A_ROUND, LAST_LABELS = 400, 200, 2_800
+MOST_LABELS, ROUNDS = 2_800, 14
+SETS = (*SHORT, "screening_nudging")
 
 
 def shuffled(rows: Examples, seed: int, most: int | None = None) -> Examples:
@@ -107,28 +108,33 @@ def exported(fitted: Fitted) -> Iterator[tfwpl.Classifier]:
         yield tfwpl.load(publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder)))
 
 
-def suggest(corpus: Corpus, _: Corpus) -> dict[str, Any]:
-    """The loop starts from random rows. Random sampling's figures are means of three draws."""
+def with_examples_first(rows: Examples, each: int) -> Examples:
+    first = np.flatnonzero((rows.targets & (rows.targets.cumsum(axis=0) <= each)).any(axis=1))
+    return rows.take(np.append(first, np.delete(np.arange(len(rows)), first)))
+
+
+def suggest(examples_a_label: int, corpus: Corpus, _: Corpus) -> dict[str, Any]:
+    """Both start from a few examples of each label. Random's figures are means of three draws."""
     assert corpus.test
-    pool, targets = shuffled(corpus.train, 0), corpus.test.targets
+    pools = [with_examples_first(shuffled(corpus.train, n), examples_a_label) for n in range(3)]
+    pool, targets = pools[0], corpus.test.targets
     train = partial(trained, corpus, test=corpus.test, folds="auto")
 
     def precision(rows: Examples) -> float:
         return macro_average_precision(targets, scores_on_test(corpus, train(rows)))
 
     def at_random(count: int) -> float:
-        return statistics.mean(precision(shuffled(corpus.train, seed, count)) for seed in range(3))
+        return statistics.mean(precision(rows.take(np.arange(count))) for rows in pools)
 
-    chosen = np.arange(FIRST_LABELS)
-    while len(chosen) < LAST_LABELS // 2:
+    each = min(MOST_LABELS, len(pool)) // ROUNDS
+    chosen = np.arange(each * (4 if examples_a_label * len(corpus.labels) > 2 * each else 2))
+    while len(chosen) < each * ROUNDS // 2:
         with exported(train(pool.take(chosen))) as model:
-            chosen = np.append(
-                chosen, tfwpl.suggest(model, pool.texts, count=LABELS_A_ROUND)["row"] - 1
-            )
+            chosen = np.append(chosen, tfwpl.suggest(model, pool.texts, count=each)["row"] - 1)
     return {
         "suggested, half": precision(pool.take(chosen)),
-        "random, half": at_random(LAST_LABELS // 2),
-        "random, all": at_random(LAST_LABELS),
+        "random, half": at_random(each * ROUNDS // 2),
+        "random, all": at_random(each * ROUNDS),
     }
 
 
@@ -189,19 +195,21 @@ def drift(corpus: Corpus, other: Corpus) -> dict[str, Any]:
 
 
 ROWS: dict[str, Callable[[Corpus, Corpus], dict[str, Any]]] = {
-    each.__name__: each for each in (audit, suggest, diff, confidence, drift)
+    **{each.__name__: each for each in (audit, diff, confidence, drift)},
+    "suggest": partial(suggest, 4),
+    "suggest, cold": partial(suggest, 0),
 }
 
 
 def main() -> None:
-    suite, results, rows, sets = arguments(__doc__, list(ROWS), SHORT)
+    suite, results, rows, sets = arguments(__doc__, list(ROWS), SETS)
     for name in sets:
-        corpus, other = load(suite, name), load(suite, SHORT[SHORT.index(name) - 1])
+        corpus, other = load(suite, name), load(suite, SETS[SETS.index(name) - 1])
         for row in rows:
             with verbosity(False):
                 results.fill(row, name, partial(ROWS[row], corpus, other))
     for row in rows:
-        if cells := [results.cells[row, name] for name in SHORT if (row, name) in results.cells]:
+        if cells := [results.cells[row, name] for name in SETS if (row, name) in results.cells]:
             lines = [
                 [f"{v:.3f}" if isinstance(v, float) else str(v) for v in list(cell.values())[1:]]
                 for cell in cells

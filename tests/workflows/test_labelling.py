@@ -88,7 +88,9 @@ def test_suggestions_once_labelled_train_as_they_are(classifier, layout, output)
 
 def test_one_label_does_not_take_every_pick():
     probabilities = np.repeat([[0.5, 0.0], [0.0, 0.4]], 20, axis=0)
-    picked = pick([f"a{n} b{n}" for n in range(40)], probabilities, np.array([2, 2]), 10)
+    picked = pick(
+        [f"a{n} b{n}" for n in range(40)], probabilities, np.array([2, 2]), 10, np.zeros(40), 0
+    )
     assert sum(row < 20 for row in picked) == 5
 
 

@@ -4,6 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,16 +30,12 @@ def _is_alike(first: set[object], second: set[object]) -> bool:
     return shared >= _ALIKE * (len(first) + len(second) - shared)
 
 
-def unfamiliarity(probabilities: np.ndarray) -> np.ndarray:
-    return -probabilities.max(axis=1)
+def unfamiliarity(probabilities: np.ndarray, labels_a_row: float, rng: Any) -> np.ndarray:
+    """Where to look for a label that the model lacks.
 
-
-def share_to_explore(learnt_labels: int, all_labels: int, labels_a_row: float) -> float:
-    """Labels that were too rare to learn get their share of the picks.
-
-    Their texts fit no learnt label. That marks them only where texts usually have a label.
+    Its texts fit no learnt label. Where few texts have a label at all, that tells nothing.
     """
-    return 1 - learnt_labels / all_labels if labels_a_row > _USUALLY else 0.0
+    return -probabilities.max(axis=1) if labels_a_row > _USUALLY else rng.random(len(probabilities))
 
 
 def pick(
@@ -46,16 +43,16 @@ def pick(
     probabilities: np.ndarray,
     positives: np.ndarray,
     count: int,
-    explored: float = 0.0,
+    strange: np.ndarray,
+    explored: float,
 ) -> list[int]:
     """The worthiest rows in turn, none nearly the same as an earlier one.
 
     Each pick adds its likely positives, so one label does not take them all. The share `explored`
-    of the turns go to the most unfamiliar rows.
+    of the turns go to the rows that are most `strange`.
     """
     picked: dict[int, set[object]] = {}
     positives, waiting = positives.astype(np.float32), np.ones(len(texts), bool)
-    strange = unfamiliarity(probabilities)
     while len(picked) < count and waiting.any():
         explores = int((len(picked) + 1) * explored) > int(len(picked) * explored)
         rows, goal = (

@@ -4,10 +4,16 @@ import numpy as np
 from scipy import stats
 
 
-def distance(before: np.ndarray, now: np.ndarray, level: float) -> tuple[float, bool]:
-    """Kolmogorov and Smirnov's: the largest gap between the samples' cumulative shares."""
-    found = stats.ks_2samp(before, now, method="asymp")
-    return float(found.statistic), bool(found.pvalue < level)
+def distance(
+    before: np.ndarray, now: np.ndarray, level: float, slack: float = 0.0
+) -> tuple[float, bool]:
+    """The largest gap between the samples' cumulative shares, and whether it is beyond chance.
+
+    That is Kolmogorov and Smirnov's test, of a gap above `slack`.
+    """
+    gap = float(stats.ks_2samp(before, now, method="asymp").statistic)
+    size = len(before) * len(now) / (len(before) + len(now))
+    return gap, bool(stats.kstwobign.sf(max(gap - slack, 0) * size**0.5) < level)
 
 
 def surprise(before: np.ndarray, rows_before: int, now: np.ndarray, rows_now: int) -> np.ndarray:

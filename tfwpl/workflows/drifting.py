@@ -26,8 +26,8 @@ from tfwpl.text.profile import (
 from tfwpl.workflows.unseen import read_judged
 
 _LEVEL = 0.005  # For each of the four signs, shared among its labels or words.
-# Smaller changes are not reported, however sure. Out-of-fold scores are other models', so looser.
-_LEAST_DISTANCE, _LEAST_FOLDED_DISTANCE, _LEAST_RATIO, _LEAST_WORD_GAIN = 0.1, 0.3, 1.5, 0.02
+_LEAST_DISTANCE, _LEAST_RATIO, _LEAST_WORD_GAIN = 0.1, 1.5, 0.02  # Less is not worth an alarm.
+_FOLDED_SLACK = 0.2  # Out-of-fold scores are other models', so differ anyway.
 _SAMPLE, _FEW, _WORDS_SHOWN = 20_000, 50, 10
 
 
@@ -55,13 +55,12 @@ def _labels(model: Classifier, before: np.ndarray, now: np.ndarray, folded: bool
     )
     found = {}
     for n, label in enumerate(model.labels):
-        gap, is_sure = distance(before[:, n], now[:, n], level)
+        gap, is_sure = distance(before[:, n], now[:, n], level, _FOLDED_SLACK * folded)
         shares = float(old[n] / len(before)), float(new[n] / len(now))
         found[label] = {
             "median_score": _pair(np.median(before[:, n]), np.median(now[:, n])),
             "score_distance": gap,
-            "scores_moved": is_sure
-            and gap >= (_LEAST_FOLDED_DISTANCE if folded else _LEAST_DISTANCE),
+            "scores_moved": is_sure and gap >= _LEAST_DISTANCE,
             "flagged": _pair(*shares),
             "flagged_moved": bool(chance[n] < level / 2)
             and max(shares) >= _LEAST_RATIO * min(shares),

@@ -10,7 +10,7 @@ import pandas as pd
 from tfwpl.console import note, verbosity
 from tfwpl.data.fingerprints import text_keys
 from tfwpl.data.sources import read_source
-from tfwpl.decisions.picking import pick, share_to_explore, unfamiliarity, worth
+from tfwpl.decisions.picking import pick, unfamiliarity, worth
 from tfwpl.errors import InputError, check_integer
 from tfwpl.files import StrPath
 from tfwpl.readers.columns import stated_columns
@@ -29,6 +29,7 @@ _MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
 class _Candidate(NamedTuple):
     row: Row
     text: str
+    strange: float
 
 
 def _labelled_keys(model: Classifier, labelled: Any) -> np.ndarray:
@@ -44,12 +45,16 @@ def _labelled_keys(model: Classifier, labelled: Any) -> np.ndarray:
     return np.concatenate(keys)
 
 
+def _rows_learnt(model: Classifier) -> int:
+    return sum(size for part, size in model.card["data"]["sizes"].items() if part != "test")
+
+
 def _positives_learnt(model: Classifier) -> np.ndarray:
     """Estimated from the held-out rows, which are stratified."""
     card, sizes = model.card, model.card["data"]["sizes"]
     counts = [each["positives"] for each in card["metrics"]["validation"]["labels"].values()]
     judged = card.get("thresholds_from", {}).get("rows") or sizes["validation"] or sizes["training"]
-    return np.array(counts) * (sizes.get("training", 0) + sizes["validation"]) / judged
+    return np.array(counts) * _rows_learnt(model) / judged
 
 
 def _unlabelled(
@@ -73,26 +78,24 @@ def _pool(
     model: Classifier, batches: Iterator[tuple[list[Row], list[str]]], size: int
 ) -> tuple[list[_Candidate], np.ndarray]:
     """The `size` worthiest rows, and the `size` most unfamiliar."""
-    pool, positives = list[_Candidate](), _positives_learnt(model)
+    pool, positives, rng = list[_Candidate](), _positives_learnt(model), np.random.default_rng(0)
     p = np.zeros((0, len(positives)), np.float32)
     for rows, texts in batches:
-        pool += map(_Candidate, rows, texts)
-        p = np.vstack([p, model.predict(texts)["probability"]])
-        goals = worth(p, positives), unfamiliarity(p)
+        own = model.predict(texts)["probability"]
+        strange = unfamiliarity(own, positives.sum() / _rows_learnt(model), rng)
+        pool, p = [*pool, *map(_Candidate, rows, texts, strange)], np.vstack([p, own])
+        goals = worth(p, positives), np.array([each.strange for each in pool])
         kept = np.unique([np.argsort(-goal, kind="stable")[:size] for goal in goals])
         pool, p = [pool[row] for row in kept], p[kept]
     return pool, p
 
 
-def _picks(model: Classifier, texts: list[str], p: np.ndarray, count: int) -> list[int]:
-    data, positives = model.card["data"], _positives_learnt(model)
-    # A label that the user left out, or the other of two classes, was not too rare.
+def _picks(model: Classifier, pool: list[_Candidate], p: np.ndarray, count: int) -> list[int]:
+    """Labels that were too rare to learn get their share."""
+    data, strange = model.card["data"], np.array([each.strange for each in pool])
     is_chosen = data.get("positive") or model.card["other_label"] or "labels" not in data
-    known, rows = len(model.labels), data["sizes"].get("training", 0) + data["sizes"]["validation"]
-    explored = (
-        0 if is_chosen else share_to_explore(known, len(data["labels"]), positives.sum() / rows)
-    )
-    return pick(texts, p, positives, count, explored)
+    explored = 0 if is_chosen else 1 - len(model.labels) / len(data["labels"])
+    return pick([each.text for each in pool], p, _positives_learnt(model), count, strange, explored)
 
 
 def _header(table: Table, text_columns: list[str], layout: Layout) -> list[str]:
@@ -134,7 +137,7 @@ def suggest(
         ]
         batches = _unlabelled(table, columns, present, known)
         pool, p = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
-        picked = _picks(model, [each.text for each in pool], p, count)
+        picked = _picks(model, pool, p, count)
         if len(picked) < count:
             note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
     table.columns = _header(table, columns, layout)
