@@ -98,9 +98,9 @@ def rows(folder: Path) -> Iterator[str]:
 
 
 def labels(folder: Path) -> Iterator[str]:
-    for count in (1_000, 2_000):
+    for count, flags in ((1_000, ()), (2_000, ("--epochs", 2))):
         source = write(folder / f"labels-{count}.csv", made_up_rows(20_000, [1] * count))
-        yield f"train, 20,000 rows and {count:,} labels: {train(source, '--epochs', 2)}"
+        yield f"train, 20,000 rows and {count:,} labels: {train(source, *flags)}"
 
 
 def main() -> None:

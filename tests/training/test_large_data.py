@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 from scipy import sparse
@@ -58,12 +59,13 @@ def test_a_sample_keeps_rare_labels_and_weighs_the_rest(monkeypatch):
 
 
 def test_many_labels_make_a_small_version_that_scores_the_same(tickets, monkeypatch):
-    plain = tfwpl.train(tickets, preset="fast", folds=0, out="a")
+    plain = tfwpl.train(tickets, out="a", **TINY)
     monkeypatch.setattr("tfwpl.models.linear.branch._MOST_IN_FLOAT32", 0)
+    monkeypatch.setattr("tfwpl.models.cnn.branch._MOST_LABELS_IN_FLOAT32", 0)
     monkeypatch.setattr("tfwpl.serving.record._MOST_LABELS_IN_FLOAT32", 0)
     monkeypatch.setattr("tfwpl.reports.mistakes._MOST_IN_DETAIL", 2)
     monkeypatch.setattr("tfwpl.reports.mistakes._IN_DETAIL_OF_MORE", 1)
-    small = tfwpl.train(tickets, preset="fast", folds=0, out="b")
+    small = tfwpl.train(tickets, out="b", **TINY)
     texts = [text for _, text, _ in ticket_rows(50, seed=1)]
     np.testing.assert_allclose(
         small.predict(texts)["score"], plain.predict(texts)["score"], atol=0.02
@@ -73,5 +75,7 @@ def test_many_labels_make_a_small_version_that_scores_the_same(tickets, monkeypa
     )
     for name in ("model.keras", "assets.extra/held_out.npz", "assets.extra/report.html"):
         assert (small.path / name).stat().st_size < (plain.path / name).stat().st_size
+    stored = keras.models.load_model(small.path / "model.keras")
+    assert [each.dtype for each in stored.weights].count("float16") == 2
     page = (small.path / "assets.extra/report.html").read_text()
     assert (page.count("<details"), page.count("<tr><td>")) == (1, 3)

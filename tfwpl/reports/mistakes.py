@@ -10,7 +10,7 @@ from tfwpl.models.blend import Blend
 from tfwpl.readers.rows import Place
 from tfwpl.text.words import as_tensor, split_words
 
-_PHRASES_EACH_WAY, _MOST_IN_DETAIL, _IN_DETAIL_OF_MORE = 3, 200, 30
+_PHRASES_EACH_WAY, _MOST_IN_DETAIL, _IN_DETAIL_OF_MORE = 3, 200, 20
 
 
 class Mistake(NamedTuple):

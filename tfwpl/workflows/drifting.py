@@ -27,7 +27,7 @@ from tfwpl.workflows.unseen import read_judged
 
 _LEVEL = 0.005  # For each of the four signs, shared among its labels or words.
 _LEAST_DISTANCE, _LEAST_RATIO, _LEAST_WORD_GAIN = 0.1, 1.5, 0.02  # Less is not worth an alarm.
-_FOLDED_SLACK = 0.2  # Out-of-fold scores are other models', so differ anyway.
+_FOLDED_SLACK, _FOLDED_RATIO = 0.4, 3  # Out-of-fold scores are other models', so differ anyway.
 _SAMPLE, _FEW, _WORDS_SHOWN = 20_000, 50, 10
 
 
@@ -63,7 +63,7 @@ def _labels(model: Classifier, before: np.ndarray, now: np.ndarray, folded: bool
             "scores_moved": is_sure and gap >= _LEAST_DISTANCE,
             "flagged": _pair(*shares),
             "flagged_moved": bool(chance[n] < level / 2)
-            and max(shares) >= _LEAST_RATIO * min(shares),
+            and max(shares) >= (_FOLDED_RATIO if folded else _LEAST_RATIO) * min(shares),
         }
     return found
 

@@ -1,8 +1,10 @@
 """The text CNN as a branch."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 
+import keras
 import numpy as np
 
 from tfwpl.descent import devices
@@ -14,6 +16,8 @@ from tfwpl.models.cnn.text_cnn import CONVOLUTIONS, TextCNN
 from tfwpl.models.word_branch import WordBranch
 from tfwpl.models.words import WordOptions
 from tfwpl.text.vectors import embedding_matrix
+
+_MOST_LABELS_IN_FLOAT32 = 500  # Past that, the other branches need the room.
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,19 @@ class CnnBranch(WordBranch):
         tokenizer, file = self.words.tokenizer, self.job.vector_file or "none"
         return self.job.once((self.words, file), lambda: embedding_matrix(tokenizer, file))
 
-    def _model(self, seed: int, precision: str, convolution: str) -> TextCNN:
-        options, vectors = self.options, self._vectors()
+    @functools.cached_property
+    def _embedding_size(self) -> int:
+        vectors = self._vectors()
+        return self.options.embedding_size if vectors is None else vectors.shape[1]
+
+    def _model(
+        self, seed: int, precision: str, convolution: str, storage: str = "float32"
+    ) -> TextCNN:
+        options = self.options
         return TextCNN(
             self.words.tokenizer.size,
             self.outputs,
-            embedding_size=options.embedding_size if vectors is None else vectors.shape[1],
+            embedding_size=self._embedding_size,
             widths=options.widths,
             filters=options.filters,
             dropout=options.dropout,
@@ -67,6 +78,7 @@ class CnnBranch(WordBranch):
             hidden_units=options.hidden_units,
             convolution=convolution,
             seed=seed,
+            storage=storage,
             dtype=precision,
             name="cnn",
         )
@@ -84,6 +96,13 @@ class CnnBranch(WordBranch):
         model = self._model(seed, "float32", "packed")
         model.set_word_vectors(self._vectors())
         return model
+
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        if self.outputs <= _MOST_LABELS_IN_FLOAT32:
+            return super().graph(texts)
+        half = self._model(0, "float32", "packed", "float16")
+        half.set_weights(self.scorer.get_weights())
+        return half(self.words.in_graph(texts))
 
     def explain(self, text: str, label: int) -> Effects:
         return phrase_effects(self.scorer, self.words.encode([text]).ids, label)

@@ -45,6 +45,7 @@ class TextCNN(keras.Model):
             others, to give the log-odds of a softmax.
         convolution: "packed", "conv1d", or "auto": packed on a CPU and Conv1D on a GPU. They
             share their weights and give the same results.
+        storage: The word vectors' dtype. "float16" halves a trained model; do not train it.
     """
 
     def __init__(
@@ -62,6 +63,7 @@ class TextCNN(keras.Model):
         exclusive: bool = False,
         convolution: str = "auto",
         seed: int | None = None,
+        storage: str = "float32",
         **kwargs: Any,
     ) -> None:
         check_choice("convolution", convolution, CONVOLUTIONS)
@@ -82,6 +84,7 @@ class TextCNN(keras.Model):
                 "exclusive": exclusive,
                 "convolution": convolution,
                 "seed": seed,
+                "storage": storage,
             }.items()
         )
         self.label_count, self.exclusive = outputs, exclusive
@@ -97,7 +100,7 @@ class TextCNN(keras.Model):
         policy = self.dtype_policy
         self.word_dropout = word_dropout_layer(word_dropout, seed)
         self.pool = WindowPool(
-            vocabulary_size, embedding_size, widths, filters, seeded(2), dtype=policy
+            vocabulary_size, embedding_size, widths, filters, seeded(2), storage, dtype=policy
         )
         self.dropout = keras.layers.Dropout(dropout, seed=seeded(3), dtype=policy)
         self.hidden, self.linear = None, None

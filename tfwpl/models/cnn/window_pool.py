@@ -24,6 +24,7 @@ class WindowPool(keras.layers.Layer):
         widths: Sequence[int],
         filters: int,
         seed: int | None,
+        storage: str = "float32",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -32,6 +33,7 @@ class WindowPool(keras.layers.Layer):
         self.embeddings = self.add_weight(
             shape=(words, size),
             initializer=keras.initializers.RandomUniform(-spread, spread, seeds.pop()),
+            dtype=storage,
             autocast=False,
             name="embeddings",
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfwpl.data.corpus import Examples
 
-_MOST_CHARACTERS, _MOST_ROWS, _MOST_SCORES = 30_000_000, 400_000, 50_000_000
+_MOST_CHARACTERS, _MOST_ROWS, _MOST_SCORES = 20_000_000, 250_000, 50_000_000
 _CHARACTERS_A_TOKEN = 6
 
 
