@@ -9,8 +9,7 @@ from scipy import sparse
 from tfwpl.decisions.figures import MACRO_FIGURES, band_figures
 from tfwpl.decisions.proportions import share_interval
 
-_RESAMPLES = 500
-_RESAMPLES_AT_ONCE, _WEIGHTS_AT_ONCE = 50, 2**24
+_RESAMPLES, _DRAWS_AT_ONCE = 500, 2**20
 Interval = tuple[float, float] | None
 
 
@@ -24,6 +23,12 @@ def _bands(truth: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.
     edge = positive[1:] | positive[:-1] | (flagged[1:] != flagged[:-1])
     starts = np.concatenate([[True], edge])
     return (starts.cumsum() - 1)[tie], int(flagged[starts].sum())
+
+
+def _rounds(draws: int) -> list[int]:
+    """How many resamples of that many draws to make at a time, to bound the memory."""
+    rounds = min(_RESAMPLES, _RESAMPLES * draws // _DRAWS_AT_ONCE + 1)
+    return [len(part) for part in np.array_split(range(_RESAMPLES), rounds)]
 
 
 def _percentiles(values: np.ndarray) -> Interval:
@@ -44,8 +49,8 @@ def intervals(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[s
     band, flagged = _bands(truth, scores, threshold)
     counts = np.bincount(band, truth), np.bincount(band, ~truth)
     rng, rounds = np.random.default_rng(0), []
-    for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
-        drawn = [rng.poisson(side, (_RESAMPLES_AT_ONCE, len(side))) for side in counts]
+    for size in _rounds(len(counts[0])):
+        drawn = [rng.poisson(side, (size, len(side))) for side in counts]
         rounds.append(band_figures(drawn[0], drawn[1], flagged))
     found = {key: _percentiles(np.concatenate([each[key] for each in rounds])) for key in rounds[0]}
     return found | _share_intervals(truth, scores >= threshold)
@@ -53,9 +58,8 @@ def intervals(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[s
 
 def _weights(groups: int) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
-    rounds = min(_RESAMPLES, _RESAMPLES * groups // _WEIGHTS_AT_ONCE + 1)
-    for part in np.array_split(range(_RESAMPLES), rounds):
-        yield rng.poisson(1, (groups, len(part))).astype(np.float32)
+    for size in _rounds(groups):
+        yield rng.poisson(1, (groups, size)).astype(np.float32)
 
 
 def resampled_figures(
