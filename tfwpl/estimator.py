@@ -129,10 +129,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Rows of one group stay on one side of the split that chooses epochs and thresholds."""
         point = OperatingPoint(self.beta, self.min_precision, self.min_recall, self.confidence)
         point, settings = point.checked(), self._settings()
-        (texts, columns), (classes, names, targets, several) = (
-            self._texts(X, None),
-            _read_classes(y),
-        )
+        texts, columns = self._texts(X, None)
+        classes, names, targets, several = _read_classes(y)
         if len(texts) != len(targets) or not texts:
             raise InputError(f"There are {len(texts):,} texts and {len(targets):,} labels.")
         # As `train` orders them: a matrix's columns as they come, and names alphabetically.

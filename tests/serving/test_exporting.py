@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import keras
@@ -131,7 +132,9 @@ def test_a_recurrent_model_from_a_gpu_runs_on_a_cpu(monkeypatch):
     recurrent = [layers.Bidirectional(layers.LSTM(2, return_sequences=True)), layers.GRU(1)]
     model = keras.Sequential([keras.Input((4, 2)), *recurrent])
     expected = model(x)
-    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    monkeypatch.setattr(
+        sys.modules["keras.src.backend.tensorflow.rnn"], "_is_gpu_available", lambda: True
+    )
     assert "CudnnRNN" in str(tf.function(model).get_concrete_function(x).graph.as_graph_def())
     version = tfwpl.export(model, "out", validation_data=(x, np.arange(20) % 2))
     np.testing.assert_allclose(tfwpl.load(version).predict(x)["score"], expected, atol=1e-5)
