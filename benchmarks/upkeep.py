@@ -55,15 +55,12 @@ def trained(corpus: Corpus, train: Examples, test: Examples | None, **options: A
     return fit(splits, settings, locate_vectors("auto") if settings.reads_vectors else None)
 
 
-def for_every_label(corpus: Corpus, fitted: Fitted, values: np.ndarray, otherwise: float) -> Any:
-    """A label that was too rare to learn gets one value for all rows."""
-    filled = np.full((len(values), len(corpus.labels)), otherwise)
-    filled[:, list(map(corpus.labels.index, fitted.validation.labels))] = values
-    return filled
-
-
 def scores_on_test(corpus: Corpus, fitted: Fitted) -> np.ndarray:
-    return for_every_label(corpus, fitted, fitted.held_out["test"].scores, 0.0)
+    """A label that was too rare to learn gets 0 for all rows."""
+    test = fitted.held_out["test"]
+    scores = np.zeros((len(test.scores), len(corpus.labels)))
+    scores[:, list(map(corpus.labels.index, test.labels))] = test.scores
+    return scores
 
 
 def cleanlab_quality(texts: list[str], y: np.ndarray, strength: float) -> tuple[np.ndarray, float]:

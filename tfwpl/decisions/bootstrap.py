@@ -62,6 +62,16 @@ def _weights(groups: int) -> Iterator[np.ndarray]:
         yield rng.poisson(1, (groups, size)).astype(np.float32)
 
 
+def _tally(
+    truth: np.ndarray, scores: np.ndarray, threshold: float, groups: np.ndarray
+) -> tuple[sparse.csr_array, int]:
+    """Each group's negatives and then positives in each band, and how many bands are flagged."""
+    band, flagged = _bands(truth, scores, threshold)
+    shape = 2 * band.max() + 2, groups.max() + 1
+    members = sparse.coo_array((np.ones(len(band), "f"), (2 * band + truth, groups)), shape)
+    return members.tocsr(), flagged
+
+
 def resampled_figures(
     targets: np.ndarray,
     scores: np.ndarray,
@@ -74,14 +84,12 @@ def resampled_figures(
     """
     groups = np.arange(len(targets)) if groups is None else groups
     cuts = [np.inf] * targets.shape[1] if thresholds is None else thresholds
-    banded = [_bands(*each) for each in zip(targets.T, scores.T, cuts, strict=True)]
+    tallies = [_tally(*each, groups) for each in zip(targets.T, scores.T, cuts, strict=True)]
     rounds = []
     for weights in _weights(groups.max() + 1):
         labels = []
-        for truth, (band, flagged) in zip(targets.T, banded, strict=True):
-            shape = 2 * band.max() + 2, len(weights)
-            members = sparse.coo_array((np.ones(len(band), "f"), (2 * band + truth, groups)), shape)
-            counts = (members.tocsr() @ weights).T.astype(float)
+        for members, flagged in tallies:
+            counts = (members @ weights).T.astype(float)
             labels.append(band_figures(counts[:, 1::2], counts[:, ::2], flagged))
         rounds.append({name: np.array([each[name] for each in labels]) for name in MACRO_FIGURES})
     return {name: np.hstack([each[name] for each in rounds]) for name in MACRO_FIGURES}

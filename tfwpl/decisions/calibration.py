@@ -35,15 +35,11 @@ class Calibration:
     def __call__(self, scores: Any) -> np.ndarray:
         x = to_numpy(scores).astype(np.float64)
         logits = np.array(self.slope) * np.where(self.of_probabilities, _log_odds(x), x)
-        return _sigmoid(logits + np.array(self.intercept))
+        return special.expit(logits + np.array(self.intercept))
 
     def of_label(self, column: int) -> "Calibration":
         flag = bool(np.broadcast_to(self.of_probabilities, len(self.slope))[column])
         return Calibration((self.slope[column],), (self.intercept[column],), flag)
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0.0, -logits))
 
 
 def platt(y: np.ndarray, x: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
@@ -54,7 +50,9 @@ def platt(y: np.ndarray, x: np.ndarray, weights: np.ndarray | None = None) -> tu
         kept = (x >= low) & (x <= high)
         return _likeliest_line(y[kept], x[kept], w[kept] / w[kept].mean())
 
-    return robust_fit(y > 0.5, x, fit, lambda line: w @ (_sigmoid(line[0] * x + line[1]) - y) ** 2)
+    return robust_fit(
+        y > 0.5, x, fit, lambda line: w @ (special.expit(line[0] * x + line[1]) - y) ** 2
+    )
 
 
 def _likeliest_line(y: np.ndarray, x: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

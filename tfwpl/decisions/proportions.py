@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 
 def share_interval(hits: Any, total: Any, confidence: float) -> tuple[np.ndarray, np.ndarray]:
@@ -11,7 +12,5 @@ def share_interval(hits: Any, total: Any, confidence: float) -> tuple[np.ndarray
 
 
 def lower_bound(hits: Any, total: Any, confidence: float) -> np.ndarray:
-    from scipy import special
-
     bound = special.betaincinv(np.maximum(hits, 1), total - hits + 1, (1 - confidence) / 2)
     return np.where(hits > 0, bound, 0.0)

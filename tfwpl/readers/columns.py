@@ -37,16 +37,16 @@ def _named_columns(table: Table, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
+def _as_text(table: Table, number: int, cell: Any) -> str:
+    if isinstance(cell, list | dict):
+        table.count("Warning: a list or an object is taken for one text in", "", number)
+    return cell_text(cell)
+
+
 def row_texts(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
-
-    def as_text(number: int, cell: Any) -> str:
-        if isinstance(cell, list | dict):
-            table.count("Warning: a list or an object is taken for one text in", "", number)
-        return cell_text(cell)
-
     parts = [
         [
-            cell if type(cell) is str else as_text(row[0], cell)
+            cell if type(cell) is str else _as_text(table, row[0], cell)
             for row, cell in zip(rows, table.cells(rows, column), strict=True)
         ]
         for column in columns

@@ -49,18 +49,16 @@ class Record:
         validation = Scored(fitted.validation.targets, fitted.validation.scores)
         if not (trained := fitted.trained):
             return cls(validation)
-        splits, rows = trained.splits, trained.test_rows
-        roles = Roles(np.unique(splits.seen.keys), np.unique(splits.test.keys))
-        test, known = None, None
+        splits, rows, seen = trained.splits, trained.test_rows, trained.splits.seen
+        roles = Roles(np.unique(seen.keys), np.unique(splits.test.keys))
+        test = known = folded = None
         if len(splits.test):
-            test = Scored(trained.test.targets, trained.test.scores)
-            known = known_words(splits.seen.texts)
+            test, known = Scored(trained.test.targets, trained.test.scores), known_words(seen.texts)
         elif not splits.folds:
             known = known_words(splits.train.texts)
-        order = np.argsort(splits.train.keys) if splits.folds else None
-        folded = (
-            None if order is None else Folded(splits.train.keys[order], validation.scores[order])
-        )
+        if splits.folds:
+            order = np.argsort(splits.train.keys)
+            folded = Folded(splits.train.keys[order], validation.scores[order])
         return cls(validation, test, folded, roles, WordProfile.of(rows.texts, known))
 
 

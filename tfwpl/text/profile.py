@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.text.tokenizer import FOLDING
 from tfwpl.text.words import as_tensor, split_words
 
 _TEXTS_A_CALL, _MOST_WORDS = 4096, 512
@@ -16,19 +17,24 @@ def word_keys(words: Sequence[bytes] | tf.Tensor) -> np.ndarray:
     return tf.strings.to_hash_bucket_fast(tf.convert_to_tensor(words, tf.string), 2**62).numpy()
 
 
-def _uses(texts: Sequence[str]) -> Iterator[tuple[int, tf.Tensor, np.ndarray, np.ndarray]]:
+def _uses(
+    texts: Sequence[str], most: int = _MOST_WORDS, folding: int = FOLDING
+) -> Iterator[tuple[int, tf.Tensor, np.ndarray, np.ndarray]]:
     """For a few texts at a time: their number, their distinct words, and each (text, word) once."""
     for start in range(0, len(texts), _TEXTS_A_CALL):
-        words = split_words(as_tensor(texts[start : start + _TEXTS_A_CALL]))[:, :_MOST_WORDS]
+        words = split_words(as_tensor(texts[start : start + _TEXTS_A_CALL]), folding)[:, :most]
         distinct, index = tf.unique(words.values, tf.int64)
         size = max(len(distinct), 1)
         text, word = np.divmod(tf.unique(words.value_rowids() * size + index)[0].numpy(), size)
         yield int(words.nrows()), distinct, text, word
 
 
-def texts_with_each_word(texts: Sequence[str]) -> Counter[bytes]:
+def texts_with_each_word(
+    texts: Sequence[str], most: int = _MOST_WORDS, folding: int = FOLDING
+) -> Counter[bytes]:
+    """Among a text's first `most` words. The words come in the order of their first use."""
     counts: Counter[bytes] = Counter()
-    for _, distinct, _, word in _uses(texts):
+    for _, distinct, _, word in _uses(texts, most, folding):
         counts.update(dict(zip(distinct.numpy(), np.bincount(word).tolist(), strict=True)))
     return counts
 

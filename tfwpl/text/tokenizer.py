@@ -2,7 +2,6 @@
 
 import tempfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -106,15 +105,9 @@ class Tokenizer(keras.layers.Layer):
         folding: int = FOLDING,
     ) -> Self:
         """A tokenizer for the `max_words` commonest words. Give it training texts only."""
-        import tensorflow as tf
+        from tfwpl.text.profile import texts_with_each_word
 
-        counts: Counter[bytes] = Counter()
-        for words in _split_in_chunks(texts, folding):
-            kept = words[:, :max_tokens]
-            distinct, index = tf.unique(kept.values, out_idx=tf.int64)
-            size = max(len(distinct), 1)
-            in_texts = np.bincount(np.unique(kept.value_rowids() * size + index) % size)
-            counts.update(dict(zip(distinct.numpy(), in_texts.tolist(), strict=True)))
+        counts = texts_with_each_word(texts, max_tokens, folding)
         # A hash breaks ties. Were it the order of the texts, a file sorted by label would have
         # unknown words in its last labels only, and the model would learn that.
         chosen = set(sorted(counts, key=lambda word: (-counts[word], zlib.crc32(word)))[:max_words])

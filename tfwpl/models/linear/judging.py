@@ -46,7 +46,8 @@ def out_of_fold_scores(splits: Splits) -> np.ndarray:
     scores = np.zeros(targets.shape)
     for held in splits.folds:
         rest = np.setdiff1d(np.flatnonzero(targets.any(axis=1) | (not splits.exclusive)), held)
-        x = counts.take(rest).weighted(idf := counts.take(rest).idf())
+        learnt = counts.take(rest)
+        x = learnt.weighted(idf := learnt.idf())
         if splits.exclusive:
             kernel, bias = softmax_regression(x, targets[rest])
         else:
