@@ -1,18 +1,40 @@
 """The linear branch as it is served."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
 from tfwpl.pairwise.problem import Tensor
 
 
-def _sublinear_counts(text: Tensor, item: Tensor, items: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each distinct (text, item), in the order of the texts, with 1 + log of its count."""
-    import tensorflow as tf
+class _Vectors(NamedTuple):
+    """What each of some TF-IDF vectors adds to the logits, and its squared length, `(n, 1)`."""
 
-    both, _, counts = tf.unique_with_counts(text * items + item)
-    return both // items, both % items, 1.0 + tf.math.log(tf.cast(counts, tf.float32))
+    logits: Tensor
+    squares: Tensor
+
+    def summed(self, owner: Tensor, item: Tensor, often: Tensor, owners: Tensor) -> "_Vectors":
+        """For each owner, its items times `often`. A sparse product copies no item's row."""
+        import tensorflow as tf
+
+        places = tf.stack([owner, item], axis=1)
+        shape = tf.stack([owners, tf.shape(self.logits, tf.int64)[0]])
+        return _Vectors(
+            *(
+                tf.sparse.sparse_dense_matmul(tf.SparseTensor(places, values, shape), rows)
+                for values, rows in ((often, self.logits), (often * often, self.squares))
+            )
+        )
+
+    def of_texts(self, text: Tensor, item: Tensor, texts: Tensor) -> Tensor:
+        """The logits of each text's vector at length 1. An item weighs 1 + log of its count."""
+        import tensorflow as tf
+
+        items = tf.size(self.squares, tf.int64) + 1
+        both, _, counts = tf.unique_with_counts(text * items + item)
+        often = 1.0 + tf.math.log(tf.cast(counts, tf.float32))
+        logits, squares = self.summed(both // items, both % items, often, texts)
+        return logits * tf.math.rsqrt(squares + 1e-12)
 
 
 @keras.saving.register_keras_serializable("tfwpl")
@@ -49,54 +71,35 @@ class TermModel(keras.layers.Layer):
         self.supports_jit = False
         self.built = True
 
-    def _known(self, keys: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
-        """The rows of the keys that the model has, and what each belongs to."""
+    def _look_up(self, keys: Tensor) -> tuple[_Vectors, Tensor]:
+        """The distinct terms, each searched for once, and each key's place among them."""
         import tensorflow as tf
 
-        rows = tf.searchsorted(self.keys.value, keys, out_type=tf.int64)
-        found = tf.where(tf.equal(tf.gather(self.keys.value, rows), keys))[:, 0]
-        return tf.gather(rows, found), tf.gather(owners, found)
+        distinct, index = tf.unique(keys, tf.int64)
+        rows = tf.searchsorted(self.keys.value, distinct)
+        is_known = tf.equal(tf.gather(self.keys.value, rows), distinct)
+        idf = tf.where(is_known, tf.gather(self.idf.value, rows), 0.0)[:, None]
+        logits = idf * tf.cast(tf.gather(self.kernel.value, rows), tf.float32)
+        return _Vectors(logits, idf * idf), index
 
     def call(self, texts: Tensor) -> Tensor:
         import tensorflow as tf
 
         from tfwpl.models.linear import terms
 
-        count = tf.size(texts)
+        count = tf.size(texts, tf.int64)
         words = terms.words_of(tf.reshape(texts, [-1]), self.max_tokens, self.folding)
-        distinct = tf.size(words.distinct, tf.int64)
-
-        def sums(
-            owners: Tensor, size: Tensor, rows: Tensor, often: Tensor
-        ) -> tuple[Tensor, Tensor]:
-            values = often * tf.gather(self.idf.value, rows)
-            weighted = values[:, None] * tf.cast(tf.gather(self.kernel.value, rows), tf.float32)
-            return tuple(
-                tf.math.unsorted_segment_sum(each, owners, size) for each in (weighted, values**2)
-            )
 
         pairs, first = terms.pairs_of(words)
-        rows, text = self._known(
-            tf.concat([tf.gather(words.keys, words.index), pairs], 0),
-            tf.concat([words.text, tf.gather(words.text, first)], 0),
-        )
-        text, rows, frequency = _sublinear_counts(text, rows, self.keys.shape[0])
-        of_words = sums(text, count, rows, frequency)
+        whole, index = self._look_up(tf.concat([tf.gather(words.keys, words.index), pairs], 0))
+        text = tf.concat([words.text, tf.gather(words.text, first)], 0)
+        of_words = whole.of_texts(text, index, count)
 
-        rows, word = self._known(*terms.grams_of(words.distinct))
-        logits, squares = sums(word, distinct, rows, 1.0)
-        text, word, frequency = _sublinear_counts(words.text, words.index, distinct + 1)
-        of_grams = (
-            tf.math.unsorted_segment_sum(frequency[:, None] * tf.gather(logits, word), text, count),
-            tf.math.unsorted_segment_sum(frequency**2 * tf.gather(squares, word), text, count),
-        )
-        return sum(
-            (
-                total * tf.math.rsqrt(square + 1e-12)[:, None]
-                for total, square in (of_words, of_grams)
-            ),
-            self.bias.value,
-        )
+        keys, word = terms.grams_of(words.distinct)
+        grams, index = self._look_up(keys)
+        once = tf.ones_like(index, tf.float32)
+        spelt = grams.summed(word, index, once, tf.size(words.distinct, tf.int64))
+        return of_words + spelt.of_texts(words.text, words.index, count) + self.bias.value
 
     def compute_output_spec(self, texts: keras.KerasTensor) -> keras.KerasTensor:
         return keras.KerasTensor((texts.shape[0], self.kernel.shape[1]), "float32")
