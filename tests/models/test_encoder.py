@@ -125,13 +125,31 @@ def test_a_words_effect_is_its_tokens_part_of_the_logit(splits, encoder):
 
 @pytest.mark.parametrize("precision", ["float32", "mixed_float16", "mixed_bfloat16"])
 def test_the_gpu_path_gives_the_cpu_result(splits, encoder, precision, monkeypatch):
-    expected = fit(splits, make_settings(encoder=encoder, **TUNED)).trained.progress.history
+    plain = fit(splits, make_settings(encoder=encoder, precision="float32", **TUNED))
+    expected = plain.trained.progress.history
     monkeypatch.setattr(devices, "_gpu_generation", lambda: 6)
     trained = fit(splits, make_settings(encoder=encoder, precision=precision, **TUNED)).trained
     assert trained.blend.branches["encoder"].learner.uses_xla
     assert [epoch["loss"] for epoch in trained.progress.history] == pytest.approx(
         [epoch["loss"] for epoch in expected], abs=1e-3 if precision == "float32" else 0.02
     )
+
+
+def test_a_cpu_with_bfloat16_tunes_in_it_and_scores_in_float32(splits, encoder, monkeypatch):
+    monkeypatch.setattr(devices, "_cpu_multiplies_bfloat16", lambda: True)
+    monkeypatch.setattr(devices, "_gpu_generation", lambda: 0)
+    plain, fitted = (
+        fit(splits, make_settings(encoder=encoder, precision=precision, **TUNED))
+        for precision in ("float32", "auto")
+    )
+    branch = fitted.trained.blend.branches["encoder"]
+    assert branch.learner.model.compute_dtype == "bfloat16"
+    assert branch.record()["precision"] == "mixed_bfloat16"
+    assert plain.trained.blend.branches["encoder"].record()["precision"] == "float32"
+    losses = [[epoch["loss"] for epoch in run.trained.progress.history] for run in (plain, fitted)]
+    np.testing.assert_allclose(*losses, atol=0.02)
+    served = fitted.graph().model(tf.constant(splits.test.texts))
+    np.testing.assert_allclose(served, fitted.trained.test.scores, atol=1e-4)
 
 
 def test_a_run_says_its_plan_and_resumes_with_it(tickets, encoder, capsys, monkeypatch):

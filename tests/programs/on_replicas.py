@@ -67,6 +67,6 @@ found = {
 }
 if name == "mirrored":
     found["fit"] = largest_difference(users_fit, [tfwpl.WPLoss(), tfwpl.CalibratedWPLoss(True)])
-options.update(preset="best", encoder=encoder, encoder_layers=1)
+options.update(preset="best", encoder=encoder, encoder_layers=1, precision="float32")
 classifier = tfwpl.train(tickets, out=out, strategy=name, batch_size=45, **options)
 print(json.dumps({**found, "history": classifier and classifier.card["history"]}))

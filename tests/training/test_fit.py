@@ -110,7 +110,30 @@ def test_the_svm_is_scikit_learns_in_memory_and_in_its_graph(splits, monkeypatch
 )
 def test_auto_precision(generation, policy, monkeypatch):
     monkeypatch.setattr(devices, "_gpu_generation", lambda: generation)
+    monkeypatch.setattr(devices, "_cpu_multiplies_bfloat16", lambda: True)
     assert devices.resolve_precision("auto") == policy
+    assert devices.resolve_precision("auto", dense=True) == (
+        policy if generation else "mixed_bfloat16"
+    )
+    assert devices.resolve_precision("float32", dense=True) == "float32"
+
+
+@pytest.mark.parametrize(
+    ("flags", "one_dnn", "policy"),
+    [
+        ("avx2 avx512f avx512_bf16", "1", "mixed_bfloat16"),
+        ("avx2 avx512f avx512_bf16", "0", "float32"),
+        ("avx2 avx512f", "1", "float32"),
+        (None, "1", "float32"),
+    ],
+)
+def test_bfloat16_is_not_chosen_where_it_is_emulated(flags, one_dnn, policy, tmp_path, monkeypatch):
+    if flags:
+        (tmp_path / "cpuinfo").write_text(f"flags\t: {flags}\n")
+    monkeypatch.setattr(devices, "_PROCESSOR", tmp_path / "cpuinfo")
+    monkeypatch.setattr(devices, "_gpu_generation", lambda: 0)
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", one_dnn)
+    assert devices.resolve_precision("auto", dense=True) == policy
 
 
 def test_a_tie_keeps_the_later_epoch_but_uses_up_patience():

@@ -5,10 +5,13 @@ import functools
 import json
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import tensorflow as tf
 
 from tfwpl.errors import InputError
+
+_PROCESSOR = Path("/proc/cpuinfo")
 
 
 def _gpu_generation() -> int:
@@ -21,10 +24,19 @@ def has_gpu() -> bool:
     return _gpu_generation() > 0
 
 
-def resolve_precision(precision: str) -> str:
+def _cpu_multiplies_bfloat16() -> bool:
+    """TensorFlow reaches those instructions through oneDNN alone, and emulates them slowly."""
+    allowed = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1").lower() in ("1", "true")
+    return allowed and _PROCESSOR.exists() and "avx512_bf16" in _PROCESSOR.read_text()
+
+
+def resolve_precision(precision: str, dense: bool = False) -> str:
+    """Only a `dense` model, whose time goes on matrix products, gains by bfloat16 on a CPU."""
     if precision != "auto":
         return precision
     generation = _gpu_generation()
+    if dense and not generation and _cpu_multiplies_bfloat16():
+        return "mixed_bfloat16"
     return (
         "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
     )

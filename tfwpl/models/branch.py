@@ -28,6 +28,7 @@ class Job:
     vector_file: Path | None
     loss_weight: float  # The run's loss is the mean of its branches'.
     most_epochs: int | None
+    dense_precision: str  # For a model that is all matrix products. Others take the settings'.
     shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:

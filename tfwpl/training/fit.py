@@ -60,6 +60,7 @@ class Trainer:
             vector_file,
             1 / len(names),
             settings.epochs,
+            devices.resolve_precision(settings.precision, dense=True),
             shared,
         )
         self.branches = {name: BRANCHES[name](job, settings.options_of(name)) for name in names}

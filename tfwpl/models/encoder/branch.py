@@ -2,7 +2,8 @@
 
 import math
 import os
-import time
+import statistics
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -95,7 +96,7 @@ class EncoderBranch(Branch):
 
     def _new_learner(self, layers: int, below: Callable[[Layout], tf.Tensor]) -> Learner:
         def build() -> tuple[Top, TuningAdam]:
-            top = Top(self.scorer, layers, below, self._settings.precision, self._packed)
+            top = Top(self.scorer, layers, below, self._job.dense_precision, self._packed)
             self._optimizer = TuningAdam(self._options.encoder_rate, top.head.weights)
             return top, self._optimizer
 
@@ -122,9 +123,7 @@ class EncoderBranch(Branch):
 
         def seconds_a_token(work: Callable[[], object], count: int) -> float:
             work()  # Tracing and compiling.
-            started = time.perf_counter()
-            work()
-            own = (time.perf_counter() - started) / count
+            own = statistics.median(timeit.repeat(work, repeat=3, number=1)) / count
             return devices.from_every_replica(self._job.strategy, own)[0]
 
         learnt = int(np.diff(tokens.offsets)[np.concatenate(batches)].sum())
@@ -210,7 +209,7 @@ class EncoderBranch(Branch):
 
     def record(self) -> dict[str, Any]:
         assert self._plan
-        return {**self._about, **self._plan._asdict()}
+        return {**self._about, **self._plan._asdict(), "precision": self._job.dense_precision}
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         if not self.frozen.has(texts):
