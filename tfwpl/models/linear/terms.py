@@ -46,7 +46,9 @@ def pairs_of(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
 
 def grams_of(distinct: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The key of each run of 2 to 5 characters in " word ", and the place of its word."""
-    spaced = " " + tf.strings.substr(distinct, 0, _LONGEST_WORD, unit="UTF8_CHAR") + " "
+    spaced = tf.strings.join(
+        [" ", tf.strings.substr(distinct, 0, _LONGEST_WORD, unit="UTF8_CHAR"), " "]
+    )
     splits, codes = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8")
     codes, word = tf.cast(codes, tf.int64), tf.ragged.row_splits_to_segment_ids(splits)
     running, keys, words = codes, [], []
