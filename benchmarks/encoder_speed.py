@@ -22,6 +22,7 @@ from tfwpl.console import verbosity
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.descent.devices import resolve_precision
 from tfwpl.models.encoder.branch import EncoderBranch
 from tfwpl.models.encoder.hub import ENGLISH
 from tfwpl.paper.tables import markdown_table
@@ -30,12 +31,16 @@ from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 
 TEXTS, BATCH = 320, 64
+PRECISIONS = dict.fromkeys(["float32", resolve_precision("auto", dense=True)])
+STEPS = [(layers, precision) for precision in PRECISIONS for layers in (6, 2)]
 TUNING: dict[str, Any] = {"encoder": ENGLISH, "encoder_epochs": 1, "encoder_tokens": 256}
 
 
-def training(splits: Splits, layers: int) -> dict[str, Callable[[], object]]:
+def training(splits: Splits, layers: int, precision: str) -> dict[str, Callable[[], object]]:
     """Both take the same shuffled batches, and leave the embeddings and lower layers frozen."""
-    settings = make_settings(branches="encoder", encoder_layers=layers, **TUNING)
+    settings = make_settings(
+        branches="encoder", encoder_layers=layers, precision=precision, **TUNING
+    )
     ours = Trainer(splits, settings).branches["encoder"]
     assert isinstance(ours, EncoderBranch)
     ours.prepare([layers, 1, 256])
@@ -43,7 +48,7 @@ def training(splits: Splits, layers: int) -> dict[str, Callable[[], object]]:
     learner, tokens = ours.learner, ours.frozen.tokens(splits.train.texts)
     assert learner
     batches = np.random.default_rng(0).permutation(TEXTS).reshape(-1, BATCH)
-    peer = TorchTuner(ENGLISH, splits.train, layers, 1000)
+    peer = TorchTuner(ENGLISH, splits.train, layers, 1000, precision)
     return {
         "tfwpl": lambda: learner.train(tokens, splits.train, list(batches)),
         "peer": lambda: [peer.step(rows) for rows in batches],
@@ -69,7 +74,7 @@ def measure(suite: Path, name: str) -> list[str]:
     splits = replace(splits, train=sample, validation=sample, test=sample)
     splits = splits.only(np.flatnonzero(sample.targets.any(axis=0)).tolist())
     with tempfile.TemporaryDirectory() as folder, verbosity(False):
-        races = training(splits, 6), training(splits, 2), serving(splits, folder)
+        races = [*(training(splits, *step) for step in STEPS), serving(splits, folder)]
         times = [race(rivals, rounds=3) for rivals in races]
     rates = [(TEXTS / each["tfwpl"], TEXTS / each["peer"]) for each in times]
     return [f"{ours:.0f} / {peer:.0f} = {ours / peer:.1f}" for ours, peer in rates]
@@ -79,4 +84,5 @@ if __name__ == "__main__":
     names = sys.argv[2:] or ["trec_fine", "goemotions", "unfair_tos"]
     rows = [[name, *measure(Path(sys.argv[1]), name)] for name in names]
     print(machine())
-    print(markdown_table(["texts a second", "all six layers", "the top two", "serving"], rows))
+    steps = [f"{layers} layers, {precision}" for layers, precision in STEPS]
+    print(markdown_table(["texts a second", *steps, "serving"], rows))

@@ -22,6 +22,7 @@ from sklearn.svm import LinearSVC
 from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.descent.devices import resolve_precision
 from tfwpl.models.encoder.head import fit_head
 from tfwpl.models.encoder.hub import choose_source
 from tfwpl.text.words import as_tensor, split_words
@@ -103,13 +104,16 @@ def fast_text(splits: Splits) -> np.ndarray:
 
 
 class TorchTuner:
-    """A transformers model in PyTorch, with the recipe and the frozen parts of tfwpl's encoder."""
+    """A transformers model in PyTorch, with tfwpl's recipe, frozen parts and precision."""
 
-    def __init__(self, name: str, train: Examples, layers: int | None, steps: int) -> None:
+    def __init__(
+        self, name: str, train: Examples, layers: int | None, steps: int, precision: str = "auto"
+    ) -> None:
         import torch
         import transformers
 
         torch.manual_seed(0)
+        self._halved = resolve_precision(precision, dense=True) == "mixed_bfloat16"
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         self._model, self._train = transformers.AutoModel.from_pretrained(name), train
         self._model.requires_grad_(False)
@@ -151,7 +155,9 @@ class TorchTuner:
     def step(self, rows: np.ndarray) -> float:
         import torch
 
-        logits = self.head(self._vectors([self._train.texts[row] for row in rows]))
+        with torch.autocast("cpu", torch.bfloat16, self._halved):
+            vectors = self._vectors([self._train.texts[row] for row in rows])
+        logits = self.head(vectors.float())
         loss = (
             self._log_totals(logits).sum() - logits[torch.tensor(self._train.targets[rows])].sum()
         )

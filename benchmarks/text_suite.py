@@ -12,12 +12,14 @@ from typing import Any
 import tensorflow as tf
 import text_peers
 from text_sets import SHORT, arguments, load
+from timing import race
 
 from tfwpl.data import split_corpus
 from tfwpl.data.corpus import Corpus
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.paper.tables import markdown_table
 from tfwpl.serving.classifier import Classifier
 from tfwpl.serving.publishing import publish
 from tfwpl.text.vectors import locate_vectors
@@ -32,6 +34,7 @@ OURS: dict[str, dict[str, Any]] = {
     "best, 10 minutes": {"preset": "best", "time_limit": 10},
     "CNN and words": {**format_1.DEFAULTS, "min_examples": 4},
 }
+SERVED = ("fast", "default", "CNN and words")
 PEERS = {
     "SVM": text_peers.svm,
     "fastText": text_peers.fast_text,
@@ -39,16 +42,22 @@ PEERS = {
 }
 
 
-def texts_a_second(version: Path, texts: list[str]) -> float:
-    loaded = tf.saved_model.load(str(version))
+def serving(corpus: Corpus) -> dict[str, Any]:
+    """Texts a second at batch 64. One epoch gives an export of the same size as many."""
+    texts = split_corpus(corpus).test.texts
     requests = [tf.constant(texts[n :: len(texts) // 64][:64]) for n in range(6)]
-    times = []
-    for _ in range(4):
-        started = time.perf_counter()
-        for request in requests:
-            loaded.signatures["serving_default"](text=request)
-        times.append(time.perf_counter() - started)
-    return 64 * len(requests) / min(times)
+
+    def serve(loaded: Any) -> list[Any]:
+        return [loaded.signatures["serving_default"](text=request) for request in requests]
+
+    rivals = {}
+    for row in SERVED:
+        settings = make_settings(**{**OURS[row], "epochs": 1, "folds": 0})
+        fitted = fit(split_corpus(corpus, **settings.splitting), settings, locate_vectors("auto"))
+        with tempfile.TemporaryDirectory() as folder:
+            version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
+            rivals[row] = partial(serve, tf.saved_model.load(str(version)))
+    return {row: 64 * len(requests) / seconds for row, seconds in race(rivals).items()}
 
 
 def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +69,6 @@ def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
         whole, card = time.perf_counter() - started, Classifier(version).card
-        speed = None if "encoder" in card["blend"] else texts_a_second(version, splits.test.texts)
     encoder = card["branches"].get("encoder")
     return {
         "ap": card["metrics"]["test"]["macro"]["average_precision"],
@@ -68,7 +76,6 @@ def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
         "validation_ap": card["metrics"]["validation"]["macro"]["average_precision"],
         "seconds": seconds,
         "seconds_with_export": whole,
-        "texts_a_second": speed,
         "blend": {name: round(weight, 3) for name, weight in card["blend"].items()},
         "plan": encoder and [encoder[key] for key in ("layers", "epochs", "tokens")],
     }
@@ -82,16 +89,24 @@ def peer(corpus: Corpus, name: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    suite, results, rows, sets = arguments(__doc__, [*OURS, *PEERS])
+    suite, results, rows, sets = arguments(__doc__, [*OURS, *PEERS, "serving"])
     for name in sets:
         corpus = load(suite, name)
         for row in rows:
             if row in OURS:
                 results.fill(row, name, partial(ours, corpus, OURS[row]))
+            elif row == "serving":
+                results.fill(row, name, partial(serving, corpus))
             elif row != "transformers" or name in SHORT:
                 results.fill(row, name, partial(peer, corpus, row))
-    for figure, form in (("ap", ".3f"), ("seconds", ",.0f"), ("texts_a_second", ",.0f")):
+    for figure, form in (("ap", ".3f"), ("seconds", ",.0f")):
         print(results.table([*OURS, *PEERS], figure, form), end="\n\n")
+    rates = [
+        [name, *(f"{cell[row]:,.0f}" for row in SERVED)]
+        for (kind, name), cell in results.cells.items()
+        if kind == "serving"
+    ]
+    print(markdown_table(["texts a second", *SERVED], rates))
 
 
 if __name__ == "__main__":
