@@ -58,6 +58,7 @@ def test_a_file_is_parsed_once_until_it_changes(monkeypatch):
         b"a 1 2\nb 1 2 3\n",
         b"a nan 1\n",
         b"9 3\n" + GLOVE,
+        GLOVE.replace(b"\n", b"\r"),
     ],
 )
 def test_a_corrupt_file_is_refused(content):

@@ -75,6 +75,8 @@ def _parse(path: Path) -> tuple[list[str], np.ndarray]:
     gzipped = magic.startswith(b"\x1f\x8b")
     with gzip.open(path) if gzipped else path.open("rb") as stream:
         first = stream.readline(_LONGEST_LINE).removeprefix(codecs.BOM_UTF8)
+        if b"\r" in first.strip():
+            raise ValueError("its lines end in a carriage return, with no line feed")
         second = stream.readline(_LONGEST_LINE)
         if not re.fullmatch(rb"\s*\d+\s+\d+\s*", first):
             if not (size := _numbers_at_the_end(first)):
