@@ -115,3 +115,41 @@ def test_a_format_2_version_knows_its_texts_scores_and_words():
 def test_a_pickled_calibration():
     stored = b"ctfwpl.metrics.calibration\nCalibration\n."
     assert pickle.loads(stored) is tfwpl.metrics.Calibration
+
+
+def stored(name):
+    folder = STORED.parent / name
+    return folder, json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["format-2-encoder", "format-2-grouped"])
+def test_a_format_2_export_gives_its_old_answers(name):
+    folder, expected = stored(name)
+    answer = tfwpl.load(folder / "model").predict(expected["texts"])
+    for output in ("score", "probability"):
+        np.testing.assert_allclose(answer[output], expected[output], atol=1e-5)
+    assert answer["top_label"].tolist() == expected["top_label"]
+    model = keras.models.load_model(folder / "model/1/model.keras")
+    np.testing.assert_allclose(model(tf.constant(expected["texts"])), expected["score"], atol=1e-4)
+
+
+def test_a_checkpoint_with_groups_long_texts_and_near_copies(capsys):
+    folder, expected = stored("format-2-grouped")
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    options = {**expected["options"], "verbose": True, "strict": False}
+    resumed = tfwpl.train(folder / "grouped.csv", out="out", resume=True, **options)
+    assert "Resuming after epoch 2" in capsys.readouterr().err
+    assert resumed.card["data"]["sizes"] == expected["sizes"]
+    losses = [epoch["loss"] for epoch in resumed.card["history"]]
+    assert losses[:2] == pytest.approx(expected["losses"][:2], abs=1e-3)
+
+
+@pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")
+@pytest.mark.parametrize("name", ["classes", "binary"])
+def test_a_pickled_estimator(name):
+    folder, expected = stored("format-2-estimators")
+    model, texts = pickle.loads((folder / f"{name}.pickle").read_bytes()), expected["texts"]
+    assert model.predict(texts).tolist() == expected[name]["predict"]
+    wanted = expected[name]["predict_proba"]
+    np.testing.assert_allclose(model.predict_proba(texts), wanted, atol=1e-5)
+    assert tfwpl.load(model.export("out")).predict(texts)["score"].shape[0] == len(texts)
