@@ -21,7 +21,7 @@ import tfwpl
 from tfwpl.console import verbosity
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import decide
-from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.descent.devices import resolve_precision
 from tfwpl.models.encoder.branch import EncoderBranch
 from tfwpl.models.encoder.hub import ENGLISH

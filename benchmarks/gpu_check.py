@@ -18,7 +18,7 @@ import training_step
 import tfwpl
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.descent import devices
-from tfwpl.serving.record import read_record
+from tfwpl.store.record import read_record
 from tfwpl.training.settings import PRESETS
 
 ROOT = Path(__file__).parent.parent
@@ -34,7 +34,7 @@ def check_preset(preset: str, precision: str, texts: list[str], changes: dict[st
     options = {"preset": preset, "precision": precision, "epochs": 3, "time_limit": 2, **changes}
     with tempfile.TemporaryDirectory() as folder:
         model = tfwpl.train("demo", out=folder, verbose=False, **options)  # type: ignore[arg-type]
-        record = model and read_record(model.path, model.card)
+        record = model and read_record(model.path, model.typed_card)
         assert model and record
         served = subprocess.check_output(
             [sys.executable, "-c", ON_A_CPU, folder],

@@ -18,7 +18,7 @@ from tfwpl.data import split_corpus
 from tfwpl.data.corpus import Corpus
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.paper.tables import markdown_table
 from tfwpl.serving.classifier import Classifier
 from tfwpl.serving.publishing import publish

@@ -27,10 +27,12 @@ from tfwpl.console import verbosity
 from tfwpl.data import split_corpus
 from tfwpl.data.corpus import Corpus, Examples
 from tfwpl.data.partitions import group_numbers
+from tfwpl.decisions.cuts import Cuts
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.decisions.operating_point import Floors, OperatingPoint
 from tfwpl.decisions.pairing import paired_comparison
-from tfwpl.decisions.thresholds import OperatingPoint, search_threshold
+from tfwpl.decisions.thresholds import choose_cut
 from tfwpl.paper.tables import markdown_table
 from tfwpl.serving.publishing import publish
 from tfwpl.text.vectors import locate_vectors
@@ -158,15 +160,15 @@ def diff(corpus: Corpus, _: Corpus) -> dict[str, Any]:
     }
 
 
-def confidence(corpus: Corpus, _: Corpus) -> dict[str, Any]:
+def confidence(corpus: Corpus, _other: Corpus) -> dict[str, Any]:
     """A draw is a split of the training file, a label and a floor."""
     held: dict[float | None, list[bool]] = {0.9: [], None: []}
     for seed in range(DRAWS):
         validation, test = trained(corpus, corpus.train, None, seed=seed).held_out.values()
         for level, floor, n in itertools.product(held, FLOORS, range(len(test.labels))):
-            point = OperatingPoint(min_precision=floor, confidence=level)
-            cut, missed = search_threshold(validation.targets[:, n], validation.scores[:, n], point)
-            if not missed and (flagged := test.scores[:, n] >= cut).any():
+            cuts = Cuts.of(validation.targets[:, n], validation.scores[:, n])
+            cut, shown, _ = choose_cut(cuts, 1.0, Floors(precision=floor), level)
+            if shown and (flagged := test.scores[:, n] >= cuts.threshold(cut)).any():
                 held[level].append(test.targets[flagged, n].mean() >= floor)
     return {
         "found": len(held[0.9]),

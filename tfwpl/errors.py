@@ -12,7 +12,7 @@ class InputError(ValueError):
 
 
 class HeldBack(RuntimeError):
-    """`strict` or `only_if_better` kept a model from going live.
+    """The gate kept a model from going live. The message gives the causes.
 
     `classifier` is the model, if it was kept aside, and otherwise None.
     """

@@ -1,63 +1,62 @@
 """The text classifier as a scikit-learn estimator."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import MultiLabelBinarizer
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from tfwpl.arrays import to_numpy
 from tfwpl.console import verbosity
-from tfwpl.data.corpus import Corpus, Examples, check_label_count
+from tfwpl.data.corpus import Corpus, Examples
 from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import split_corpus
 from tfwpl.decisions.deciding import Decisions, decide
-from tfwpl.decisions.thresholds import OperatingPoint
-from tfwpl.errors import InputError, listing
-from tfwpl.files import StrPath
+from tfwpl.decisions.one_class import chosen_classes, floors_lost
+from tfwpl.decisions.operating_point import Floor, OperatingPoint
+from tfwpl.errors import HeldBack, InputError, listing
+from tfwpl.files import StrPath, check_format
+from tfwpl.readers.classes import read_classes
 from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.unlabelled import read_texts
+from tfwpl.release.gate import floor_warnings, past_floors
+from tfwpl.release.inheritance import as_stored, spelt_as
 from tfwpl.serving.classifier import served_answers
-from tfwpl.serving.publishing import Release
+from tfwpl.serving.publishing import Release, new_graph
 from tfwpl.serving.saved_model import trace
+from tfwpl.store.card import FORMAT_VERSION, Card
+from tfwpl.store.job import Recipe
+from tfwpl.store.migrations import upgraded_card, upgraded_estimator
+from tfwpl.store.record import Record
 from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.counting import counted
 from tfwpl.training.fit import fit
-from tfwpl.training.fitted import Graph
+from tfwpl.training.fitted import Fitted, Graph
+from tfwpl.training.for_floors import too_few_after_all, too_few_from_the_start
 from tfwpl.training.settings import Settings, make_settings
 
 _SETTINGS = ("encoder", "time_limit", "method", "epochs")
 
 
-def _read_classes(y: Any) -> tuple[np.ndarray, list[str], np.ndarray, bool]:
-    """scikit-learn's classes, their names, the targets, and whether a text has any number."""
-    if y is None:
-        raise InputError("TextClassifier requires y to be passed, but the target y is None.")
-    first = None if getattr(y, "ndim", 1) > 1 else next(iter(y), None)
-    if isinstance(first, list | tuple | set | frozenset | np.ndarray) and not _is_matrix(y):
-        binarizer = MultiLabelBinarizer()
-        targets = binarizer.fit_transform(y).astype(bool)
-        return binarizer.classes_, list(map(str, binarizer.classes_)), targets, True
-    names, y = getattr(y, "columns", None), to_numpy(y)
-    check_classification_targets(y)
-    if y.ndim == 2 and y.shape[1] > 1:
-        if not np.isin(y, (0, 1)).all():
-            raise InputError("A matrix of labels holds only 0 and 1.")
-        classes = np.arange(y.shape[1])
-        return classes, list(map(str, classes if names is None else names)), y.astype(bool), True
-    classes, numbers = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-    check_label_count(len(classes))
-    return classes, list(map(str, classes)), numbers[:, None] == np.arange(len(classes)), False
+def _joined_columns(X: Any) -> Any:
+    """A `ColumnTransformer` passes several text columns as one array, without their names."""
+    if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1):
+        return X
+    columns = [as_texts(column) for column in np.where(pd.isna(X), "", X.astype(object)).T]
+    return ["\n".join(filter(str.strip, cells)) for cells in zip(*columns, strict=True)]
 
 
-def _is_matrix(rows: Any) -> bool:
-    flags = all(flag in (0, 1) and not isinstance(row, set) for row in rows for flag in row)
-    return flags and len(set(map(len, rows))) == 1
+def _unread_columns(columns: dict[str, list[str]]) -> list[str]:
+    read = columns["text_columns"]
+    unread = [name for name in columns["all_columns"] if name not in read]
+    message = f"Only {listing(read)} is read, not {listing(unread)}. Choose with `text_column`."
+    return [message] if unread else []
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -69,9 +68,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     Args:
         preset, beta, min_precision, min_recall, confidence, embeddings, encoder, time_limit,
             method, epochs: As for `tfwpl.train`. None leaves a setting to the preset.
+        strict: Whether a missed floor raises `HeldBack`, in `fit` and `export`, or only warns.
         text_column: For a DataFrame: a name, or several. By default it is inferred.
         settings: Any other settings, by name.
-        random_state: The seed.
+        random_state: The seed, a generator, or None for NumPy's global one.
 
     >>> texts = [f"{topic} number {n}" for n in range(20) for topic in ("refund", "login", "reset")]
     >>> model = TextClassifier(preset="fast").fit(texts, ["refund" in text for text in texts])
@@ -84,9 +84,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         preset: str = "default",
         *,
         beta: float = 1.0,
-        min_precision: float | None = None,
-        min_recall: float | None = None,
+        min_precision: Floor = None,
+        min_recall: Floor = None,
         confidence: float | None = None,
+        strict: bool = True,
         embeddings: StrPath = "auto",
         encoder: StrPath | None = None,
         time_limit: float | None = None,
@@ -102,6 +103,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.min_precision = min_precision
         self.min_recall = min_recall
         self.confidence = confidence
+        self.strict = strict
         self.embeddings = embeddings
         self.encoder = encoder
         self.time_limit = time_limit
@@ -112,25 +114,41 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _settings(self) -> Settings:
+    def _recipe(self) -> Recipe:
         seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = np.random.default_rng(seed).integers(2**31)
+        if isinstance(seed, np.random.Generator):
+            seed = seed.integers(2**31)
+        elif not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
         given = {name: getattr(self, name) for name in _SETTINGS if getattr(self, name) is not None}
-        return make_settings(self.preset, **{"seed": seed, **given, **(self.settings or {})})
+        return Recipe(self.preset, as_stored({"seed": seed, **given, **(self.settings or {})}))
 
     def _texts(self, X: Any, columns: Any) -> tuple[list[str], Any]:
         if not is_frame(X):
-            return as_texts(X), None
+            return as_texts(_joined_columns(X)), None
         with verbosity(False):
             return read_texts(X, Layout(self.text_column or ()).like(columns))
+
+    def _fit(
+        self, corpus: Corpus, settings: Settings, point: OperatingPoint
+    ) -> tuple[Fitted, Decisions]:
+        splits = split_corpus(corpus, **settings.splitting)
+        point = spelt_as(point, splits.labels)
+        vector_file = locate_vectors(self.embeddings) if settings.reads_vectors else None
+        if not too_few_from_the_start(splits, settings, point):
+            fitted = counted(fit(splits, settings, vector_file))
+            decisions = decide(fitted.validation, point)
+            if not too_few_after_all(splits, settings, fitted.validation, decisions):
+                return fitted, decisions
+        return self._fit(replace(corpus, needs_folds=True), settings, point)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows of one group stay on one side of the split that chooses epochs and thresholds."""
         point = OperatingPoint(self.beta, self.min_precision, self.min_recall, self.confidence)
-        point, settings = point.checked(), self._settings()
+        point, recipe = point.checked().with_default_confidence(), self._recipe()
+        settings = make_settings(self.preset, **recipe.named)
         texts, columns = self._texts(X, None)
-        classes, names, targets, several = _read_classes(y)
+        classes, names, targets, several = read_classes(y)
         if len(texts) != len(targets) or not texts:
             raise InputError(f"There are {len(texts):,} texts and {len(targets):,} labels.")
         # As `train` orders them: a matrix's columns as they come, and names alphabetically.
@@ -140,18 +158,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         corpus = Corpus("texts", labels, rows, no_test, outputs, columns=columns)
         corpus = with_extras(corpus, len(texts), sample_weight, groups)
         with verbosity(bool(self.verbose)):
-            splits = split_corpus(corpus, **settings.splitting)
-            vector_file = locate_vectors(self.embeddings) if settings.reads_vectors else None
-            fitted = fit(splits, settings, vector_file)
-        decisions = decide(fitted.validation, point)
-        messages = list(decisions.complaints)
-        if rare := [name for name in names if name not in (*splits.labels, splits.other_label)]:
+            fitted, decisions = self._fit(corpus, settings, point)
+
+        learnt, rates = list(map(names.index, decisions.labels)), targets.mean(axis=0)
+        misses = list(decisions.misses)
+        if len(classes) > 2 and not several and point.has_floors and not misses:
+            misses += floors_lost(decisions, fitted.validation, rates[learnt])
+        if self.strict and misses:
+            raise HeldBack(f"{' '.join(misses[:5])} With strict=False it takes the nearest.")
+        messages = [*misses, *floor_warnings(decisions, strict=True)]
+        if rare := [n for n in names if n not in (*decisions.labels, decisions.other_label)]:
             messages.append(f"Too few examples to learn, so never predicted: {listing(rare)}.")
+        if columns and not self.text_column:
+            messages += _unread_columns(columns)
         for message in messages:
             warnings.warn(message, stacklevel=2)
 
-        self._release, self._model = Release.describing(fitted, decisions), fitted.graph().model
-        self._columns, self._several = list(map(names.index, splits.labels)), several
+        self._release = Release.describing(fitted, decisions, recipe)
+        self._model, self._columns, self._several = fitted.graph().model, learnt, several
         self._base_rates = (targets.sum(axis=0) + 0.5) / (len(targets) + 1)
         self.classes_ = classes
         self._trace()
@@ -162,11 +186,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _decisions(self) -> Decisions:
-        return Decisions.from_json(self._release.card)
+        return self._release.card.decisions
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        texts = self._texts(X, self._release.card["data"]["columns"])[0]
+        texts = self._texts(X, self._release.card.data["columns"])[0]
         # Sorted, they need less padding, and round the same in whatever order they came.
         order = sorted(range(len(texts)), key=lambda row: (len(texts[row]), texts[row]))
         scores = served_answers(self._signature, {"text": [texts[row] for row in order]})["score"]
@@ -185,13 +209,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return len(self.classes_) == 2 and not self._several
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The score less its threshold; for three or more exclusive classes, their log-odds."""
+        """The score less its threshold; for three or more exclusive classes, their log-odds.
+
+        There, a class that a floor chooses is raised above the rest, so `predict` is the highest.
+        """
         scores = self._scores(X)
         margins = scores - np.array(self._decisions.thresholds, np.float32)
         margins[margins == 0] = np.finfo(np.float32).tiny  # A score on its threshold is flagged.
         if self._is_binary:
             return margins[:, 0] * (1 if self._columns == [1] else -1)
         values = margins if self._several else self._logits(scores)
+        if not self._several and self._decisions.operating_point.has_floors:
+            chosen = chosen_classes(self._decisions, scores, self._base_rates[self._columns])
+            rows = np.flatnonzero(chosen != values.argmax(axis=1))
+            values[rows, chosen[rows]] = values[rows].max(axis=1) + 1
         return self._for_each_class(values, -1e3)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -210,16 +241,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def export(self, out: StrPath) -> Path:
         """Add the model to a TF Serving base path as its next version, and return that folder."""
         check_is_fitted(self)
-        return self._release.publish(Graph.of_texts(self._model), Path(out))
+        graph = new_graph(Graph.of_texts(self._model), self._decisions, Path(out))
+        return past_floors(self._release, graph, Path(out), self.strict)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in super().__getstate__().items() if name != "_signature"
-        }
+        """The release goes as plain data, and without the texts that its report quotes."""
+        state = {name: v for name, v in super().__getstate__().items() if name != "_signature"}
+        if release := state.pop("_release", None):
+            state["_stored"] = release.card.stamped().as_json(), release.record.as_arrays()
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded_estimator(state)
+        stored = state.pop("_stored", None)
         super().__setstate__(state)
-        if "_model" in state:
+        if stored:
+            card, arrays = stored
+            check_format(Path("The pickle"), card, FORMAT_VERSION)
+            self._release = Release(Card.from_json(upgraded_card(card)), Record.from_arrays(arrays))
             self._trace()
 
     def __sklearn_tags__(self) -> Any:

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 
 from tfwpl_cli import options as o
 from tfwpl_cli import upkeep
-from tfwpl_cli.printing import plain, print_comparison, print_figures, print_json, print_version
+from tfwpl_cli.printing import plain, print_comparison, print_figures, print_json, print_outcome
 from tfwpl_cli.runtime import library
 
 app = typer.Typer(
@@ -50,6 +50,9 @@ def train(
         Option(metavar="DIR", help="The TF Serving base path. Default: one in saved_models."),
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run.")] = False,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Keep no column, label, floor or setting of the live version.")
+    ] = False,
     data_dir: o.DataDir = None,
     json: o.Json = False,
     text_column: o.TextColumn = None,
@@ -77,7 +80,7 @@ def train(
     min_precision: o.MinPrecision = None,
     min_recall: o.MinRecall = None,
     confidence: o.Confidence = None,
-    strict: o.Strict = False,
+    strict: o.Strict = True,
     only_if_better: Annotated[
         bool,
         Option("--only-if-better", help="Keep the model aside unless it is ahead of the live one."),
@@ -88,14 +91,7 @@ def train(
     with library(
         "To continue from the last finished epoch, run the same command with --resume."
     ) as tfwpl:
-        try:
-            classifier = tfwpl.train(**arguments)
-        except tfwpl.HeldBack as held:
-            if held.classifier:
-                print_version(held.classifier, json)
-            raise
-        if classifier:  # A worker other than the chief has none.
-            print_version(classifier, json)
+        print_outcome(tfwpl, lambda: tfwpl.train(**arguments), json)
 
 
 @app.command()
@@ -103,6 +99,7 @@ def evaluate(
     context: Context,
     model: o.Model,
     source: o.Source,
+    include_seen: o.IncludeSeen = False,
     data_dir: o.DataDir = None,
     json: o.Json = False,
     text_column: o.TextColumn = None,
@@ -111,8 +108,9 @@ def evaluate(
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    group_column: o.GroupColumn = None,
 ) -> None:
-    """Measure a model on a file's rows, or on a corpus's test texts."""
+    """Measure a model on the rows of a file that it has not learnt, or on a corpus's test texts."""
     with library() as tfwpl:
         (print_json if json else print_figures)(tfwpl.evaluate(**o.given(context)))
 

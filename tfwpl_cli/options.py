@@ -170,20 +170,49 @@ Beta = Annotated[
     _option("--beta", "Maximise F-beta; above 1 favours recall. Default: 1.", _THRESHOLD, "B"),
 ]
 MinPrecision = Annotated[
-    float | None,
-    _option("--min-precision", "Maximise recall, keeping this precision.", _THRESHOLD, "P"),
+    list[str] | None,
+    _option(
+        "--min-precision",
+        "Maximise recall, keeping this precision. LABEL=P is for one label. Repeatable.",
+        _THRESHOLD,
+        "P",
+    ),
 ]
 MinRecall = Annotated[
-    float | None,
-    _option("--min-recall", "Maximise precision, keeping this recall.", _THRESHOLD, "R"),
+    list[str] | None,
+    _option(
+        "--min-recall",
+        "Maximise precision, keeping this recall. LABEL=R is for one label. Repeatable.",
+        _THRESHOLD,
+        "R",
+    ),
 ]
 Confidence = Annotated[
     float | None,
-    _option("--confidence", "Keep the floor with this confidence, such as 0.9.", _THRESHOLD, "C"),
+    _option(
+        "--confidence", "How sure a floor must be. Default: 0.9; 0 is as measured.", _THRESHOLD, "C"
+    ),
 ]
 Strict = Annotated[
-    bool, _option("--strict", "Publish nothing if a floor cannot be met.", _THRESHOLD)
+    bool,
+    _option("--strict/--no-strict", "Hold a doubtful model back (the default), or put it live."),
 ]
+IncludeSeen = Annotated[
+    bool, _option("--include-seen", "Count the rows that a model learnt from, which flatter it.")
+]
+
+
+def _floor(name: str, values: list[str]) -> float | dict[str, float]:
+    floors = {}
+    for value in values:
+        label, equals, number = value.rpartition("=")
+        try:
+            floors[label if equals else "*"] = float(number)
+        except ValueError:
+            hint = f"--{name.replace('_', '-')}"
+            message = f"{value!r} is not a number, or LABEL=NUMBER."
+            raise typer.BadParameter(message, param_hint=hint) from None
+    return floors["*"] if list(floors) == ["*"] else floors
 
 
 def _setting(assignment: str, taken: set[str]) -> tuple[str, Any]:
@@ -203,5 +232,7 @@ def given(context: typer.Context) -> dict[str, Any]:
     """The options that were given, as the library's keyword arguments."""
     options = {k: v for k, v in context.params.items() if v is not None and v != () and v != []}
     options.pop("json", None)
+    for name in options.keys() & {"min_precision", "min_recall"}:
+        options[name] = _floor(name, options[name])
     settings = dict(_setting(each, set(context.params)) for each in options.pop("set", ()))
     return {**settings, **options}

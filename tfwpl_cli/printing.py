@@ -1,7 +1,7 @@
 """Results as tables for a terminal, or as JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rich import box
@@ -66,11 +66,12 @@ def print_figures(result: dict[str, Any]) -> None:
         print("Under each figure is its 95% interval.")
 
 
-def print_version(classifier: Any, as_json: bool) -> None:
+def _print_version(classifier: Any, as_json: bool) -> None:
     card, path = classifier.card, str(classifier.path)
     *_, (part, figures) = card["metrics"].items()
     if as_json:
-        more = {"against_live": card["against_live"]} if "against_live" in card else {}
+        names = ("against_live", "held_back", "unproven", "unshown")
+        more = {name: card[name] for name in names if card.get(name)}
         print_json({"model": path, **figures, **more})
         return
     if part in card.get("cross_validated", ()):
@@ -78,7 +79,18 @@ def print_version(classifier: Any, as_json: bool) -> None:
     else:
         print("On the test texts:" if part == "test" else "On the rows that chose the thresholds:")
     print_figures(figures)
-    print(f"Model:  {plain(path)}\nReport: {plain(path)}/assets.extra/report.html")
+    print(f"Model:  {plain(path)}\nReport: {plain(str(classifier.report))}")
+
+
+def print_outcome(tfwpl: Any, publish: Callable[[], Any], as_json: bool) -> None:
+    """The new version's figures, whether it went live or was held back."""
+    try:
+        classifier = publish()
+    except tfwpl.HeldBack as held:
+        _print_version(held.classifier, as_json)
+        raise
+    if classifier:  # A worker other than the chief has none.
+        _print_version(classifier, as_json)
 
 
 def _print_changes(changed: list[dict[str, Any]]) -> None:
@@ -113,7 +125,8 @@ def print_diff(result: dict[str, Any]) -> None:
     if len(rows) > 1:
         rows.append(row("(mean)", result["macro"], [each["macro"]["f1"] for each in models]))
     print(f"A: {plain(models[0]['model'])}\nB: {plain(models[1]['model'])}")
-    print(f"On {result['rows']:,} rows; {result['seen']:,} that a model learnt from are left out.")
+    fate = "are among them" if result["include_seen"] else "are left out"
+    print(f"On {result['rows']:,} rows; {result['seen']:,} that a model learnt from {fate}.")
     _print_table(["label", "AP A", "AP B", "change", "95% interval", "B is", "F1 A", "F1 B"], rows)
     _print_changes(result["changed"])
     print(f"\nVerdict on B against A, in AP: {result['verdict']}.")

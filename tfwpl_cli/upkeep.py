@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from tfwpl_cli import options as o
-from tfwpl_cli.printing import plain, print_diff, print_drift, print_json, print_version
+from tfwpl_cli.printing import plain, print_diff, print_drift, print_json, print_outcome
 from tfwpl_cli.runtime import library
 
 
@@ -16,7 +16,7 @@ def threshold(
     min_precision: o.MinPrecision = None,
     min_recall: o.MinRecall = None,
     confidence: o.Confidence = None,
-    strict: o.Strict = False,
+    strict: o.Strict = True,
     data: Annotated[
         str | None,
         Option(metavar="SOURCE", help="Choose on these labelled rows, not on the stored scores."),
@@ -32,10 +32,12 @@ def threshold(
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    group_column: o.GroupColumn = None,
 ) -> None:
     """Publish the next version with another operating point, without training."""
+    arguments = o.given(context)
     with library() as tfwpl:
-        print_version(tfwpl.threshold(**o.given(context)), json)
+        print_outcome(tfwpl, lambda: tfwpl.threshold(**arguments), json)
 
 
 def diff(
@@ -43,6 +45,7 @@ def diff(
     a: Annotated[str, Argument(metavar="A", help="A version folder, usually the older.")],
     b: Annotated[str, Argument(metavar="B", help="The version to judge against it.")],
     source: o.Source,
+    include_seen: o.IncludeSeen = False,
     data_dir: o.DataDir = None,
     json: o.Json = False,
     text_column: o.TextColumn = None,

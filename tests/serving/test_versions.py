@@ -14,7 +14,7 @@ import tensorflow as tf
 import tfwpl
 from tests.support import TINY
 from tfwpl.serving import publishing
-from tfwpl.serving.versions import add_version, find_version
+from tfwpl.store.versions import add_version, find_version
 
 X = np.random.default_rng(0).normal(size=(40, 2))
 VALIDATION = X, X[:, 0] > 0.5

@@ -62,7 +62,7 @@ def test_many_labels_make_a_small_version_that_scores_the_same(tickets, monkeypa
     plain = tfwpl.train(tickets, out="a", **TINY)
     monkeypatch.setattr("tfwpl.models.linear.branch._MOST_IN_FLOAT32", 0)
     monkeypatch.setattr("tfwpl.models.cnn.branch._MOST_LABELS_IN_FLOAT32", 0)
-    monkeypatch.setattr("tfwpl.serving.record._MOST_LABELS_IN_FLOAT32", 0)
+    monkeypatch.setattr("tfwpl.store.record._MOST_LABELS_IN_FLOAT32", 0)
     monkeypatch.setattr("tfwpl.reports.mistakes._MOST_IN_DETAIL", 2)
     monkeypatch.setattr("tfwpl.reports.mistakes._IN_DETAIL_OF_MORE", 1)
     small = tfwpl.train(tickets, out="b", **TINY)

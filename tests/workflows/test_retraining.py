@@ -11,7 +11,7 @@ import tfwpl
 from tests.support import ROOT, invoke, snapshot, ticket_rows, train_until_killed, write_csv
 from tfwpl.data.fingerprints import text_keys
 from tfwpl.decisions.pairing import paired_comparison
-from tfwpl.serving.record import read_roles
+from tfwpl.store.record import read_roles
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FAST = {"preset": "fast", "folds": 0, "out": "base"}
@@ -192,7 +192,7 @@ def test_a_failure_leaves_the_live_version(base, monkeypatch, command):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = snapshot(base)
-    monkeypatch.setattr("tfwpl.serving.versions.flush_to_disk", fail)
+    monkeypatch.setattr("tfwpl.store.versions.flush_to_disk", fail)
     invoke(command, base, status=1)
     assert snapshot(base) == before
 

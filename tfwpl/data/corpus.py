@@ -19,6 +19,7 @@ from tfwpl.readers.rows import MAX_LABELS, LabelledRows, Place
 from tfwpl.readers.spools import MappedTexts
 
 _ROWS_A_DIGEST = 8 * 1024  # Whole bytes, once their flags are packed.
+_EXTRAS = ("weights", "groups", "families")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Examples:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None  # Names; "" is no group.
     _keys: list[np.ndarray] = field(default_factory=list, repr=False, compare=False)
+    families: np.ndarray | None = None  # A number a row, which near copies share.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "flags", sparse.csr_array(self.flags, dtype=bool))
@@ -64,18 +66,17 @@ class Examples:
     def take(self, rows: np.ndarray) -> Self:
         rows, is_mapped = np.asarray(rows, int), isinstance(self.texts, MappedTexts)
         texts = self.texts.take(rows) if is_mapped else [self.texts[row] for row in rows]
-        weights, groups = (None if v is None else v[rows] for v in (self.weights, self.groups))
+        extras = (getattr(self, name) for name in _EXTRAS)
+        weights, groups, families = (None if each is None else each[rows] for each in extras)
         places, keys = [self.places[row] for row in rows], [each[rows] for each in self._keys]
-        return type(self)(texts, self.flags[rows], places, weights, groups, keys)
+        return type(self)(texts, self.flags[rows], places, weights, groups, keys, families)
 
     def __add__(self, other: Self) -> Self:
-        weights, groups = (
-            None if own is None else np.concatenate([own, more])
-            for own, more in ((self.weights, other.weights), (self.groups, other.groups))
-        )
+        pairs = ((getattr(self, name), getattr(other, name)) for name in _EXTRAS)
+        weights, groups, families = (None if v[0] is None else np.concatenate(v) for v in pairs)
         flags, places = sparse.vstack([self.flags, other.flags]), [*self.places, *other.places]
         keys = list(map(np.append, self._keys, other._keys))
-        return type(self)(self.texts + other.texts, flags, places, weights, groups, keys)
+        return type(self)(self.texts + other.texts, flags, places, weights, groups, keys, families)
 
     @property
     def loss_weights(self) -> np.ndarray:
@@ -111,6 +112,7 @@ class Corpus:
     columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
     records: Mapping[Place, dict[str, Any]] | None = None  # A table's rows, if asked for.
     earlier: Roles | None = None  # The parts that texts had in the model's earlier versions.
+    needs_folds: bool = False  # A floor needs more held-out rows than a validation share has.
 
 
 def check_label_count(labels: int) -> None:

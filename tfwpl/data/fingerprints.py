@@ -1,21 +1,39 @@
 """Knowing a text again without keeping it."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+# Normalising sorts each run of combining marks in quadratic time, so a very long one is cut.
+_MARKS = re.compile(r"([^\x00-\x7f\w\s]{256})")
+
+
+def folded(text: str) -> str:
+    """In one case and one Unicode form."""
+    if text.isascii():
+        return text.lower()
+    return "".join(unicodedata.normalize("NFKC", each) for each in _MARKS.split(text)).casefold()
+
 
 def _digest(text: str) -> bytes:
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    plain = " ".join(folded(text).split())
     return hashlib.sha1(plain.encode(errors="replace"), usedforsecurity=False).digest()[:8]
 
 
 def text_keys(texts: Iterable[str]) -> np.ndarray:
     """64 bits a text, which ignore case and spacing. Stored models depend on them."""
     return np.fromiter(map(_digest, texts), "S8").view("<u8")
+
+
+def group_keys(groups: np.ndarray) -> np.ndarray:
+    """For each row's group, or 0 where it has none. No text that is a group's name shares it."""
+    names, places = np.unique(groups, return_inverse=True)
+    keys = text_keys(f"\0group {name.encode(errors='replace').hex()}" for name in names)
+    return np.where(names == "", np.uint64(0), keys)[places]
 
 
 class Roles(NamedTuple):

@@ -1,6 +1,7 @@
 """Dividing examples by their labels, keeping each group of them on one side."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,22 @@ from scipy import sparse
 
 from tfwpl.data.corpus import Examples
 from tfwpl.data.fingerprints import Roles
+from tfwpl.data.near_copies import Sketches
 from tfwpl.decisions.folds import stratified_parts
 
 
+def with_families(examples: Examples) -> Examples:
+    return replace(examples, families=Sketches.of(examples.texts).families())
+
+
+def family_numbers(examples: Examples) -> np.ndarray:
+    """Shared by near copies or, where those were not looked for, by identical texts."""
+    return pd.factorize(examples.keys if examples.families is None else examples.families)[0]
+
+
 def group_numbers(examples: Examples) -> np.ndarray:
-    """A row with no group of its own goes with identical texts, ignoring case and spacing."""
-    numbers = pd.factorize(examples.keys)[0]
+    """A row with no group of its own goes with its copies."""
+    numbers = family_numbers(examples)
     if examples.groups is not None:
         numbers = np.where(examples.groups == "", numbers, -1 - pd.factorize(examples.groups)[0])
     return pd.factorize(numbers)[0]
@@ -64,8 +75,3 @@ def deal_folds(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
     dealt = [np.flatnonzero(np.isin(groups, part)) for part in parts if len(part)]
     # The first fold stops training early, so it is the one that has the most labels.
     return sorted(dealt, key=lambda rows: -examples.targets[rows].any(axis=0).sum())
-
-
-def texts_in_several_groups(examples: Examples) -> int:
-    """Joining their groups would chain together everyone who wrote "Thanks"."""
-    return int((pd.Series(group_numbers(examples)).groupby(examples.keys).nunique() > 1).sum())

@@ -1,7 +1,7 @@
 """Choosing labels, and holding texts out for validation and testing."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,13 +9,8 @@ import numpy as np
 
 from tfwpl.data.corpus import Corpus, Examples
 from tfwpl.data.fingerprints import Roles
-from tfwpl.data.partitions import (
-    deal_folds,
-    group_numbers,
-    hold_out,
-    rows_with,
-    texts_in_several_groups,
-)
+from tfwpl.data.near_copies import Sketches
+from tfwpl.data.partitions import deal_folds, group_numbers, hold_out, rows_with
 from tfwpl.errors import InputError, check_integer, listing, unknown
 from tfwpl.readers.labels import key_for
 
@@ -38,11 +33,17 @@ class Splits:
     chosen: list[str]  # `labels`, if the user picked them.
     # The rows of `train` in each fold. With folds, `validation` is empty, and `test` may be.
     folds: Sequence[np.ndarray] = ()
+    sketches: Sketches | None = field(default=None, repr=False)  # Of the `seen` texts.
 
     @property
     def seen(self) -> Examples:
         """All but the test texts."""
         return self.train + self.validation
+
+    @property
+    def labelled(self) -> Examples:
+        """The rows of the source, which are not those of a separate test file."""
+        return self.seen + self.test if self.corpus.test is None else self.seen
 
     def fold(self, number: int) -> Self:
         """With one fold as the validation texts, and the others to train on."""
@@ -75,6 +76,7 @@ class Splits:
             "fingerprint": self.fingerprint(),
             "source_fingerprint": self.corpus.train.fingerprint(),
             "sizes": {name: len(part) for name, part in parts.items()},
+            "rows": len(self.corpus.train),
             "folds": len(self.folds),
             "labels": self.corpus.labels,
             "positive": self.chosen,
@@ -121,15 +123,19 @@ def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]
             reasons[column] = (
                 f"{label!r} has too few examples to split: {yes:,} {unit} have it "
                 f"and {no:,} do not, and {fewest} of each are needed"
+                + " (near copies count as one)"
+                * (examples.groups is None)
             )
     return reasons
 
 
-def _automatic_folds(examples: Examples) -> int:
+def _has_few_positives(examples: Examples) -> bool:
     """Cross-validation costs a fit a fold, so it is for few positives, and little else to learn."""
     positives = np.minimum(examples.positives, len(examples) - examples.positives)
-    if positives.min() >= 100 or (len(examples) > 2_000 and positives.sum() >= 200):
-        return 0
+    return positives.min() < 100 and not (len(examples) > 2_000 and positives.sum() >= 200)
+
+
+def _folds_for(examples: Examples) -> int:
     return 5 if len(examples) <= 1_000 else 3
 
 
@@ -141,19 +147,6 @@ def _without_weightless(corpus: Corpus) -> Corpus:
         raise InputError(f"Every weight in {corpus.name} is 0.")
     notes = [*corpus.notes, f"Left out {(weights == 0).sum():,} row(s) of weight 0."]
     return replace(corpus, train=corpus.train.take(np.flatnonzero(weights)), notes=notes)
-
-
-def _overlap(train: Examples, test: Examples | None) -> Iterator[str]:
-    if train.groups is not None and (shared := texts_in_several_groups(train)):
-        yield f"{shared:,} text(s) occur in several groups, so may be on both sides of a split."
-    if not test:
-        return
-    if shared := np.isin(test.keys, train.keys).sum():
-        yield f"{shared:,} of the {len(test):,} test texts are also training texts."
-    if train.groups is not None and test.groups is not None:
-        both = set(train.groups) & set(test.groups) - {""}
-        if both:
-            yield f"Warning: {len(both):,} group(s) are in both the training and the test texts."
 
 
 def _hold_out_again(
@@ -190,13 +183,15 @@ def split_corpus(
     seed: int = 0,
     folds: int | str = 0,
     min_examples: int = 5,
+    near_copies: bool = True,
 ) -> Splits:
     """Choose the outputs, and hold out validation texts, and test texts if there are none.
 
     Each of `positive` is one output, in order. Without it every label is, in sorted order, except
     that of two classes only the rarer is. A label with under `min_examples` texts is left out with
     a note, unless it was asked for. With `folds`, a number or "auto", nothing is held out, and the
-    training texts are dealt into that many folds instead.
+    training texts are dealt into that many folds instead. Identical texts stay on one side of
+    every split, and so do `near_copies`.
     """
     check_splitting(folds, min_examples)
     if positive is None or isinstance(positive, str) or not isinstance(positive, Iterable):
@@ -204,21 +199,26 @@ def split_corpus(
     positive = [str(name) for name in positive]
     source, corpus = corpus, _without_weightless(corpus)
     columns, other_label = _outputs(corpus, positive)
+    sketches, keys = Sketches.of(corpus.train.texts) if near_copies else None, corpus.train.keys
+    if sketches:
+        corpus = replace(corpus, train=replace(corpus.train, families=sketches.families()))
     reasons = _too_rare(corpus, columns, min_examples)
     usable = [column for column in columns if column not in reasons]
     if reasons and (positive or not usable):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
 
     train = corpus.train.columns(usable)
-    notes = [*corpus.notes, *_overlap(train, corpus.test)]
+    notes = list(corpus.notes)
     validation = test = train.take(np.zeros(0, int))
-    count = _automatic_folds(train) if folds == "auto" else int(folds)
+    count = _folds_for(train) * _has_few_positives(train) if folds == "auto" else int(folds)
     if corpus.test is not None:
         test = corpus.test.columns(usable)
     elif folds in ("auto", 0) and (again := _hold_out_again(train, corpus.earlier, seed, notes)):
         train, test = again
     elif not count:
         train, test = hold_out(train, TEST_SHARE, seed)
+    if folds == "auto" and corpus.needs_folds:
+        count = count or _folds_for(train)
     if count:
         dealt = deal_folds(train, count, seed)
         needing_both = [train.take(np.delete(np.arange(len(train)), rows)) for rows in dealt]
@@ -247,6 +247,7 @@ def split_corpus(
     labels = [corpus.labels[usable[place]] for place in kept]
     train, validation, test = (part.columns(kept) for part in (train, validation, test))
     chosen = labels if positive else []
-    return Splits(
-        labels, train, validation, test, exclusive, other_label, notes, source, chosen, dealt
-    )
+    parts = train, validation, test
+    if sketches:
+        sketches = sketches.take(np.isin(keys, np.append(train.keys, validation.keys)))
+    return Splits(labels, *parts, exclusive, other_label, notes, source, chosen, dealt, sketches)

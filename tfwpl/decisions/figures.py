@@ -36,26 +36,24 @@ def macro_average_precision(targets: np.ndarray, scores: np.ndarray) -> float:
     return float(np.mean((precision * truth).sum(axis=1) / truth.sum(axis=1)))
 
 
-def band_figures(
-    positives: np.ndarray, negatives: np.ndarray, flagged: int
-) -> dict[str, np.ndarray]:
-    """Figures from `(resamples, bands)` counts, best band first, the first `flagged` flagged."""
+def band_figures(positives: np.ndarray, negatives: np.ndarray) -> dict[str, np.ndarray]:
+    """ROC AUC and AP from `(resamples, bands)` counts, best band first."""
     hits, alarms = positives.cumsum(axis=1), negatives.cumsum(axis=1)
     total = hits[:, -1]
-    right, wrong = positives[:, :flagged].sum(axis=1), negatives[:, :flagged].sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
+        precision = hits / np.maximum(hits + alarms, 1e-12)
         return {
             "auc": (negatives * (hits - positives / 2)).sum(axis=1) / (total * alarms[:, -1]),
-            "average_precision": (positives * hits / np.maximum(hits + alarms, 1)).sum(axis=1)
-            / total,
-            "f1": np.where(total > 0, 2 * right / (total + right + wrong), np.nan),
+            "average_precision": (positives * precision).sum(axis=1) / total,
         }
 
 
-def label_figures(truth: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, Any]:
+def label_figures(
+    truth: np.ndarray, scores: np.ndarray, threshold: float, flagged: np.ndarray | None = None
+) -> dict[str, Any]:
     tie = np.unique(-scores, return_inverse=True)[1]
-    ranking = band_figures(np.bincount(tie, truth)[None], np.bincount(tie, ~truth)[None], 0)
-    flagged = scores >= threshold
+    ranking = band_figures(np.bincount(tie, truth)[None], np.bincount(tie, ~truth)[None])
+    flagged = scores >= threshold if flagged is None else flagged
     hits, positives = int((flagged & truth).sum()), int(truth.sum())
     return {
         "auc": ranking["auc"].item() if 0 < positives < len(truth) else None,
@@ -69,9 +67,18 @@ def label_figures(truth: np.ndarray, scores: np.ndarray, threshold: float) -> di
 
 
 def summarise(
-    labels: Sequence[str], targets: np.ndarray, scores: np.ndarray, thresholds: Sequence[float]
+    labels: Sequence[str],
+    targets: np.ndarray,
+    scores: np.ndarray,
+    thresholds: Sequence[float],
+    flags: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Each label's figures, and their means over the labels for which they are defined."""
-    each = dict(zip(labels, map(label_figures, targets.T, scores.T, thresholds), strict=True))
+    """Each label's figures, and their means over the labels for which they are defined.
+
+    `flags` are the rows' decisions, where those are not made by `thresholds`.
+    """
+    flagged = [None] * len(labels) if flags is None else flags.T
+    figures = map(label_figures, targets.T, scores.T, thresholds, flagged)
+    each = dict(zip(labels, figures, strict=True))
     macro = {name: mean_defined(row[name] for row in each.values()) for name in MACRO_FIGURES}
     return {"labels": each, "macro": macro}

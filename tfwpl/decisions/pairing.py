@@ -10,6 +10,7 @@ from tfwpl.decisions.figures import macro_average_precision
 
 # On many rows even a change of seed is significant. A smaller gap than this is called the same.
 LEAST_GAP = 0.01
+_UNSEEN_GAP = 0.6  # In precision, between the models, at one more positive.
 
 
 def _gap(
@@ -23,7 +24,10 @@ def _gap(
     first, second = (macro_average_precision(targets, scores) for scores in (a, b))
     gap, margin = second - first, 2.0
     if positives > 1:  # Student's t, since the spread is known from so few.
-        margin = float(stats.t.ppf(0.975, positives - 1) * np.nanstd(resampled))
+        spread = stats.t.ppf(0.975, positives - 1) * np.nanstd(resampled)
+        # Models that agree on a few positives may differ on the next, as no resample can show.
+        counts = targets.sum(axis=0)[targets.any(axis=0)]
+        margin = float(np.hypot(spread, np.linalg.norm(_UNSEEN_GAP / (counts + 1)) / len(counts)))
     is_clear = abs(gap) > max(margin, LEAST_GAP)
     return {
         "a": first,

@@ -1,4 +1,4 @@
-"""How sure a counted share is."""
+"""How sure a counted share is. Counts need not be whole."""
 
 from typing import Any
 
@@ -12,5 +12,15 @@ def share_interval(hits: Any, total: Any, confidence: float) -> tuple[np.ndarray
 
 
 def lower_bound(hits: Any, total: Any, confidence: float) -> np.ndarray:
-    bound = special.betaincinv(np.maximum(hits, 1), total - hits + 1, (1 - confidence) / 2)
+    bound = special.betaincinv(np.maximum(hits, 1e-9), total - hits + 1, (1 - confidence) / 2)
     return np.where(hits > 0, bound, 0.0)
+
+
+def chance_of(hits: Any, total: Any, share: float) -> np.ndarray:
+    """The chance of at least that many hits, if their true share were only `share`."""
+    tail = special.betainc(np.maximum(hits, 1e-9), total - hits + 1, share)
+    return np.where(hits > 0, tail, float(share > 0))
+
+
+def with_odds_times(share: Any, factor: float) -> Any:
+    return share * factor / (share * factor + 1 - share)

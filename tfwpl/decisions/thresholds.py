@@ -6,78 +6,83 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.decisions.arrays import read_arrays
+from tfwpl.decisions.cuts import Cuts
+from tfwpl.decisions.floors import (
+    cuts_that_keep,
+    fewest_positives,
+    highest_floor,
+    positives_lacking,
+)
+from tfwpl.decisions.operating_point import Floors, OperatingPoint
 from tfwpl.decisions.proportions import lower_bound, share_interval
-from tfwpl.errors import InputError, check_number
+from tfwpl.errors import check_number
+
+_RARE = 2  # Times the positives that a perfect model needs.
 
 
-class OperatingPoint(NamedTuple):
-    """What the user wants of a threshold."""
-
-    beta: float = 1.0
-    min_precision: float | None = None
-    min_recall: float | None = None
-    confidence: float | None = None  # With it, a floor is for the lower end of an interval.
-
-    @property
-    def floors(self) -> dict[str, float]:
-        asked = {"precision": self.min_precision, "recall": self.min_recall}
-        return {name: value for name, value in asked.items() if value is not None}
-
-    def checked(self, strict: bool = False) -> "OperatingPoint":
-        check_number("beta", self.beta, above=0)
-        for name, value in self.floors.items():
-            check_number(f"min_{name}", value, at_least=0, at_most=1)
-        if self.confidence is not None:
-            check_number("confidence", self.confidence, at_least=0.5, below=1)
-        if (strict or self.confidence) and not self.floors:
-            name = "strict" if strict else "confidence"
-            raise InputError(f"--{name} needs a floor: --min-precision or --min-recall.")
-        return self
+class Choice(NamedTuple):
+    cut: int
+    shown: bool  # The floors are kept, with the confidence that was asked for.
+    too_rare: bool = False  # They are kept as measured, on too few positives to show it.
 
 
-def search_threshold(
-    truth: np.ndarray, scores: np.ndarray, point: OperatingPoint
-) -> tuple[float, str | None]:
-    """One label's threshold, and a message if no threshold gives what is asked."""
-    cuts, group = np.unique(scores, return_inverse=True)
-    hits = np.cumsum(np.bincount(group, truth)[::-1])[::-1]
-    flagged = np.cumsum(np.bincount(group)[::-1])[::-1]
-    precision, recall = hits / flagged, hits / hits[0]
-    f_beta = hits / (point.beta**2 * hits[0] + flagged)
-
-    goal = f_beta
-    if len(point.floors) == 1:
-        goal = recall if point.min_recall is None else precision
-    shortfall = np.where(hits == 0, np.inf, 0.0)
-    for name, floor in point.floors.items():
-        total = flagged if name == "precision" else hits[0]
-        share = lower_bound(hits, total, point.confidence) if point.confidence else hits / total
-        shortfall += np.maximum(floor - share, 0)
-    best = np.lexsort((f_beta, goal, -shortfall))[-1]
-
-    # Halfway to the next score leaves the most room for new data, and for rounding.
-    threshold = cuts[best]
-    if best and (halfway := (cuts[best - 1 : best + 1] / 2).sum()) > cuts[best - 1]:
-        threshold = halfway
-    if not shortfall[best]:
-        return float(threshold), None
-    demands = " and ".join(f"{name} {value:g}" for name, value in point.floors.items() if value)
-    demands += f" with confidence {point.confidence:g}" if point.confidence else ""
-    return float(threshold), (
-        f"No threshold reaches {demands}. The nearest gives precision "
-        f"{precision[best]:.3f} and recall {recall[best]:.3f}."
-    )
+def _shortfall(cuts: Cuts, floors: Floors, confidence: float | None) -> np.ndarray:
+    shortfall = np.where(cuts.hits == 0, np.inf, 0.0)
+    for figure, floor in floors.asked.items():
+        hits, total = cuts.counts(figure)
+        share = lower_bound(hits, total, confidence) if confidence else hits / total
+        shortfall += np.maximum(floor - cuts.in_service(figure, share), 0)
+    return shortfall
 
 
-def describe_floors(truth: np.ndarray, flagged: np.ndarray, point: OperatingPoint) -> str:
+def choose_cut(cuts: Cuts, beta: float, floors: Floors, confidence: float | None) -> Choice:
+    """The best cut that keeps the floors, or else the nearest."""
+    goal = f_beta = cuts.f_beta(beta)
+    if len(floors.asked) == 1:
+        goal = cuts.recall if floors.recall is None else cuts.precision
+
+    def best(*first: np.ndarray) -> int:
+        return int(np.lexsort((-np.arange(len(goal)), f_beta, goal, *first))[-1])
+
+    if (kept := cuts_that_keep(cuts, floors, confidence)).any():
+        return Choice(best(kept), True)
+    nearness, measured = -_shortfall(cuts, floors, confidence), cuts_that_keep(cuts, floors, None)
+    if confidence and measured.any():
+        needed = fewest_positives(floors, confidence)
+        if cuts.positives / cuts.design_effect < _RARE * needed < np.inf:
+            return Choice(best(nearness, measured), False, True)
+    return Choice(best(nearness), False)
+
+
+def describe_miss(cuts: Cuts, cut: int, floors: Floors, confidence: float | None) -> str:
+    """What is nearest, what can be shown, and what it would take."""
+    asked = f"{floors} with confidence {confidence:g}" if confidence else str(floors)
+    parts = [
+        f"No threshold reaches {asked}. The nearest gives precision {cuts.precision[cut]:.3f} "
+        f"and recall {cuts.recall[cut]:.3f}, on {cuts.positives:,.0f} positives."
+    ]
+    for figure in floors.asked:
+        if highest := highest_floor(cuts, floors, figure, confidence):
+            parts.append(f"These rows can show {floors._replace(**{figure: highest})}.")
+            break
+    if confidence and (lacking := positives_lacking(cuts, floors, confidence)):
+        parts.append(f"Showing {floors} needs roughly {lacking:,} more held-out positives.")
+    elif confidence:
+        parts.append("More positives would not show it, unless the model gets better from them.")
+    return " ".join(parts)
+
+
+def describe_floors(cuts: Cuts, cut: int, floors: Floors, confidence: float | None) -> str:
     """How sure the figures that have a floor are."""
-    hits, level, parts = (truth & flagged).sum(), point.confidence or 0.95, []
-    for name in point.floors:
-        total = (flagged if name == "precision" else truth).sum()
-        low, high = share_interval(hits, total, level)
+    level, parts = confidence or 0.95, []
+    for figure in floors.asked:
+        hits, total = (each[cut] for each in cuts.counts(figure))
+        low, high = cuts.in_service(figure, np.array(share_interval(hits, total, level)))
+        count = f"{cuts.hits[cut]:,.0f} of {total * cuts.design_effect:,.0f}"
+        if figure == "precision" and abs(cuts.negative_weight - 1) > 1e-6:
+            count += f", or {cuts.precision[cut]:.3f} at the share of positives in service"
         parts.append(
-            f"{name} is {hits:,} of {total:,}, with a {100 * level:g}% interval from {low:.3f} to "
-            f"{high:.3f}"
+            f"{figure} is {count}, with a {100 * level:g}% interval from {low:.3f} to {high:.3f}"
         )
     return "; ".join(parts) + "."
 
@@ -95,7 +100,7 @@ def best_threshold(
 
     That is the one with the highest F-beta; with `min_precision`, the highest recall that keeps
     it; with `min_recall`, the highest precision; with both, the highest F-beta that keeps both.
-    With `confidence`, the lower end of that interval must keep the floor, not just the figure.
+    With `confidence`, the rows must show that the floor holds, and not just meet it.
     If none does, it warns and returns the nearest. Give it validation data, not test data.
 
     Returns a float for one column of scores, and otherwise an array with one value a label.
@@ -105,12 +110,17 @@ def best_threshold(
     >>> best_threshold([0, 0, 1, 0, 1], [0.0, 1.0, 2.0, 3.0, 4.0], min_precision=0.9)
     3.5
     """
-    point = OperatingPoint(beta, min_precision, min_recall, confidence).checked()
+    floors = Floors(min_precision, min_recall)
+    for figure, floor in floors.asked.items():  # Columns have no names for a floor to go by.
+        check_number(f"min_{figure}", floor, at_least=0, at_most=1)
+    OperatingPoint(beta, min_precision, min_recall, confidence).checked()
     targets, scores = read_arrays(y_true, scores)
     thresholds = []
     for column in range(targets.shape[1]):
-        threshold, complaint = search_threshold(targets[:, column], scores[:, column], point)
-        if complaint:
-            warnings.warn(f"Column {column}: {complaint}", stacklevel=2)
-        thresholds.append(threshold)
+        cuts = Cuts.of(targets[:, column], scores[:, column])
+        choice = choose_cut(cuts, beta, floors, confidence)
+        if not choice.shown:
+            miss = describe_miss(cuts, choice.cut, floors, confidence)
+            warnings.warn(f"Column {column}: {miss}", stacklevel=2)
+        thresholds.append(cuts.threshold(choice.cut))
     return thresholds[0] if len(thresholds) == 1 else np.array(thresholds)

@@ -28,7 +28,7 @@ class _Bench:
     ) -> None:
         # The tokenizer that existing results were made with. Nothing here is exported.
         self.settings = make_settings("paper", epochs=epochs, precision="float32", folding=1)
-        self.splits = split_corpus(load_corpus(corpus, data_dir=data_dir))
+        self.splits = split_corpus(load_corpus(corpus, data_dir=data_dir), near_copies=False)
         vector_file = locate_vectors(embeddings, data_dir)
         self._new_trainer = partial(
             Trainer, self.splits.only([0]), vector_file=vector_file, shared={}

@@ -1,24 +1,15 @@
 """A model's worst mistakes, with the phrases behind them."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
 from tfwpl.data.corpus import Examples
 from tfwpl.models.blend import Blend
-from tfwpl.readers.rows import Place
+from tfwpl.store.quotes import Mistake
 from tfwpl.text.words import as_tensor, split_words
 
 _PHRASES_EACH_WAY, _MOST_IN_DETAIL, _IN_DETAIL_OF_MORE = 3, 200, 20
-
-
-class Mistake(NamedTuple):
-    text: str
-    score: float
-    place: Place  # In the source.
-    missed: bool  # A positive that was not flagged, rather than a false alarm.
-    phrases: list[tuple[str, float]]
 
 
 def excerpt(text: str, length: int = 600) -> str:

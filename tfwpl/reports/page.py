@@ -2,31 +2,19 @@
 
 import base64
 import hashlib
-import json
-import re
 from collections.abc import Sequence
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from tfwpl.decisions.bootstrap import intervals
-from tfwpl.decisions.calibration import Calibration
+from tfwpl.decisions.intervals import intervals
 from tfwpl.reports.charts import label_charts, learning_charts, threshold_slider
-from tfwpl.reports.mistakes import Mistake, labels_in_detail
-
-REPORT = "assets.extra/report.html"
-_FEW_POSITIVES = 20
-Scored = tuple[np.ndarray, np.ndarray]  # Targets and scores.
-
-
-def quoted_mistakes(version: Path) -> list[list[Mistake]]:
-    """From a version's report, the only file that holds texts. Its owner may have removed it."""
-    page = (version / REPORT).read_bytes() if (version / REPORT).is_file() else b""
-    found = re.search(rb'<script type="application/json" id="mistakes">(.*?)</script>', page)
-    return [[Mistake(*each) for each in own] for own in json.loads(found[1])] if found else []
+from tfwpl.reports.mistakes import labels_in_detail
+from tfwpl.store.card import Card
+from tfwpl.store.quotes import Mistake
+from tfwpl.store.record import Record
 
 
 def _template() -> jinja2.Template:
@@ -42,41 +30,44 @@ def _template() -> jinja2.Template:
     # The page's policy lets this script run, by its hash, and no other.
     script = (resources.files("tfwpl.reports") / "templates/slider.js").read_text()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    fixed = {"script": script, "script_hash": f"sha256-{digest}", "few": _FEW_POSITIVES}
+    fixed = {"script": script, "script_hash": f"sha256-{digest}"}
     return environment.get_template("report.html", globals=fixed)
 
 
-def render_report(
-    card: dict[str, Any], judged: Scored, validation: Scored, mistakes: Sequence[Sequence[Mistake]]
-) -> str:
-    """One page with no outside file. Of `mistakes`, it shows those that the thresholds make."""
-    part, labels = list(card["metrics"])[-1], []
-    detailed = labels_in_detail(*judged, card["thresholds"])
-    for column, (name, figures) in enumerate(card["metrics"][part]["labels"].items()):
-        labels.append(
-            {"name": name, "figures": figures, "few": figures["positives"] < _FEW_POSITIVES}
+def _details(card: Card, record: Record, flags: np.ndarray, column: int) -> dict[str, Any]:
+    truth, score = (each[:, column] for each in record.judged)
+    threshold, rows = card.decisions.thresholds[column], record.judged_rows
+    probability = card.decisions.calibration.of_label(column)(score)
+    chose = [each[:, column] for each in record.validation]
+    return {
+        "intervals": intervals(truth, score, flags[:, column], rows.groups if rows else None),
+        "charts": label_charts(truth, score, probability, threshold),
+        "slider": threshold_slider(chose[0], chose[1], threshold),
+        "brier": np.mean((probability - truth) ** 2),
+    }
+
+
+class Page:
+    """One page with no outside file. `flags` are the decisions that its figures count."""
+
+    def __init__(self, card: Card, record: Record, flags: np.ndarray) -> None:
+        self._card, self._part = card, list(card.metrics)[-1]
+        figures = card.metrics[self._part]["labels"]
+        self._labels = [{"name": name, "figures": own} for name, own in figures.items()]
+        for column in labels_in_detail(*record.judged, card.decisions.thresholds):
+            self._labels[column].update(_details(card, record, flags, column))
+
+    def render(self, mistakes: Sequence[Sequence[Mistake]] = ()) -> str:
+        """Of each label's `mistakes`, it quotes those that the thresholds make."""
+        decisions, training, labels = self._card.decisions, self._card.training, []
+        for column, label in enumerate(self._labels):
+            quoted = [
+                (each, decisions.calibration.of_label(column)(each.score).item())
+                for each in (mistakes[column] if mistakes else ())
+                if each.missed == (each.score < decisions.thresholds[column])
+            ]
+            labels.append({**label, "mistakes": quoted})
+        learning = learning_charts(training["history"], training["best_epoch"]) if training else []
+        return _template().render(
+            card=self._card.as_json(), part=self._part, labels=labels, learning=learning
         )
-        if column not in detailed:
-            continue
-        truth, score, threshold = judged[0][:, column], judged[1][:, column], figures["threshold"]
-        calibration = Calibration(**card["calibration"]).of_label(column)
-        probability = calibration(score)
-        labels[-1].update(
-            {
-                "intervals": intervals(truth, score, threshold),
-                "charts": label_charts(truth, score, probability, threshold),
-                "slider": threshold_slider(
-                    validation[0][:, column], validation[1][:, column], threshold
-                ),
-                "brier": np.mean((probability - truth) ** 2),
-                "mistakes": [
-                    (each, calibration(each.score).item())
-                    for each in (mistakes[column] if mistakes else ())
-                    if each.missed == (each.score < threshold)
-                ],
-            }
-        )
-    learning = learning_charts(card["history"], card["best_epoch"]) if "history" in card else []
-    return _template().render(
-        card=card, part=part, labels=labels, learning=learning, mistakes=mistakes
-    )

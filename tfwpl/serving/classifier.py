@@ -19,9 +19,11 @@ from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.unlabelled import read_texts
 from tfwpl.reports.answers import answer_columns, check_top
-from tfwpl.serving.card import read_card
-from tfwpl.serving.constants import check_card
-from tfwpl.serving.versions import find_version
+from tfwpl.serving.constants import check_decisions
+from tfwpl.serving.warmup import replay_warmup
+from tfwpl.store.card import read_card
+from tfwpl.store.quotes import REPORT, quoting_report
+from tfwpl.store.versions import find_version
 from tfwpl.text.words import as_tensor, text_ops
 
 _ROWS_A_CALL = 256
@@ -53,15 +55,23 @@ class Classifier:
     Attributes:
         path: The version folder.
         card: Its card.json, with the settings and the metrics.
+        typed_card: The same, as records.
         labels: The outputs' names, in order.
     """
 
     def __init__(self, path: StrPath) -> None:
         self.path = find_version(Path(path))
         self._folder = self.path.absolute()  # It loads at first use, perhaps after a chdir.
-        self.card = read_card(self.path)
-        check_card(self.path, self.card)
+        self.typed_card = read_card(self.path)
+        check_decisions(self.path, self.typed_card.decisions)
+        self.card = self.typed_card.as_json()
         self.labels: list[str] = self.card["labels"]
+
+    @property
+    def report(self) -> Path:
+        """The HTML report that quotes its mistakes, if that is at hand, or else its own."""
+        quoting = quoting_report(self.path)
+        return quoting if quoting.is_file() else self.path / REPORT
 
     @cached_property
     def _saved_model(self) -> Any:
@@ -72,6 +82,10 @@ class Classifier:
         except Exception as error:  # Damage surfaces as almost any type.
             cause = (str(error).strip() or type(error).__name__).splitlines()[0]
             raise InputError(f"The model in {self.path} is damaged: {cause}") from error
+
+    def warm_up(self) -> None:
+        """Replay the version's warm-up requests, as TF Serving does before it serves one."""
+        replay_warmup(self._folder, self._saved_model.signatures["serving_default"])
 
     def _feed(self, inputs: Any, specs: Mapping[str, tf.TensorSpec]) -> dict[str, Any]:
         if self.card["kind"] == "text":

@@ -1,6 +1,5 @@
 """The labels, thresholds and calibration inside a stored graph, which are the ones that count."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,9 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from tfwpl.decisions.deciding import Decisions
 from tfwpl.errors import InputError
-from tfwpl.serving.card import CARD
+from tfwpl.store.card import CARD
 
 # From a served output, the inputs to follow to each constant. See `saved_model._outputs`.
 _PATHS: dict[str, tuple[Any, ...]] = {
@@ -47,8 +47,12 @@ def _constants(folder: Path) -> tuple[Any, dict[str, Any]]:
         raise InputError(f"The model in {folder} is damaged, or is not tfwpl's.") from error
 
 
-def check_card(folder: Path, card: Mapping[str, Any]) -> None:
-    stated = {**card, **card["calibration"]}
+def _stated(decisions: Decisions) -> dict[str, Any]:
+    return {**vars(decisions), **vars(decisions.calibration)}
+
+
+def check_decisions(folder: Path, decisions: Decisions) -> None:
+    stated = _stated(decisions)
     for name, tensor in _constants(folder)[1].items():
         served = tf.make_ndarray(tensor).ravel()
         if name == "labels":
@@ -65,9 +69,10 @@ def check_card(folder: Path, card: Mapping[str, Any]) -> None:
             )
 
 
-def set_thresholds(folder: Path, thresholds: Sequence[float]) -> None:
+def set_decisions(folder: Path, decisions: Decisions) -> None:
     """Change them in a copy that is not yet a version. No layer has to be loaded for it."""
     stored, constants = _constants(folder)
-    constants["thresholds"].CopyFrom(tf.make_tensor_proto(list(thresholds), tf.float32))
+    for name in ("thresholds", "slope", "intercept"):
+        constants[name].CopyFrom(tf.make_tensor_proto(list(_stated(decisions)[name]), tf.float32))
     (folder / "saved_model.pb").write_bytes(stored.SerializeToString(deterministic=True))
     (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now wrong.

@@ -1,107 +1,129 @@
 """Publishing: the one place that writes a version, and that builds its card and its report."""
 
+import contextlib
 import shutil
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from tfwpl.decisions.deciding import ON_VALIDATION, Decisions
+import numpy as np
+
+from tfwpl.console import note
+from tfwpl.decisions.deciding import Decisions, HeldOut, cross_fitted_flags
 from tfwpl.decisions.figures import summarise
-from tfwpl.reports.mistakes import Mistake, worst_mistakes
-from tfwpl.reports.page import REPORT, render_report
-from tfwpl.serving.card import new_card, write_card
-from tfwpl.serving.constants import set_thresholds
-from tfwpl.serving.record import Record, write_record
+from tfwpl.reports.mistakes import worst_mistakes
+from tfwpl.reports.page import Page
+from tfwpl.serving.constants import set_decisions
+from tfwpl.serving.describing import card_of, record_of
 from tfwpl.serving.saved_model import trace, write_graph
-from tfwpl.serving.versions import add_version, check_base
+from tfwpl.store.card import Card, write_card
+from tfwpl.store.job import Recipe
+from tfwpl.store.quotes import (
+    REPORT,
+    Mistake,
+    copy_quotes,
+    remove_quotes,
+    write_quotes,
+)
+from tfwpl.store.record import Record, write_record
+from tfwpl.store.versions import add_version
 from tfwpl.training.fitted import Fitted, Graph
 
+GraphWriter = Callable[[Path], None]
 
-def _facts(fitted: Fitted) -> dict[str, Any]:
-    """The part of a card that does not depend on the thresholds."""
-    kind = "text" if fitted.trained or fitted.graph().takes_text else "keras"
-    card = {"kind": kind, "settings": fitted.settings, "data": fitted.data, "notes": fitted.notes}
-    if trained := fitted.trained:
-        progress, blend, splits = trained.progress, trained.blend, trained.splits
-        folded = ["validation"] if len(splits.test) else ["validation", "test"]
-        return {
-            **card,
-            "history": progress.history,
-            "best_epoch": progress.best_epoch,
-            "blend": blend.weights,
-            "branches": {name: each.record() for name, each in blend.branches.items()},
-            "cross_validated": folded if splits.folds else [],
-        }
-    return card
+
+def validation_of(card: Card, record: Record) -> HeldOut:
+    """The stored rows that choose the thresholds."""
+    decisions, rows = card.decisions, record.validation_rows
+    kinds = np.broadcast_to(decisions.calibration.of_probabilities, len(decisions.labels)).tolist()
+    groups = rows.groups if rows else None
+    return HeldOut(
+        decisions.labels, *record.validation, tuple(kinds), bool(card.settings), groups=groups
+    )
+
+
+def judged_flags(card: Card, record: Record) -> np.ndarray:
+    """The decisions on `record.judged` that a model's figures count."""
+    if "test" in card.cross_validated:
+        return cross_fitted_flags(validation_of(card, record), card.decisions)
+    return record.judged.scores >= np.array(card.decisions.thresholds, record.judged.scores.dtype)
 
 
 @dataclass(frozen=True)
 class Release:
     """All of a version but its graph."""
 
-    card: dict[str, Any]
+    card: Card
     record: Record
-    mistakes: list[list[Mistake]]  # For each label, or empty.
+    mistakes: list[list[Mistake]] = field(default_factory=list)  # For each label, or empty.
 
     @classmethod
-    def of(
-        cls,
-        facts: dict[str, Any],
-        decisions: Decisions,
-        record: Record,
-        mistakes: list[list[Mistake]],
-    ) -> Self:
-        """`facts` may be the card of a version with other thresholds."""
-        parts = {"validation": record.validation, "test": record.test}
-        metrics = {
-            name: summarise(decisions.labels, *part, decisions.thresholds)
-            for name, part in parts.items()
-            if part
-        }
-        if "test" in facts.get("cross_validated", ()):
-            metrics["test"] = metrics["validation"]
-        notes = [each for each in facts["notes"] if not each.startswith(ON_VALIDATION)]
-        notes += [*decisions.complaints, *decisions.assurances]
-        card = new_card({**facts, **decisions.as_json(), "metrics": metrics, "notes": notes})
-        return cls(card, record, mistakes)
+    def of(cls, card: Card, record: Record, mistakes: list[list[Mistake]]) -> Self:
+        """With the card's figures worked out for its thresholds."""
+        labels, thresholds = card.decisions.labels, card.decisions.thresholds
+        metrics = {"validation": summarise(labels, *record.validation, thresholds)}
+        if record.test or "test" in card.cross_validated:
+            flags = judged_flags(card, record)
+            metrics["test"] = summarise(labels, *record.judged, thresholds, flags)
+        return cls(replace(card, metrics=metrics), record, mistakes)
 
     @classmethod
-    def describing(cls, fitted: Fitted, decisions: Decisions, **more: Any) -> Self:
+    def describing(cls, fitted: Fitted, decisions: Decisions, recipe: Recipe | None = None) -> Self:
         mistakes = []
         if trained := fitted.trained:
             rows, scores = trained.test_rows, trained.test.scores
             mistakes = worst_mistakes(rows, scores, decisions.thresholds, trained.blend)
-        return cls.of({**_facts(fitted), **more}, decisions, Record.of(fitted), mistakes)
+        return cls.of(card_of(fitted, decisions, recipe or Recipe()), record_of(fitted), mistakes)
 
-    def _write(self, folder: Path) -> None:
-        card, record = self.card, self.record
-        report = render_report(card, record.judged, record.validation, self.mistakes)
-        (folder / REPORT).write_text(report, encoding="utf-8", errors="replace")
-        write_record(folder, record)
-        write_card(folder, card)
+    def noting(self, **changes: Any) -> Self:
+        """With changes to the card that leave its figures as they are."""
+        return replace(self, card=replace(self.card, **changes))
 
-    def publish(self, graph: Graph, base: Path, model_name: str | None = None) -> Path:
+    def publish(
+        self, graph: GraphWriter, base: Path, check: Callable[[], None] = lambda: None
+    ) -> Path:
         """Add the model to a TF Serving base path as its next version, and return that folder."""
-        check_base(base, self.card["labels"])
-        signature = trace(graph, Decisions.from_json(self.card))
+        card = self.card.stamped()
+        page = Page(card, self.record, judged_flags(card, self.record))
 
         def write(folder: Path) -> None:
             (folder / REPORT).parent.mkdir()
-            write_graph(folder, graph, signature, model_name or base.resolve().name)
-            self._write(folder)
+            graph(folder)
+            (folder / REPORT).write_text(page.render(), encoding="utf-8", errors="replace")
+            write_record(folder, self.record)
+            write_card(folder, card)
 
-        return add_version(base, self.card["labels"], write)
+        version = add_version(base, write, check)
+        with _beside(version):
+            if self.mistakes:
+                write_quotes(version, page.render(self.mistakes), self.mistakes)
+        return version
 
-    def publish_like(self, version: Path, base: Path) -> Path:
-        """The same, with the graph of a version that differs only in its thresholds."""
-        check_base(base, self.card["labels"])
 
-        def write(folder: Path) -> None:
-            _copy(version, folder)
-            set_thresholds(folder, self.card["thresholds"])
-            self._write(folder)
+@contextlib.contextmanager
+def _beside(version: Path) -> Iterator[None]:
+    """For writing the report with quotes. The version is there by now, so this must not fail."""
+    try:
+        remove_quotes(version)
+        yield
+    except OSError as error:
+        note(f"Warning: the report with quotes could not be written beside the base path: {error}")
 
-        return add_version(base, self.card["labels"], write)
+
+def new_graph(graph: Graph, decisions: Decisions, base: Path) -> GraphWriter:
+    signature = trace(graph, decisions)
+    return lambda folder: write_graph(folder, graph, signature, base.resolve().name)
+
+
+def graph_like(version: Path, decisions: Decisions) -> GraphWriter:
+    """A version's graph, with other thresholds and calibration."""
+
+    def write(folder: Path) -> None:
+        _copy(version, folder)
+        set_decisions(folder, decisions)
+
+    return write
 
 
 def _copy(version: Path, folder: Path) -> None:
@@ -112,9 +134,20 @@ def _copy(version: Path, folder: Path) -> None:
 
 
 def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:
-    return Release.describing(fitted, decisions).publish(fitted.graph(), base)
+    """Past no gate."""
+    graph = new_graph(fitted.graph(), decisions, base)
+    return Release.describing(fitted, decisions).publish(graph, base)
 
 
-def publish_again(version: Path, base: Path) -> Path:
-    """An exact copy, as the next version."""
-    return add_version(base, None, lambda folder: _copy(version, folder))
+def publish_again(version: Path, base: Path, own_report_quotes: bool) -> Path:
+    """A copy, as the next version. A report of its own that quotes texts goes beside the base."""
+
+    def write(folder: Path) -> None:
+        _copy(version, folder)
+        if own_report_quotes:
+            (folder / REPORT).unlink(missing_ok=True)
+
+    copy = add_version(base, write)
+    with _beside(copy):
+        copy_quotes(version, copy, own_report_quotes)
+    return copy

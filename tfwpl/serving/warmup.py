@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 from tensorflow_serving.apis import prediction_log_pb2
+
+from tfwpl.errors import InputError
 
 WARMUP = "assets.extra/tf_serving_warmup_requests"
 _TEXTS = ("A short text.", "Café, 東京 and naïve words. " * 20, "")
@@ -36,3 +40,17 @@ def write_warmup(folder: Path, model_name: str, batches: Sequence[Mapping[str, t
             for name, value in batch.items():
                 request.inputs[name].CopyFrom(tf.make_tensor_proto(value.numpy(), value.dtype))
             writer.write(log.SerializeToString())
+
+
+def replay_warmup(folder: Path, signature: Any) -> None:
+    """As TF Serving does, which will not load a version if that fails. The file is optional."""
+    if not (folder / WARMUP).exists():
+        return
+    try:
+        for record in tf.data.TFRecordDataset(str(folder / WARMUP)).as_numpy_iterator():
+            inputs = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request.inputs
+            signature(**{name: tf.constant(tf.make_ndarray(inputs[name])) for name in inputs})
+    except (tf.errors.OpError, DecodeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder / WARMUP} is damaged, so TF Serving would not load this version."
+        ) from error

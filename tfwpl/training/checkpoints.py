@@ -22,7 +22,7 @@ from tfwpl.models.branch import Branch
 from tfwpl.training.format_1 import upgraded
 from tfwpl.training.progress import Progress
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # What each setting was, in effect, before it existed. A test fails if a new one is not here.
 ADDED_SETTINGS: dict[str, Any] = {
@@ -33,6 +33,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "linear_sample": False,
 }
 _LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
+_LAST_HELD_BACK = "0" * 16 + ".npz"
 _IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
 
 
@@ -74,6 +75,7 @@ class Checkpoints:
         self._folder, self._resume = out / ".checkpoints", resume
         self._damage: InputError | None = None
         self._began_in, self._next = FORMAT_VERSION, 0.0
+        self.request: dict[str, Any] | None = None  # The run's job and recipe, to be stored too.
 
     def waiting(self) -> dict[Path, dict[str, Any]]:
         """The headers of the runs that could be resumed. A damaged one is kept in `_damage`."""
@@ -150,6 +152,7 @@ class Checkpoints:
             "format_version": FORMAT_VERSION,
             "began_in": self._began_in,
             "identity": self._identity,
+            "request": self.request,
             **{name: getattr(state, name) for name in _IN_HEADER},
             "arrays": stored,
         }
@@ -159,8 +162,14 @@ class Checkpoints:
             np.savez(file, header=json.dumps(header), **values)
             self._next = time.monotonic() + _REST_SECONDS * (file.tell() > _LARGE_BYTES)
 
+    def keep_as_last(self) -> None:
+        """For trying another floor. Only one is kept, so a job that runs alone fills no disk."""
+        with contextlib.suppress(FileNotFoundError):
+            self._path.replace(self._folder / _LAST_HELD_BACK)
+
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        for path in (self._path, self._folder / _LAST_HELD_BACK):
+            path.unlink(missing_ok=True)
         remove_abandoned(self._folder)
         with contextlib.suppress(OSError):  # Another run's checkpoint may be there.
             self._folder.rmdir()

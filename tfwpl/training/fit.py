@@ -89,7 +89,7 @@ class Trainer:
             logits = part.targets, scores, (False,) * len(splits.labels)
             return HeldOut(splits.labels, *logits, True, splits.exclusive, splits.other_label)
 
-        validation = held_out(rows, scores)
+        validation_rows, validation = rows, held_out(rows, scores)
         if len(splits.test):
             rows, scores = splits.test, blend.scores(splits.test.texts)
         return Fitted(
@@ -98,7 +98,7 @@ class Trainer:
             data,
             {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},
             [*splits.notes, *self._notes],
-            Trained(blend, state, held_out(rows, scores), rows, splits),
+            Trained(blend, state, held_out(rows, scores), rows, splits, validation_rows),
         )
 
     def _open(self, checkpoints: Checkpoints | None, identity: dict[str, Any]) -> Progress:

@@ -41,6 +41,7 @@ class Trained(NamedTuple):
     test: HeldOut  # Where there are no test texts, the validation or out-of-fold scores.
     test_rows: Examples
     splits: Splits
+    validation_rows: Examples
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.files import StrPath
 from tfwpl.reports.comparison import Scores, judge
 from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.counting import with_fair_test
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import Settings
 from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
@@ -82,6 +83,7 @@ def compare(
     with verbosity(verbose):
         corpus = read(with_labels(source, labels), test, data_dir, reading, sample_weight, groups)
         splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
+        splits = with_fair_test(splits)
         announce(splits)
         if not has_both_classes(splits.test.targets).any():
             raise InputError("The test texts hold only one class, so methods cannot be compared.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfwpl.console import note, verbosity
 from tfwpl.data.corpus import Examples
-from tfwpl.data.partitions import group_numbers
+from tfwpl.data.partitions import group_numbers, with_families
 from tfwpl.decisions.figures import has_both_classes, summarise
 from tfwpl.decisions.pairing import paired_comparison
 from tfwpl.errors import InputError, listing
@@ -37,7 +37,9 @@ def _reread(model: Classifier, first: Judged, source: Any, reading: dict[str, An
         return first
     with verbosity(False):
         labels = {"label_column": columns.get("label_columns", ())}
-        second = read_judged(model, source, None, {**labels, **reading})
+        second = read_judged(
+            model, source, None, {**labels, **reading}, columns.get("group_column")
+        )
     if list(second.examples.places) != list(first.examples.places):
         raise InputError("The models read different columns, and some rows have text in only one.")
     return second
@@ -68,6 +70,7 @@ def diff(
     source: Any,
     labels: Any = None,
     *,
+    include_seen: bool = False,
     data_dir: StrPath | None = None,
     verbose: bool = True,
     **reading: Any,
@@ -76,19 +79,22 @@ def diff(
 
     "verdict" is "better", "worse" or "same", in macro AP. "macro" and "labels" have the paired
     intervals, "a" and "b" each model's own figures, and "changed" the decisions that differ. Rows
-    that either model learnt from are left out, and "seen" counts them.
+    that either model learnt from, their near copies and the rows of learnt groups are left out,
+    unless `include_seen`, and "seen" counts them.
     """
     models = load_text_model(a), load_text_model(b)
     with verbosity(verbose):
         shared = _shared_labels(*models)
-        judged = read_judged(models[0], with_labels(source, labels), data_dir, reading)
+        # Either model's groups count for both.
+        named = (model.typed_card.job.columns.group_column for model in models)
+        group = next(filter(None, named), None)
+        judged = read_judged(models[0], with_labels(source, labels), data_dir, reading, group)
         other = judged
         if _text_columns(models[1]) not in (None, _text_columns(models[0])):
             other = _reread(models[1], judged, with_labels(source, labels), reading)
-        learnt = judged.learnt | learnt_by(models[1], other.corpus, other.examples.keys)
-    fair = np.flatnonzero(~learnt)
+        learnt = judged.learnt | learnt_by(models[1], other.corpus, other.examples)
+    fair, seen = np.flatnonzero(~learnt | include_seen), int(learnt.sum())
     rows = judged.examples.take(fair).columns([models[0].labels.index(label) for label in shared])
-    seen = len(judged.examples) - len(rows)
     if not has_both_classes(rows.targets).any():
         raise InputError(
             f"Of the {len(judged.examples):,} rows of {judged.corpus.name}, the models learnt from "
@@ -106,9 +112,14 @@ def diff(
     first, second = replies
     return {
         **paired_comparison(
-            shared, rows.targets, first["score"], second["score"], group_numbers(rows)
+            shared,
+            rows.targets,
+            first["score"],
+            second["score"],
+            group_numbers(with_families(rows)),
         ),
         "seen": seen,
+        "include_seen": include_seen,
         "a": figures[0],
         "b": figures[1],
         "changed": _changed(shared, rows, first, second),

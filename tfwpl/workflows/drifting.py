@@ -13,9 +13,9 @@ from tfwpl.files import StrPath
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
+from tfwpl.release.seen import Learnt
 from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
-from tfwpl.serving.memory import roles_of
-from tfwpl.serving.record import read_record
+from tfwpl.store.record import read_record
 from tfwpl.text.profile import (
     WordProfile,
     places_among,
@@ -112,14 +112,15 @@ class _Reference(NamedTuple):
     folded: bool  # Whether those are out-of-fold scores.
 
 
-def _reference(model: Classifier, source: Any) -> _Reference:
-    record = read_record(model.path, model.card)
+def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Reference:
+    record = read_record(model.path, model.typed_card)
     if source is not None:
-        judged = read_judged(model, source, None, {})
+        judged = read_judged(model, source, None, reading)
         if not (texts := judged.unseen.texts):
             raise InputError("The model learnt from every row of --reference. Give others.")
         words = WordProfile.of(texts, record.words.known if record and record.words else None)
-        roles = roles_of(model.path, judged.corpus)
+        learnt = Learnt.of(model.path, judged.corpus)
+        roles = learnt.roles if learnt else None
         return _Reference(model.predict(texts)["score"], words, roles, False)
     if not (record and record.words):
         raise InputError(
@@ -127,7 +128,7 @@ def _reference(model: Classifier, source: Any) -> _Reference:
             "from the time it was trained, such as its training file."
         )
     folded = "test" in model.card.get("cross_validated", ())
-    return _Reference(record.judged.scores, record.words, record.roles, folded)
+    return _Reference(record.judged.scores, WordProfile(*record.words), record.roles, folded)
 
 
 def drift(
@@ -144,8 +145,9 @@ def drift(
     out, and "seen" counts them. `reference`, a labelled source, replaces the held-out texts.
     """
     model = load_text_model(model)
+    of_both = {name: reading[name] for name in reading.keys() & {"encoding", "sheet"}}
     with verbosity(verbose):
-        before, words, roles, folded = _reference(model, reference)
+        before, words, roles, folded = _reference(model, reference, of_both)
         learnt = np.sort(roles.learnt) if roles else np.zeros(0, np.uint64)
         texts, seen = _sample(file, layout_for(model, {**reading, "texts_only": True}), learnt)
         if min(len(texts), len(before)) < _FEW:

@@ -2,15 +2,41 @@
 
 from typing import Any
 
+import numpy as np
+
 from tfwpl.console import note, verbosity
-from tfwpl.data.partitions import group_numbers
-from tfwpl.decisions.bootstrap import all_intervals
+from tfwpl.data.partitions import group_numbers, with_families
 from tfwpl.decisions.figures import summarise
+from tfwpl.decisions.intervals import all_intervals
+from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.serving.classifier import Classifier, load_text_model
-from tfwpl.serving.record import read_record
+from tfwpl.serving.publishing import judged_flags
+from tfwpl.store.record import read_record
 from tfwpl.workflows.preparing import with_labels
-from tfwpl.workflows.unseen import read_judged
+from tfwpl.workflows.unseen import Judged, read_judged
+
+
+def _figures(
+    model: Classifier, targets: np.ndarray, scores: np.ndarray, flags: np.ndarray, groups: Any
+) -> dict[str, Any]:
+    figures = summarise(model.labels, targets, scores, model.card["thresholds"], flags)
+    return {**figures, "intervals": all_intervals(model.labels, targets, scores, flags, groups)}
+
+
+def _stored_figures(model: Classifier, judged: Judged) -> dict[str, Any]:
+    """For its own training file, a model has the scores that it gave rows while they were out."""
+    card = model.typed_card
+    if judged.corpus.train.fingerprint() != card.data.get("source_fingerprint"):
+        raise InputError(
+            f"The model learnt from every row of {judged.corpus.name}, or from its near copy or "
+            "its group. Give other rows, or --include-seen for figures that flatter it."
+        )
+    note("The model learnt every text, so these are its held-out figures.")
+    if not (record := read_record(model.path, card)):
+        return {**card.metrics["test"], "intervals": None}
+    groups = record.judged_rows.groups if record.judged_rows else None
+    return _figures(model, *record.judged, judged_flags(card, record), groups)
 
 
 def evaluate(
@@ -18,36 +44,31 @@ def evaluate(
     source: Any,
     labels: Any = None,
     *,
+    include_seen: bool = False,
     data_dir: StrPath | None = None,
     verbose: bool = True,
     **reading: Any,
 ) -> dict[str, Any]:
     """Figures at the model's own thresholds, as `tfwpl evaluate --json` prints them.
 
-    A named corpus is measured on its test texts, and a file on all its rows. "intervals" has the
-    figures' 95% intervals, and "seen" counts the rows that the model learnt from.
+    A named corpus is measured on its test texts, and a file on its rows. Rows that the model learnt
+    from, their near copies and the rows of learnt groups are left out, unless `include_seen`, and
+    "seen" counts them. "intervals" has the figures' 95% intervals.
     """
     classifier = load_text_model(model)
-    card, result = classifier.card, {"model": str(classifier.path)}
     with verbosity(verbose):
         judged = read_judged(classifier, with_labels(source, labels), data_dir, reading)
-        examples, seen = judged.examples, int(judged.learnt.sum())
-        if isinstance(source, str) and source == "demo":  # It has no test texts of its own.
-            examples, seen = judged.unseen, 0
-        if seen:
-            note(
-                f"Warning: the model was trained on {seen:,} of these {len(examples):,} texts, so "
-                "the figures flatter it."
-            )
-        if not examples:
-            note("The model learnt every text, so these are its held-out figures.")
-    if examples:
-        scored = examples.targets, classifier.predict(examples.texts)["score"]
-    elif record := read_record(classifier.path, card):
-        scored = record.judged
-    else:
-        return {**result, **card["metrics"]["test"], "intervals": None, "seen": 0}
-    figures = summarise(classifier.labels, *scored, card["thresholds"])
-    groups = group_numbers(examples) if examples else None
-    intervals = all_intervals(classifier.labels, *scored, card["thresholds"], groups)
-    return {**result, **figures, "intervals": intervals, "seen": seen}
+        rows, seen = judged.examples if include_seen else judged.unseen, int(judged.learnt.sum())
+        result = {"model": str(classifier.path), "seen": seen}
+        if not rows:
+            return {**result, **_stored_figures(classifier, judged)}
+        learnt = f"{seen:,} of these {len(judged.examples):,} texts, or their near copies or groups"
+        if seen and include_seen:
+            note(f"Warning: the model was trained on {learnt}, so the figures flatter it.")
+        elif seen:
+            note(f"The model was trained on {learnt}, so those are left out.")
+    reply, groups = classifier.predict(rows.texts), group_numbers(with_families(rows))
+    return {
+        **result,
+        **_figures(classifier, rows.targets, reply["score"], reply["decision"], groups),
+    }

@@ -8,10 +8,11 @@ from typing import Any
 import keras
 
 from tfwpl.decisions.deciding import decide
-from tfwpl.decisions.thresholds import OperatingPoint
+from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.files import StrPath
+from tfwpl.release.gate import floor_warnings, past_floors
 from tfwpl.serving.adopting import adopt
-from tfwpl.serving.publishing import publish
+from tfwpl.serving.publishing import Release, new_graph
 
 
 def export(
@@ -21,9 +22,10 @@ def export(
     validation_data: Any,
     labels: Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     beta: float = 1.0,
-    min_precision: float | None = None,
-    min_recall: float | None = None,
+    min_precision: Floor = None,
+    min_recall: Floor = None,
     confidence: float | None = None,
+    strict: bool = True,
 ) -> Path:
     """Add a model to a TF Serving base path, with thresholds and calibration. Returns the folder.
 
@@ -33,11 +35,13 @@ def export(
         validation_data: `(x, y)`, or a dataset of such batches, that the model was not trained on.
             For several outputs, `y` is a dict or a list, as in `fit`.
         labels: A name for each score column, in one list or in a dict by output.
-        beta, min_precision, min_recall, confidence: As for `best_threshold`.
+        beta, min_precision, min_recall, confidence: As for `tfwpl.train`.
+        strict: Whether a missed floor keeps the model from going live, and raises `HeldBack`.
     """
     point = OperatingPoint(beta, min_precision, min_recall, confidence).checked()
-    fitted = adopt(model, validation_data, labels)
-    decisions = decide(fitted.validation, point)
-    for message in (*fitted.notes, *decisions.complaints):
+    fitted, base = adopt(model, validation_data, labels), Path(out)
+    decisions = decide(fitted.validation, point.with_default_confidence())
+    for message in (*fitted.notes, *floor_warnings(decisions, strict)):
         warnings.warn(message, stacklevel=2)
-    return publish(fitted, decisions, Path(out))
+    graph = new_graph(fitted.graph(), decisions, base)
+    return past_floors(Release.describing(fitted, decisions), graph, base, strict)

@@ -1,15 +1,15 @@
 """Making an earlier version live again."""
 
-import contextlib
 from pathlib import Path
 
 from tfwpl.console import note, verbosity
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
-from tfwpl.serving.card import CARD
 from tfwpl.serving.classifier import Classifier, load
 from tfwpl.serving.publishing import publish_again
-from tfwpl.serving.versions import check_base, live_card, versions
+from tfwpl.store.card import CARD
+from tfwpl.store.migrations import report_quotes_texts
+from tfwpl.store.versions import HELD_BACK, check_base, versions
 
 
 def _before_live(found: list[Path]) -> Path:
@@ -42,18 +42,15 @@ def rollback(base: StrPath, *, to: int | StrPath | None = None, verbose: bool = 
     before the live one, and each further rollback goes one more step back.
     """
     base = Path(base)
-    check_base(base, None)
-    if not (found := versions(base)):
+    check_base(base)
+    found = versions(base)
+    if not (found or (to is not None and versions(base / HELD_BACK))):
         raise InputError(f"There is no model in {base}. Give a base path.")
     model = load(_before_live(found) if to is None else _named(found, base, to))
-    if model.path.resolve() == found[-1].resolve():
+    if found and model.path.resolve() == found[-1].resolve():
         raise InputError(f"Version {found[-1].name} is live already.")
-    live = None
-    with contextlib.suppress(InputError):  # Its damage may be the reason for going back.
-        live = live_card(base)
-    if live and model.path not in found:
-        check_base(base, model.labels)
-    version = publish_again(model.path, base)
+    model.warm_up()
+    version = publish_again(model.path, base, report_quotes_texts(model.typed_card.stamp))
     with verbosity(verbose):
         note(f"Version {version.name} is a copy of {model.path}.")
     return Classifier(version)

@@ -21,7 +21,7 @@ from tfwpl.readers.tables import Row, Table, unique_names
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.reports.rows import RowList, spreadsheet_safe
 from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
-from tfwpl.serving.record import read_roles
+from tfwpl.store.record import read_roles
 
 _MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
 
@@ -33,7 +33,7 @@ class _Candidate(NamedTuple):
 
 
 def _labelled_keys(model: Classifier, labelled: Any) -> np.ndarray:
-    keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.card) or ())]
+    keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.typed_card) or ())]
     if labelled is not None:
         corpus = read_source(labelled, layout_for(model, {}))
         keys += [part.keys for part in (corpus.train, corpus.test) if part]

@@ -4,23 +4,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfwpl.arrays import as_arrays, to_numpy
 from tfwpl.console import note, verbosity
+from tfwpl.data.partitions import with_families
 from tfwpl.decisions.arrays import read_targets
-from tfwpl.decisions.deciding import Decisions
+from tfwpl.decisions.deciding import HeldOut, with_calibration, with_thresholds
 from tfwpl.decisions.figures import has_both_classes
-from tfwpl.decisions.thresholds import OperatingPoint
-from tfwpl.errors import InputError, listing
+from tfwpl.decisions.operating_point import Floor, asked_point
+from tfwpl.errors import InputError, check_flag, listing
 from tfwpl.files import StrPath
+from tfwpl.release.gate import Gate
+from tfwpl.release.inheritance import spelt_as
+from tfwpl.release.rival import Rival
 from tfwpl.reports.mistakes import worst_mistakes
-from tfwpl.reports.page import quoted_mistakes
 from tfwpl.serving.classifier import Classifier, load
-from tfwpl.serving.publishing import Release
-from tfwpl.serving.record import Record, Scored, read_record
-from tfwpl.serving.versions import check_base
+from tfwpl.serving.publishing import Release, graph_like, validation_of
+from tfwpl.store.card import Card
+from tfwpl.store.quotes import read_quotes
+from tfwpl.store.record import Record, RowKeys, Scored, WordCounts, read_record
+from tfwpl.store.versions import (
+    HELD_BACK,
+    base_of,
+    check_base,
+    check_same_labels,
+    find_version,
+    have_same_weights,
+)
 from tfwpl.text.profile import WordProfile
-from tfwpl.workflows.gates import check_floors
 from tfwpl.workflows.unseen import Judged, read_judged
+
+_MORE_ROWS = "Give --data more labelled rows, or train with this floor, which cross-validates."
+_OF_THE_FILE = ("fewer_rows", "relabelled")  # Causes that no threshold mends.
 
 
 def _on_arrays(model: Classifier, data: Any) -> Record:
@@ -43,70 +59,127 @@ def _on_arrays(model: Classifier, data: Any) -> Record:
 def _on_texts(model: Classifier, judged: Judged, before: Record | None) -> Record:
     rows = judged.unseen
     if seen := judged.learnt.sum():
-        note(f"Left out {seen:,} row(s) that the model learnt from.")
+        note(f"Left out {seen:,} row(s) that the model learnt from, or as good as learnt.")
     if not rows:
         raise InputError(f"The model learnt from every row of {judged.corpus.name}. Give others.")
     scored = Scored(rows.targets, model.predict(rows.texts)["score"])
     words = WordProfile.of(rows.texts, before.words.known if before and before.words else None)
-    return replace(before or Record(scored), validation=scored, test=None, words=words)
+    return replace(
+        before or Record(scored),
+        validation=scored,
+        validation_rows=RowKeys.of(with_families(rows)),
+        test=None,
+        test_rows=None,
+        words=WordCounts(*words),
+    )
+
+
+def _from_new_rows(card: Card, record: Record, source: str) -> Card:
+    """These rows stand for those in service from now on."""
+    targets, labels = record.validation.targets, card.job.labels
+    if not (judged := np.flatnonzero(has_both_classes(targets))).size:
+        raise InputError("Choosing a threshold needs both positives and negatives.")
+    rates = {**card.job.base_rates, **{labels[n]: float(targets[:, n].mean()) for n in judged}}
+    decisions = replace(card.decisions, base_rates=rates)
+    return replace(
+        card,
+        job=replace(card.job, base_rates=rates),
+        decisions=with_calibration(decisions, validation_of(card, record)),
+        thresholds_from={"source": source, "rows": len(targets)},
+        cross_validated=[],
+    )
 
 
 def _base_of(version: Path) -> Path:
     version = version if version.name.isdecimal() else version.resolve()
     if not version.name.isdecimal():
         raise InputError(f"{version} is not in a base path. Name one with --out.")
-    return version.parent
+    return base_of(version)
+
+
+def _examine(
+    gate: Gate, model: Classifier, release: Release, data: Any, judged: Judged | None
+) -> None:
+    card, record = release.card, release.record
+    validation, keys = validation_of(card, record), record.judged_rows
+    groups = keys.groups if keys else None
+    rows: HeldOut = replace(validation, **record.judged._asdict(), groups=groups)
+    is_live = bool(gate.live and have_same_weights(model.path, gate.live))
+
+    def rival(live: Path) -> Rival:
+        if judged:
+            return Rival.on_texts(live, judged.corpus, judged.unseen, rows_are_new=True)
+        if data is not None:
+            return Rival(live, (other := load(live)).labels, other.predict(data[0])["score"])
+        return Rival.on_stored(live, keys.keys if keys else None)
+
+    if data is not None or not is_live:
+        gate.check_chance([rows, validation] if record.test else [rows])
+    if not is_live:
+        if model.path.parent.name == HELD_BACK:
+            gate.add(cause for cause in card.held_back if cause.kind in _OF_THE_FILE)
+        gate.check_labels(model.labels)
+        gate.compare(rival, rows)
+    gate.check_floors(card.decisions, _MORE_ROWS)
+    if record.test:
+        gate.check_floors_on_test(card.decisions, rows)
 
 
 def threshold(
     model: StrPath | Classifier,
     *,
-    beta: float = 1.0,
-    min_precision: float | None = None,
-    min_recall: float | None = None,
+    beta: float | None = None,
+    min_precision: Floor = None,
+    min_recall: Floor = None,
     confidence: float | None = None,
-    strict: bool = False,
+    strict: bool = True,
     data: Any = None,
     out: StrPath | None = None,
     data_dir: StrPath | None = None,
     verbose: bool = True,
     **reading: Any,
 ) -> Classifier:
-    """Publish the model again, as the next version, with thresholds for another operating point.
+    """Publish the model again, as the next version, with thresholds for an operating point.
 
-    They are chosen on the held-out scores stored with it, or on `data`: a labelled source, or
-    `(x, y)`. Scores and probabilities stay as they are. `out` is the base path, by default its own.
+    That is the model's own, unless any part of another is given. The thresholds are chosen on the
+    held-out scores stored with it, or on `data`: a labelled source, or `(x, y)`. `data` also sets
+    the probabilities, and the share of positives that later versions are held to. `out` is the base
+    path, by default its own. `HeldBack` is raised as in `train`.
     """
-    point = OperatingPoint(beta, min_precision, min_recall, confidence).checked(strict)
-    model = load(model.path if isinstance(model, Classifier) else model)
-    base = _base_of(model.path) if out is None else Path(out)
-    check_base(base, model.labels)
-    card, record, judged = dict(model.card), read_record(model.path, model.card), None
-    card.pop("against_live", None)
+    check_flag("strict", strict)
+    point = asked_point(beta, min_precision, min_recall, confidence)
+    given = Path(model.path if isinstance(model, Classifier) else model)
+    base = _base_of(find_version(given)) if out is None else Path(out)
+    check_base(base)
+    gate, model = Gate(base, strict), load(given)
+    if base.resolve() != base_of(model.path).resolve():
+        check_same_labels(base, model.labels)
+    model.warm_up()
+    card, judged = replace(model.typed_card, against_live=None), None
+    record, point = (
+        read_record(model.path, card),
+        spelt_as(point or card.job.operating_point, model.labels),
+    )
     with verbosity(verbose):
-        if data is None:
-            if record is None:
-                raise InputError(
-                    f"{model.path} is from before held-out scores were stored. Give --data a "
-                    "labelled file that the model has not learnt from, or its training file."
-                )
-        else:
+        if data is not None:
             is_matrix = isinstance(data, tuple) and len(getattr(data[-1], "shape", ())) > 1
-            if card["kind"] == "text" and (card["settings"] or not is_matrix):
+            if card.kind == "text" and (card.settings or not is_matrix):
                 judged = read_judged(model, data, data_dir, reading)
             record = _on_texts(model, judged, record) if judged else _on_arrays(model, data)
-            targets, source = record.validation.targets, judged.corpus.name if judged else "arrays"
-            if not has_both_classes(targets).any():
-                raise InputError("Choosing a threshold needs both positives and negatives.")
-            card.update(
-                thresholds_from={"source": source, "rows": len(targets)}, cross_validated=[]
+            card = _from_new_rows(card, record, judged.corpus.name if judged else "arrays")
+        if record is None:
+            raise InputError(
+                f"{model.path} is from before held-out scores were stored. Give --data a "
+                "labelled file that the model has not learnt from, or its training file."
             )
-        is_ours = bool(card["settings"])
-        decisions = Decisions.from_json(card).moved(*record.validation, point, is_ours)
-        check_floors(decisions, strict)
-    mistakes = (
-        worst_mistakes(judged.unseen, record.validation.scores, decisions.thresholds)
-        if judged
-        else quoted_mistakes(model.path)
-    )
-    return Classifier(Release.of(card, decisions, record, mistakes).publish_like(model.path, base))
+        decisions = replace(card.decisions, operating_point=point)
+        decisions = with_thresholds(decisions, validation_of(card, record))
+        card = replace(card, job=replace(card.job, operating_point=point), decisions=decisions)
+        mistakes = (
+            worst_mistakes(judged.unseen, record.validation.scores, decisions.thresholds)
+            if judged
+            else read_quotes(model.path)
+        )
+        release = Release.of(card, record, mistakes if len(mistakes) == len(model.labels) else [])
+        _examine(gate, model, release, data, judged)
+        return gate.release(release, graph_like(model.path, decisions))

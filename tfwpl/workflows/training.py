@@ -4,80 +4,66 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tfwpl.console import note, verbosity
-from tfwpl.data.fingerprints import Roles
-from tfwpl.data.splits import Splits, split_corpus
-from tfwpl.decisions.deciding import Decisions, decide
-from tfwpl.decisions.thresholds import OperatingPoint
-from tfwpl.descent import devices
-from tfwpl.errors import HeldBack
-from tfwpl.files import StrPath, check_writable
+from tfwpl.console import verbosity
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.operating_point import Floor, asked_point
+from tfwpl.errors import HeldBack, InputError, check_flag
+from tfwpl.files import StrPath
+from tfwpl.readers.table_files import plain_name
+from tfwpl.release.gate import Gate
+from tfwpl.release.rival import Rival
+from tfwpl.release.runs import Request, TrainingRun
+from tfwpl.release.source_checks import relabelling, shrinkage
 from tfwpl.serving.classifier import Classifier
-from tfwpl.serving.memory import roles_so_far
-from tfwpl.serving.publishing import Release
-from tfwpl.serving.versions import check_base, live_card
-from tfwpl.text.vectors import locate_vectors
-from tfwpl.training import format_1
-from tfwpl.training.checkpoints import ADDED_SETTINGS, Checkpoints
-from tfwpl.training.fit import fit
-from tfwpl.training.fitted import Fitted
-from tfwpl.training.settings import PRESETS, Settings
-from tfwpl.workflows.gates import HELD_BACK, check_floors, find_rival
-from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
+from tfwpl.serving.publishing import Release, new_graph
+from tfwpl.store.versions import check_base
+from tfwpl.training.fitted import Trained
+from tfwpl.workflows.preparing import announce, read, with_labels
+
+_ANOTHER_FLOOR = "`tfwpl threshold` can give the held-back model another floor."
 
 
-def _default_base(splits: Splits) -> Path:
-    name = (
-        re.sub(r"[^\w.+-]+", "_", "-".join([splits.corpus.name, *splits.chosen])).strip(".")
-        or "model"
-    )
+def _source_name(source: Any) -> str:
+    if not isinstance(source, str | Path):
+        return "texts"
+    path = Path(source)
+    return path.resolve().name if path.is_dir() else Path(plain_name(path.name)).stem
+
+
+def _default_base(name: str, labels: Sequence[str]) -> Path:
+    name = re.sub(r"[^\w.+-]+", "_", "-".join([name, *labels])).strip(".") or "model"
     if len(name) > 60:
         name = f"{name[:50]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     return Path("saved_models") / name
 
 
-def _as_before(
-    splits: Splits, settings: Settings, base: Path, checkpoints: Checkpoints
-) -> tuple[dict[str, Any], Roles | None]:
-    """What a run takes over from the one that it resumes, or from the model that it replaces.
-
-    That is defaults that have since changed, and which texts were held out.
-    """
-    waiting = list(checkpoints.waiting().values())
-    data = splits.fingerprint() if waiting else None
-    own = [h["identity"] for h in waiting if h["began_in"] > 1 and h["identity"]["data"] == data]
-    if not own and any(header["began_in"] == 1 for header in waiting):
-        return format_1.DEFAULTS, None
-    defaults = {}
-    for identity in own:  # It keeps its time limit, and what it had for settings that came later.
-        later = ADDED_SETTINGS.keys() & settings.as_json().keys() - identity.keys()
-        defaults.update({name: ADDED_SETTINGS[name] for name in later})
-        defaults.update({name: identity[name] for name in identity.keys() & {"time_limit"}})
-    card = live_card(base)
-    if card and set(card["labels"]) != set(splits.labels):  # Its callers expect its outputs.
-        fewest = card["settings"].get("min_examples", format_1.DEFAULTS["min_examples"])
-        defaults["min_examples"] = fewest
-    roles = None if own else roles_so_far(base, splits.corpus)
-    strategy = devices.make_strategy(settings.strategy)
-    if len(set(devices.from_every_replica(strategy, len(roles.held_out) if roles else 0))) > 1:
-        note("Warning: the workers do not share --out, so other texts may be held out than before.")
-        roles = None
-    return defaults, roles
+def _check_comparable(gate: Gate, run: TrainingRun) -> None:
+    """Refuse before training, if there will be nothing to go by."""
+    rows = run.splits.test or run.splits.train
+    try:
+        if gate.live:
+            rival = Rival.on_texts(gate.live, run.splits.corpus, rows)
+            rival.common_ground(run.splits.labels, rows.targets)
+    except InputError as error:
+        raise InputError(f"--only-if-better has nothing to go by. {error}") from error
 
 
-def _release(fitted: Fitted, decisions: Decisions, base: Path, only_if_better: bool) -> Classifier:
-    """Publish the model, or keep it aside."""
-    assert fitted.trained
-    more, place = {}, base
-    if rival := find_rival(base, fitted.trained.splits, only_if_better):
-        more["against_live"] = found = rival.compare(fitted.trained.test.scores)
-        note(found["summary"])
-        place = base / HELD_BACK if only_if_better and not found["ahead"] else base
-    release = Release.describing(fitted, decisions, **more)
-    return Classifier(release.publish(fitted.graph(), place, base.resolve().name))
+def _examine(gate: Gate, release: Release, trained: Trained, validation: HeldOut) -> None:
+    splits, decisions = trained.splits, release.card.decisions
+    if gate.live and (live := gate.live_card):
+        gate.add(shrinkage(live, trained))
+        gate.add(relabelling(gate.live, trained))
+    gate.check_labels(splits.labels)
+    gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
+    rival = partial(Rival.on_texts, corpus=splits.corpus, rows=trained.test_rows)
+    gate.compare(rival, trained.test)
+    gate.check_floors(decisions, _ANOTHER_FLOOR)
+    if len(splits.test):
+        gate.check_floors_on_test(decisions, trained.test)
 
 
 def train(
@@ -90,15 +76,16 @@ def train(
     positive: str | Sequence[str] | None = None,
     test: Any = None,
     out: StrPath | None = None,
-    embeddings: StrPath = "auto",
+    embeddings: StrPath | None = None,
     data_dir: StrPath | None = None,
-    beta: float = 1.0,
-    min_precision: float | None = None,
-    min_recall: float | None = None,
+    beta: float | None = None,
+    min_precision: Floor = None,
+    min_recall: Floor = None,
     confidence: float | None = None,
-    strict: bool = False,
+    strict: bool = True,
     only_if_better: bool = False,
-    preset: str = "default",
+    fresh: bool = False,
+    preset: str | None = None,
     resume: bool = False,
     verbose: bool = True,
     **options: Any,
@@ -108,46 +95,54 @@ def train(
     The options are those of `tfwpl train`, with underscores, and docs/training.md lists them.
     `source` is a corpus's name, a path, a DataFrame, or texts (also `texts`) beside their `labels`:
     one a text, a list a text, or a 0/1 matrix. `sample_weight` and `groups` have an entry for each.
-    `HeldBack` is raised if `strict` or `only_if_better` keeps the model from going live.
+    What is left out comes from the live version in `out`, unless `fresh`, and else is the default.
+    `HeldBack` is raised if the gate keeps the model from going live; `strict=False` opens the gate.
     Under the multi-worker strategy only the chief writes, and the other workers return None.
     """
-    with verbosity(verbose):
-        reading, settings = sort_options(preset, options)
-    point = OperatingPoint(beta, min_precision, min_recall, confidence).checked(strict)
-    chief = devices.is_chief(devices.make_strategy(settings.strategy))
-    if chief and out is not None:
-        check_writable(Path(out))
+    for name, flag in (("strict", strict), ("fresh", fresh)):
+        check_flag(name, flag)
+    source = with_labels(source, labels, texts)
+    request = Request(
+        preset,
+        {**options, **({} if embeddings is None else {"embeddings": embeddings})},
+        asked_point(beta, min_precision, min_recall, confidence),
+        positive,
+        Path(plain_name(str(source))).suffix.lower() if isinstance(source, str | Path) else "",
+        fresh,
+        resume,
+    )
 
-    with verbosity(verbose and chief):
-        source, reading = with_labels(source, labels, texts), {**reading, "may_map": True}
-        corpus = read(source, test, data_dir, reading, sample_weight, groups)
-        splits = split_corpus(corpus, positive=positive, **settings.splitting)
-        base = _default_base(splits) if out is None else Path(out)
-        checkpoints = Checkpoints(base, resume)
-        before, roles = _as_before(splits, settings, base, checkpoints)
-        earlier = {name: before[name] for name in before.keys() - PRESETS[preset].keys()}
-        if earlier or roles:
-            with verbosity(False):  # Any warning has been given.
-                settings = sort_options(preset, {**earlier, **options})[1]
-            corpus = replace(corpus, earlier=roles)
-            splits = split_corpus(corpus, positive=positive, **settings.splitting)
-        announce(splits)
-        if chief:
-            check_base(base, splits.labels)
-            if only_if_better:  # Refuse now, if there will be nothing to go by.
-                find_rival(base, splits, required=True)
-        vector_file = locate_vectors(embeddings, data_dir) if settings.reads_vectors else None
-        fitted = fit(splits, settings, vector_file, checkpoints)
-        if not chief:
+    def prepare(base: Path) -> tuple[Gate, TrainingRun]:
+        gate = Gate(base, strict, only_if_better)
+        with verbosity(verbose):
+            run = TrainingRun(request, base)
+        if run.is_chief:
+            check_base(base)
+        with verbosity(verbose and run.is_chief):
+            run.split(lambda reading: read(source, test, data_dir, reading, sample_weight, groups))
+        return gate, run
+
+    gate, run = prepare(Path(out or _default_base(_source_name(source), request.positives)))
+    # A default folder has the chosen labels as the file spells them.
+    spelt = _default_base(_source_name(source), run.splits.labels)
+    if out is None and request.positives and spelt != gate.base:
+        gate, run = prepare(spelt)
+    with verbosity(verbose and run.is_chief):
+        announce(run.splits)
+        if only_if_better and run.is_chief:
+            _check_comparable(gate, run)
+        fitted, decisions = run.fit(data_dir)
+        if not run.is_chief:
             return None
-        decisions = decide(fitted.validation, point)
-        check_floors(decisions, strict, "With another floor and --resume, the training is reused.")
-        classifier = _release(fitted, decisions, base, only_if_better)
-        checkpoints.discard()
-    if classifier.path.parent != base:
-        raise HeldBack(
-            f"The new model is not ahead of the live one, so it is kept in {classifier.path}. To "
-            "put it live, give that folder to `tfwpl rollback --to`.",
-            classifier,
-        )
+        assert fitted.trained
+        release = Release.describing(fitted, decisions, run.plan.stored_recipe)
+        job = replace(release.card.job, file_options=run.plan.file_options(request.suffix))
+        _examine(gate, release, fitted.trained, fitted.validation)
+        try:
+            graph = new_graph(fitted.graph(), decisions, gate.base)
+            classifier = gate.release(release.noting(job=job), graph)
+        except HeldBack:
+            (run.checkpoints.keep_as_last if decisions.misses else run.checkpoints.discard)()
+            raise
+        run.checkpoints.discard()
     return classifier

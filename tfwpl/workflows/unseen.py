@@ -12,28 +12,35 @@ from tfwpl.data.sources import read_source
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.readers.labels import truth
+from tfwpl.release.seen import Learnt
 from tfwpl.serving.classifier import Classifier, layout_for
-from tfwpl.serving.memory import roles_of
 
 
 class Judged(NamedTuple):
     corpus: Corpus
     examples: Examples  # With a column for each of the model's labels.
-    learnt: np.ndarray  # Whether the model learnt from each.
+    learnt: np.ndarray  # Whether the model learnt each, a near copy of it, or its group.
 
     @property
     def unseen(self) -> Examples:
         return self.examples.take(np.flatnonzero(~self.learnt))
 
 
-def learnt_by(classifier: Classifier, corpus: Corpus, keys: np.ndarray) -> np.ndarray:
-    if roles := roles_of(classifier.path, corpus):
-        return np.isin(keys, roles.learnt)
+def learnt_by(classifier: Classifier, corpus: Corpus, rows: Examples) -> np.ndarray:
+    """For each row, whether the model learnt it, a near copy of it, or its group."""
+    job = classifier.typed_card.job
+    if job.has_groups and rows.groups is None:
+        note(
+            f"Warning: {classifier.path} was trained with groups, and {corpus.name} has none. If "
+            "some of its rows are in those groups, the figures are too good. Give --group-column."
+        )
+    if learnt := Learnt.of(classifier.path, corpus):
+        return learnt.covers(rows)
     note(
         f"Warning: {classifier.path} does not record which rows it learnt from. If some are in "
         f"{corpus.name}, its figures are too good."
     )
-    return np.zeros(len(keys), bool)
+    return np.zeros(len(rows), bool)
 
 
 def read_judged(
@@ -41,11 +48,19 @@ def read_judged(
     source: Any,
     data_dir: StrPath | None,
     reading: Mapping[str, Any],
+    group_if_any: str | None = None,
 ) -> Judged:
-    """A named corpus's test texts, or all the rows of a file."""
+    """A named corpus's test texts, or all the rows of a file.
+
+    `group_if_any` names a group column, which the file need not have, in place of the model's.
+    """
     if reading.get("weight_column") is not None:
         raise InputError("Weights are for training. Every row counts once in a model's figures.")
-    corpus = read_source(source, layout_for(model, reading), data_dir)
+    layout = layout_for(model, reading)
+    if group_if_any:
+        trained = {"all_columns": None, **layout.trained, "group_column": group_if_any}
+        layout = replace(layout, trained=trained)
+    corpus = read_source(source, layout, data_dir)
     known = model.card["data"].get("labels", model.labels)
     if len(known) == 1 and None not in map(truth, corpus.labels) and truth(known[0]) is None:
         # An exported model's one output was given 0/1 labels, whatever its name.
@@ -54,4 +69,4 @@ def read_judged(
     for message in (*corpus.notes, *foreign_labels(corpus, known)):
         note(message)
     examples = aligned(corpus, corpus.test or corpus.train, model.labels)
-    return Judged(corpus, examples, learnt_by(model, corpus, examples.keys))
+    return Judged(corpus, examples, learnt_by(model, corpus, examples))

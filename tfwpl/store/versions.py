@@ -5,11 +5,12 @@ import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from tfwpl.errors import InputError, listing
 from tfwpl.files import check_writable, flush_to_disk, partial_path, remove_abandoned
-from tfwpl.serving.card import read_card
+from tfwpl.store.card import read_card
+
+HELD_BACK = "held-back"  # TF Serving looks only at the numbered folders beside it.
 
 
 def _numbered(base: Path) -> list[Path]:
@@ -27,7 +28,8 @@ def versions(base: Path) -> list[Path]:
     return list(filter(_is_version, _numbered(base)))
 
 
-def _latest(base: Path) -> Path | None:
+def live_version(base: Path) -> Path | None:
+    """The one that TF Serving would serve."""
     return next(reversed(versions(base)), None)
 
 
@@ -41,35 +43,49 @@ def _check_name(path: Path) -> None:
 
 def find_version(path: Path) -> Path:
     """A version folder itself, or the highest one in a base path."""
-    found = path if _is_version(path) else _latest(path)
+    found = path if _is_version(path) else live_version(path)
     if found is None:
         raise InputError(f"There is no model in {path}. Give a version folder, or its base path.")
     _check_name(found)
     return found
 
 
-def live_card(base: Path) -> dict[str, Any] | None:
-    """The card of the version that TF Serving would serve."""
-    return read_card(latest) if (latest := _latest(base)) else None
+def base_of(version: Path) -> Path:
+    """The base path that a version is in, or is held back from."""
+    return version.parent.parent if version.parent.name == HELD_BACK else version.parent
 
 
-def check_base(base: Path, labels: Sequence[str] | None) -> None:
-    """Refuse a base path where a new version could not go, or would break its callers."""
+def have_same_weights(first: Path, second: Path) -> bool:
+    """As the copies have that `threshold` and `rollback` make. The index holds their checksums."""
+    indexes = [version / "variables/variables.index" for version in (first, second)]
+    return all(map(Path.is_file, indexes)) and indexes[0].read_bytes() == indexes[1].read_bytes()
+
+
+def check_base(base: Path) -> None:
+    """Refuse a base path where a new version could not go."""
     _check_name(base)
     check_writable(base)
     if _is_version(base):
         raise InputError(f"{base} is a version folder. Give the base path, {base.parent}.")
-    if labels is None or not (latest := _latest(base)):
-        return
-    if (before := read_card(latest)["labels"]) != list(labels):
+
+
+def check_same_labels(base: Path, labels: Sequence[str], advice: str = "") -> None:
+    """Refuse a model that would break the live one's callers."""
+    if (live := live_version(base)) and (before := read_card(live).job.labels) != list(labels):
         raise InputError(
-            f"{latest} has the labels {listing(before)}, and this model has {listing(labels)}. "
-            "TF Serving would put it live in that one's place. Choose another --out."
+            f"{live} has the labels {listing(before)}, and this model has {listing(labels)}. "
+            f"TF Serving would put it live in that one's place. Choose another --out{advice}."
         )
 
 
-def add_version(base: Path, labels: Sequence[str] | None, write: Callable[[Path], None]) -> Path:
-    """Have `write` fill a hidden folder, then give that the next version number."""
+def add_version(
+    base: Path, write: Callable[[Path], None], check: Callable[[], None] = lambda: None
+) -> Path:
+    """Have `write` fill a hidden folder, then give that the next version number.
+
+    `check` may refuse it. No version can appear between that call and this one's.
+    """
+    check_base(base)
     base.mkdir(parents=True, exist_ok=True)
     remove_abandoned(base)
     partial = partial_path(base)
@@ -80,7 +96,7 @@ def add_version(base: Path, labels: Sequence[str] | None, write: Callable[[Path]
             flush_to_disk(path)
         while True:
             taken = _numbered(base)
-            check_base(base, labels)
+            check()
             version = base / str(int(taken[-1].name) + 1 if taken else 1)
             try:
                 partial.rename(version)  # Fails, and replaces nothing, if another run was first.

@@ -1,0 +1,52 @@
+"""One class a row, where some classes have a floor."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tfwpl.decisions.clusters import design_effect
+from tfwpl.decisions.deciding import Decisions, HeldOut
+from tfwpl.decisions.proportions import lower_bound
+
+
+def chosen_classes(decisions: Decisions, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """A column for each row. `sizes` say which classes are the rarer.
+
+    A class with a floor gets the rows that its threshold flags. Of several, a recall floor goes
+    first, the rarest class's before the others', and then the likeliest. A row that none flags gets
+    the likeliest class that has no precision floor or, if all have one, the commonest.
+    """
+    line, point = decisions.calibration, decisions.operating_point
+    logits = scores * line.slope + line.intercept
+    floors = [point.floors_of(label) for label in decisions.labels]
+    has_precision, has_recall = np.array([[f is not None for f in own] for own in floors]).T
+    flagged = (scores >= np.array(decisions.thresholds, scores.dtype)) & (
+        has_precision | has_recall
+    )
+
+    may_take_rest = ~has_precision if not has_precision.all() else sizes == sizes.max()
+    chosen = np.where(may_take_rest, logits, -np.inf).argmax(axis=1)
+    for claims, rank in ((flagged, logits), (flagged & has_recall, -sizes)):
+        chosen = np.where(
+            claims.any(axis=1), np.where(claims, rank, -np.inf).argmax(axis=1), chosen
+        )
+    return chosen
+
+
+def floors_lost(decisions: Decisions, held_out: HeldOut, sizes: np.ndarray) -> Iterator[str]:
+    """The floors that each class's threshold keeps, but that one class a row does not."""
+    chosen, point = chosen_classes(decisions, held_out.scores, sizes), decisions.operating_point
+    for n, label in enumerate(decisions.labels):
+        truth, flagged = held_out.targets[:, n], chosen == n
+        effect = design_effect(truth, held_out.scores[:, n], held_out.groups)
+        for figure, floor in point.floors_of(label).asked.items():
+            hits, total = (truth & flagged).sum(), (truth if figure == "recall" else flagged).sum()
+            share = hits / max(total, 1)
+            if point.confidence and label not in decisions.unshown:
+                share = lower_bound(hits / effect, total / effect, point.confidence)
+            if share < floor - 1e-9:
+                yield (
+                    f"With one class a text, {label!r} has {figure} {hits:,} of {total:,}, which "
+                    f"does not show {floor:g}. Name the classes that need the floor, as in "
+                    f"min_{figure}={{{label!r}: {floor:g}}}, or lower it."
+                )

@@ -1,0 +1,1 @@
+"""What stands between a new model and going live: what it inherits, and the gate."""

@@ -1,0 +1,199 @@
+"""What a run takes over from the live version, or from the checkpoint that it resumes."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tfwpl.console import verbosity
+from tfwpl.data.corpus import Corpus
+from tfwpl.data.splits import Splits
+from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint
+from tfwpl.errors import InputError, listing
+from tfwpl.readers.labels import key_for
+from tfwpl.readers.layout import READING_OPTIONS
+from tfwpl.store.card import Card
+from tfwpl.store.job import Columns, Job, Recipe
+from tfwpl.training.settings import PRESETS, Settings, make_settings
+
+_OF_THE_MACHINE = ("strategy",)
+_OF_THE_FILE = ("sheet", "header")
+_BRANCHES = ("branches", "bag_of_words")
+_START_ANEW = "To start anew, give --fresh."
+
+
+def as_stored(named: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON will give the settings back."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+    return json.loads(json.dumps(dict(named), default=plain))
+
+
+def _settings(preset: str | None, named: Mapping[str, Any]) -> Settings:
+    return make_settings(
+        preset or "default", **{n: v for n, v in named.items() if n != "embeddings"}
+    )
+
+
+def _has_effect(name: str, recipe: Recipe) -> bool:
+    shape = {n: value for n, value in recipe.named.items() if n in _BRANCHES}
+    with verbosity(False):
+        return name == "embeddings" or name in _settings(recipe.preset, shape).as_json()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run's flags, with what it inherits filled in."""
+
+    recipe: Recipe
+    reading: dict[str, Any]
+    point: OperatingPoint
+    before: Job | None  # The job that it continues.
+    kept: list[str]  # What was inherited, for saying so.
+
+    @classmethod
+    def of(
+        cls,
+        preset: str | None,
+        options: Mapping[str, Any],
+        point: OperatingPoint | None,
+        suffix: str,
+        before: tuple[Job, Recipe] | None,
+    ) -> Self:
+        """`options` are those for reading and for training. `suffix` is the source's."""
+        given = {n: v for n, v in options.items() if n in READING_OPTIONS and v is not None}
+        named = as_stored({n: v for n, v in options.items() if n not in READING_OPTIONS})
+        if not before:
+            return cls(Recipe(preset, named), given, point or OperatingPoint(), None, [])
+        job, old = before
+        reading = {**job.columns.options, **job.file_options.get(suffix, {})}
+        if "label_column" in given and "label_separator" in reading:
+            del reading["label_separator"]
+        # A preset that is named now outranks what was named before.
+        replaced = {*_BRANCHES, *PRESETS.get(preset or "", ())}
+        replaced = replaced if preset and preset != old.preset else set()
+        settings = {n: v for n, v in old.named.items() if n not in {*replaced, *named}}
+        recipe = Recipe(preset or old.preset, {**settings, **named})
+        settings = {n: v for n, v in settings.items() if _has_effect(n, recipe)}
+        kept = {n: v for n, v in reading.items() if n not in given}
+        kept.update({"preset": old.preset} if old.preset and not preset else {}, **settings)
+        said = [f"{name}={value!r}" for name, value in kept.items()]
+        said += [str(job.operating_point)] * (not point and job.operating_point != OperatingPoint())
+        said += [f"base rate of {name!r}={rate:.3g}" for name, rate in job.base_rates.items()][:5]
+        recipe = replace(recipe, named={**settings, **named})
+        return cls(recipe, {**reading, **given}, point or job.operating_point, job, said)
+
+    def settings(self, **defaults: Any) -> Settings:
+        """`defaults` give way to the preset, and to what is named."""
+        own = PRESETS.get(self.recipe.preset or "default", {})
+        defaults = {name: value for name, value in defaults.items() if name not in own}
+        return _settings(self.recipe.preset, {**defaults, **self.recipe.named})
+
+    @property
+    def stored_recipe(self) -> Recipe:
+        named = {n: v for n, v in self.recipe.named.items() if n not in _OF_THE_MACHINE}
+        return replace(self.recipe, named=named)
+
+    def file_options(self, suffix: str) -> dict[str, dict[str, Any]]:
+        named = {name: self.reading[name] for name in _OF_THE_FILE if name in self.reading}
+        return {suffix: named} if named else {}
+
+    def explain(self, error: InputError) -> InputError:
+        """An error in reading, with what the live version expects of the file."""
+        expected = self.before.columns.options if self.before else {}
+        expected = {n: v for n, v in expected.items() if self.reading.get(n) == v}
+        if not expected or "column" not in str(error):
+            return error
+        roles = ", ".join(f"{name}={value!r}" for name, value in expected.items())
+        return InputError(f"{error} The live version was trained with {roles}. {_START_ANEW}")
+
+    def check_extras(self, corpus: Corpus) -> None:
+        """Groups and weights that were given in Python have no column to be missed by."""
+        job, rows = self.before or Job(), corpus.train
+        for had, has, name in (
+            (job.has_groups, rows.groups, "`groups`"),
+            (job.has_weights, rows.weights, "`sample_weight`"),
+        ):
+            if had and has is None:
+                raise InputError(
+                    f"The live version was trained with {name}. Give that again, or a column for "
+                    f"it. {_START_ANEW}"
+                )
+
+    def with_outputs(self, corpus: Corpus, chosen_anew: bool) -> Corpus:
+        """The corpus with the job's spelling of its labels, and the job's outputs as its own."""
+        if not self.before:
+            return corpus
+        key = key_for([*corpus.labels, *self.before.labels])
+        spellings = {key(label): label for label in self.before.labels}
+        labels = [spellings.get(key(label), label) for label in corpus.labels]
+        outputs = [label for label in self.before.labels if label in labels]
+        if chosen_anew:
+            return replace(corpus, labels=labels)
+        if not outputs:
+            raise InputError(
+                f"The live version has the labels {listing(self.before.labels)}, and "
+                f"{corpus.name} has {listing(labels)}. Choose another --out. {_START_ANEW}"
+            )
+        return replace(corpus, labels=labels, default_labels=outputs)
+
+    def point_for(self, labels: Sequence[str]) -> OperatingPoint:
+        lost = set(self.before.labels) - set(labels) if self.before else set()
+        return spelt_as(self.point, labels, lost)
+
+    def as_json(self, corpus: Corpus, labels: list[str], suffix: str) -> dict[str, Any]:
+        """For a checkpoint."""
+        rates = self.before.base_rates if self.before else {}
+        job = Job(labels, Columns.as_read(corpus.columns), False, False, self.point, rates)
+        job = replace(job, file_options=self.file_options(suffix))
+        return {"job": job.as_json(), "recipe": asdict(self.stored_recipe)}
+
+
+def spelt_as(
+    point: OperatingPoint, labels: Sequence[str], lost: set[str] | None = None
+) -> OperatingPoint:
+    """With the floors' labels spelt as the outputs are. Those that are `lost` are dropped."""
+    key = key_for([*labels, *point.named_labels])
+    spellings = {key(label): label for label in labels}
+
+    def spelt(floor: Any) -> Any:
+        if not isinstance(floor, Mapping):
+            return floor
+        return {
+            name if name == OTHER_LABELS else spellings.get(key(name), name): value
+            for name, value in floor.items()
+            if name not in (lost or ())
+        } or None
+
+    point = point._replace(
+        min_precision=spelt(point.min_precision), min_recall=spelt(point.min_recall)
+    )
+    point.check_labels(labels)
+    return point if point.has_floors else point._replace(confidence=None)
+
+
+def answering_like(live: Card, splits: Splits) -> Splits:
+    """A class that is new in the file gets no output, and does not take `top_label` away."""
+    corpus, before = splits.corpus, live.decisions
+    known = live.data.get("labels", before.labels)
+    picked, notes = live.data.get("positive"), list(splits.notes)
+    others = [
+        n for n in corpus.labels if n not in (*splits.labels, *before.labels, before.other_label)
+    ]
+    if new := [
+        label for label in others if not (picked or (before.other_label and label in known))
+    ]:
+        notes.append(
+            f"No output for {listing(new)}, since the live version has none. {_START_ANEW}"
+        )
+    splits = replace(splits, notes=notes, chosen=splits.labels if picked else [])
+    if not corpus.train.has_one_label_each:
+        return splits
+    exclusive = before.exclusive and len(splits.labels) > 1
+    return replace(
+        splits, exclusive=exclusive, other_label=splits.other_label or before.other_label
+    )

@@ -1,0 +1,109 @@
+"""Setting a new model against the live one, on rows that neither has learnt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.figures import has_both_classes
+from tfwpl.decisions.pairing import paired_comparison
+from tfwpl.errors import InputError
+from tfwpl.release.seen import Learnt, intact_record
+from tfwpl.serving.classifier import load_text_model
+from tfwpl.store.card import Card, read_card
+from tfwpl.store.job import Columns
+from tfwpl.store.record import Folded
+from tfwpl.text.profile import places_among
+
+_ROUNDING = 1e-6
+_VERDICTS = {"better": "better", "worse": "worse", "same": "the same, within noise"}
+
+
+def _check_same_columns(live: Path, card: Card, corpus: Corpus) -> None:
+    own, now = card.job.columns.text_column, Columns.as_read(corpus.columns).text_column
+    if own and own != now and set(own) <= set((corpus.columns or {}).get("all_columns", ())):
+        raise InputError(f"{live} reads other text columns. `tfwpl diff` can compare the two.")
+
+
+def _fill(scores: np.ndarray, keys: np.ndarray, stored: Folded) -> None:
+    places = places_among(keys, stored.keys)
+    scores[places >= 0] = stored.scores[places[places >= 0]]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The live version's scores on some rows, with NaN for those that it cannot be judged on."""
+
+    path: Path
+    labels: list[str]
+    scores: np.ndarray
+
+    @classmethod
+    def on_texts(
+        cls, live: Path, corpus: Corpus, rows: Examples, rows_are_new: bool = False
+    ) -> Self:
+        """For a text that it learnt, the score that it stored while holding it out stands in."""
+        model, learnt = load_text_model(live), Learnt.of(live, corpus)
+        _check_same_columns(live, model.typed_card, corpus)
+        if not (learnt or corpus.test or rows_are_new):
+            raise InputError(
+                f"{live} does not record which rows it learnt from. Give --test a file that it "
+                "has not seen."
+            )
+        unseen = np.flatnonzero(~learnt.covers(rows)) if learnt else np.arange(len(rows))
+        scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
+        scores[unseen] = model.predict(rows.take(unseen).texts)["score"]
+        same_split = learnt and (rows.groups is None or learnt.has_these_groups)
+        if same_split and learnt and learnt.record and learnt.record.folded:
+            _fill(scores, rows.keys, learnt.record.folded)
+        return cls(live, model.labels, scores)
+
+    @classmethod
+    def on_stored(cls, live: Path, keys: np.ndarray | None) -> Self:
+        """Where only the rows' keys are at hand."""
+        card = read_card(live)
+        if keys is None or not (record := intact_record(live, card)):
+            raise InputError("They have no stored scores for the same texts. Give --data some.")
+        scores = np.full((len(keys), len(card.job.labels)), np.nan, np.float32)
+        if record.folded:
+            _fill(scores, keys, record.folded)
+        if rows := record.judged_rows:
+            order = np.argsort(rows.keys)
+            _fill(scores, keys, Folded(rows.keys[order], record.judged.scores[order]))
+        return cls(live, card.job.labels, scores)
+
+    def common_ground(self, labels: Sequence[str], targets: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The rows to compare on, and the shared labels' columns here and in `targets`."""
+        shared = [label for label in labels if label in self.labels]
+        own, other = (
+            np.array(list(map(each.index, shared)), int) for each in (self.labels, labels)
+        )
+        rows = np.flatnonzero(~np.isnan(self.scores[:, 0]))
+        if not shared:
+            raise InputError("They share no label.")
+        if not has_both_classes(targets[rows][:, other]).any():
+            raise InputError(
+                "Too few of the test rows are new to both. Give --test a file of other rows."
+            )
+        return rows, own, other
+
+    def compare(self, new: HeldOut) -> dict[str, Any]:
+        """`new` has the other model's scores on the same rows."""
+        rows, own, other = self.common_ground(new.labels, new.targets)
+        new, labels = new.take(rows), [new.labels[column] for column in other]
+        groups = np.arange(len(rows)) if new.groups is None else new.groups
+        both = self.scores[rows][:, own], new.scores[:, other]
+        numbers = np.unique(groups, return_inverse=True)[1]
+        found = paired_comparison(labels, new.targets[:, other], *both, numbers)
+        macro, (low, high) = found["macro"], found["macro"]["interval"]
+        summary = (
+            f"Against the live version {self.path.name}, on {len(rows):,} held-out rows: AP "
+            f"{macro['b']:.3f} against {macro['a']:.3f}, a change of {macro['difference']:+.3f} "
+            f"({low:+.3f} to {high:+.3f}). That is {_VERDICTS[found['verdict']]}."
+        )
+        ahead = macro["difference"] > _ROUNDING
+        return {**found, "version": int(self.path.name), "ahead": ahead, "summary": summary}

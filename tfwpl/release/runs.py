@@ -1,0 +1,153 @@
+"""One run of `train`, from its flags to a fitted model and its decisions."""
+
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfwpl.console import note, verbosity
+from tfwpl.data.corpus import Corpus
+from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.decisions.deciding import Decisions, decide
+from tfwpl.decisions.operating_point import OperatingPoint
+from tfwpl.descent import devices
+from tfwpl.errors import InputError
+from tfwpl.files import StrPath
+from tfwpl.release.inheritance import Plan, answering_like
+from tfwpl.release.resuming import earlier_defaults, stored_request
+from tfwpl.release.seen import roles_so_far
+from tfwpl.store.card import Card, read_card
+from tfwpl.store.versions import check_same_labels, live_version
+from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.checkpoints import Checkpoints
+from tfwpl.training.counting import counted, with_fair_test
+from tfwpl.training.fit import fit
+from tfwpl.training.fitted import Fitted
+from tfwpl.training.for_floors import CROSS_VALIDATING, too_few_after_all, too_few_from_the_start
+
+
+class Request(NamedTuple):
+    """The flags. Whatever was not given is None, or missing from `options`."""
+
+    preset: str | None
+    options: Mapping[str, Any]
+    point: OperatingPoint | None
+    positive: Any
+    suffix: str  # Of the source's name.
+    fresh: bool
+    resume: bool
+
+    @property
+    def positives(self) -> list[str]:
+        if isinstance(self.positive, str) or not isinstance(self.positive, Iterable):
+            return [] if self.positive is None else [str(self.positive)]
+        return list(map(str, self.positive))
+
+
+def _live_card(base: Path) -> Card | None:
+    try:
+        return read_card(live) if (live := live_version(base)) else None
+    except InputError as error:
+        raise InputError(f"{error} Roll back, or start anew with --fresh.") from error
+
+
+class TrainingRun:
+    def __init__(self, request: Request, base: Path) -> None:
+        self._request, self._base = request, base
+        self.checkpoints = Checkpoints(base, request.resume)
+        self._waiting = list(self.checkpoints.waiting().values())
+        self._live = None if request.fresh else _live_card(base)
+        before = stored_request(self._waiting, request.preset, request.options)
+        # A run from before checkpoints held their requests took none of this from the live one.
+        self._is_old = bool(self._waiting) and not before
+        self._inherits_from = "the checkpoint" if before else "the live version"
+        if self._live and not before:
+            recipe = self._live.recipe
+            before = (
+                self._live.job,
+                replace(recipe, preset=None, named={}) if self._is_old else recipe,
+            )
+        self.plan = Plan.of(request.preset, request.options, request.point, request.suffix, before)
+        self.settings = self.plan.settings()
+        self._strategy = devices.make_strategy(self.settings.strategy)
+        self.is_chief = devices.is_chief(self._strategy)
+
+    def _split(self, corpus: Corpus) -> Splits:
+        positives, splitting = self._request.positives, self.settings.splitting
+        splits = split_corpus(corpus, positive=positives, near_copies=not self._is_old, **splitting)
+        if self._live and not positives:
+            splits = answering_like(self._live, splits)
+        return splits if self._is_old else with_fair_test(splits)
+
+    def _resumed_splits(self, corpus: Corpus) -> Splits | None:
+        """Those of a waiting run, if the source can give them."""
+        own = self.settings
+        for header in self._waiting:
+            with verbosity(False):  # Any warning has been given.
+                self.settings = self.plan.settings(**earlier_defaults([header], own))
+            for roles, needs_folds in itertools.product((corpus.earlier, None), (False, True)):
+                splits = self._split(replace(corpus, earlier=roles, needs_folds=needs_folds))
+                if splits.fingerprint() == header["identity"]["data"]:
+                    return splits
+        self.settings = own
+        return None
+
+    def _with_folds(self) -> Splits:
+        splits = self._split(replace(self.splits.corpus, needs_folds=True))
+        return replace(splits, notes=[*splits.notes, CROSS_VALIDATING])
+
+    def _agreed(self, value: float) -> bool:
+        return len(set(devices.from_every_replica(self._strategy, value))) == 1
+
+    def split(self, read: Callable[[dict[str, Any]], Corpus]) -> None:
+        """`read` takes the reading options."""
+        plan, positives = self.plan, self._request.positives
+        if plan.kept:
+            note(f"Kept from {self._inherits_from}: {', '.join(plan.kept)}.")
+        try:
+            corpus = read({**plan.reading, "may_map": True})
+        except InputError as error:
+            raise plan.explain(error) from error.__cause__
+        plan.check_extras(corpus)
+        corpus, roles = plan.with_outputs(corpus, bool(positives)), roles_so_far(self._base, corpus)
+        if not self._agreed(len(roles.held_out) if roles else 0):
+            note("Warning: the workers do not share --out, so other texts may be held out now.")
+            roles = None
+        corpus = replace(corpus, earlier=roles)
+        resumed = self._resumed_splits(corpus)
+        self.splits = resumed or self._split(corpus)
+        if positives and self._live:
+            check_same_labels(self._base, self.splits.labels, ", or give --fresh")
+        self._point = plan.point_for(self.splits.labels)
+        if not resumed and too_few_from_the_start(self.splits, self.settings, self._point):
+            self.splits = self._with_folds()
+        if not self._agreed(_digest(self.settings.as_json(), self.splits)):
+            raise InputError(
+                "The workers differ in their data or in what they inherit. Give them the same "
+                "file, and a shared --out or --fresh."
+            )
+
+    def fit(self, data_dir: StrPath | None) -> tuple[Fitted, Decisions]:
+        vectors, rates = None, self.plan.before.base_rates if self.plan.before else {}
+        if self.settings.reads_vectors:
+            vectors = locate_vectors(self.plan.recipe.named.get("embeddings", "auto"), data_dir)
+        while True:
+            splits, suffix = self.splits, self._request.suffix
+            request = self.plan.as_json(splits.corpus, splits.labels, suffix)
+            self.checkpoints.request = None if self._is_old else request
+            fitted = counted(fit(splits, self.settings, vectors, self.checkpoints))
+            decisions = decide(fitted.validation, self._point, rates)
+            too_few = too_few_after_all(splits, self.settings, fitted.validation, decisions)
+            if not devices.from_every_replica(self._strategy, too_few)[0]:
+                return fitted, decisions
+            note(CROSS_VALIDATING)
+            if self.is_chief:
+                self.checkpoints.discard()
+            self.splits, self.checkpoints = self._with_folds(), Checkpoints(self._base, False)
+
+
+def _digest(settings: Mapping[str, Any], splits: Splits) -> float:
+    sizes = [len(part) for part in (splits.train, splits.validation, splits.test)]
+    return zlib.crc32(repr((settings, splits.labels, sizes)).encode())

@@ -1,0 +1,104 @@
+"""Which rows a stored model has learnt, or as good as learnt."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tfwpl.console import note
+from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.fingerprints import Roles, group_keys
+from tfwpl.data.near_copies import Sketches
+from tfwpl.errors import InputError
+from tfwpl.store.card import Card, read_card
+from tfwpl.store.job import Columns
+from tfwpl.store.migrations import roles_by_splitting_again
+from tfwpl.store.record import Record, read_record, read_roles
+from tfwpl.store.versions import base_of, have_same_weights, versions
+
+
+def intact_record(version: Path, card: Card) -> Record | None:
+    """The version's own or, if that is damaged, that of another version of the same model."""
+    try:
+        return read_record(version, card)
+    except InputError as error:
+        for other in reversed(versions(base_of(version))):
+            with contextlib.suppress(InputError):
+                if have_same_weights(version, other):
+                    return read_record(other, read_card(other))
+        note(f"Warning: {error}")
+        return None
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What a version learnt from, as far as it and a source can tell."""
+
+    card: Card
+    record: Record | None
+    roles: Roles
+    corpus: Corpus
+
+    @classmethod
+    def of(cls, version: Path, corpus: Corpus) -> "Learnt | None":
+        """None if there is no telling."""
+        card = read_card(version)
+        record = intact_record(version, card)
+        roles = record.roles if record else None
+        roles = roles or roles_by_splitting_again(card.data, card.settings, corpus)
+        return cls(card, record, roles, corpus) if roles else None
+
+    @property
+    def has_these_groups(self) -> bool:
+        """Whether it was trained with the groups that the source has."""
+        own, now = self.card.job.columns, Columns.as_read(self.corpus.columns)
+        return self.card.job.has_groups and own.group_column in (None, now.group_column)
+
+    def _sketches(self) -> Sketches:
+        if self.record and self.record.sketches:
+            return self.record.sketches
+        source = self.corpus.train
+        learnt = np.flatnonzero(np.isin(source.keys, self.roles.learnt))
+        return Sketches.of(source.take(learnt).texts)
+
+    def _groups(self) -> np.ndarray:
+        if self.record and self.record.groups and self.has_these_groups:
+            return self.record.groups.learnt
+        source = self.corpus.train
+        if source.groups is None:
+            return np.zeros(0, np.uint64)
+        # That someone's "Thanks" was learnt says nothing of the others who wrote it.
+        in_one = pd.Series(source.groups).groupby(source.keys).transform("nunique").to_numpy() == 1
+        learnt = source.groups[in_one & np.isin(source.keys, self.roles.learnt)]
+        return np.setdiff1d(group_keys(learnt), 0)
+
+    def covers(self, rows: Examples) -> np.ndarray:
+        """For each row, whether its text, a near copy of that, or its group was learnt."""
+        seen = np.isin(rows.keys, self.roles.learnt)
+        if rows.groups is not None:
+            seen |= np.isin(group_keys(rows.groups), self._groups())
+        if len(others := np.flatnonzero(~seen)):
+            seen[others] = self._sketches().has_copy_of(rows.take(others).texts)
+        return seen
+
+
+def roles_so_far(base: Path, corpus: Corpus) -> Roles | None:
+    """What the newest version that can tell has learnt, and what else any has held out."""
+    found = versions(base)
+
+    def learnt_by(version: Path) -> Learnt | None:
+        with contextlib.suppress(InputError):  # One version's damage is no reason to forget all.
+            return Learnt.of(version, corpus)
+        return None
+
+    if not (newest := next(filter(None, map(learnt_by, reversed(found))), None)):
+        return None
+    held_out = [newest.roles.held_out]
+    for version in found:
+        with contextlib.suppress(InputError):
+            if own := read_roles(version, read_card(version)):
+                held_out.append(own.held_out)
+    learnt = newest.roles.learnt
+    return Roles(learnt, np.setdiff1d(np.concatenate(held_out), learnt))

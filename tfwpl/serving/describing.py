@@ -1,0 +1,62 @@
+"""The card and the record of a model in memory."""
+
+import numpy as np
+
+from tfwpl.data.fingerprints import Roles, group_keys
+from tfwpl.decisions.deciding import Decisions
+from tfwpl.store.card import Card
+from tfwpl.store.job import Columns, Job, Recipe
+from tfwpl.store.record import Folded, Groups, Labelled, Record, RowKeys, Scored, WordCounts
+from tfwpl.text.profile import WordProfile, known_words
+from tfwpl.training.fitted import Fitted
+
+
+def _job(fitted: Fitted, decisions: Decisions) -> Job:
+    rows = fitted.trained.splits.train if fitted.trained else None
+    return Job(
+        decisions.labels,
+        Columns.as_read(fitted.data.get("columns")),
+        has_groups=rows is not None and rows.groups is not None,
+        has_weights=rows is not None and rows.weights is not None,
+        operating_point=decisions.operating_point,
+        base_rates=dict(decisions.base_rates),
+    )
+
+
+def card_of(fitted: Fitted, decisions: Decisions, recipe: Recipe) -> Card:
+    """Without its figures."""
+    kind = "text" if fitted.trained or fitted.graph().takes_text else "keras"
+    training, folded = {}, []
+    if trained := fitted.trained:
+        training = {
+            "history": trained.progress.history,
+            "best_epoch": trained.progress.best_epoch,
+            "blend": trained.blend.weights,
+            "branches": {name: each.record() for name, each in trained.blend.branches.items()},
+        }
+        if trained.splits.folds:
+            folded = ["validation"] if len(trained.splits.test) else ["validation", "test"]
+    facts = fitted.settings, fitted.data, list(fitted.notes), training, folded
+    return Card(kind, _job(fitted, decisions), recipe, decisions, *facts)
+
+
+def record_of(fitted: Fitted) -> Record:
+    validation = Scored(fitted.validation.targets, fitted.validation.scores)
+    if not (trained := fitted.trained):
+        return Record(validation)
+    splits, seen, keys = trained.splits, trained.splits.seen, trained.validation_rows.keys
+    has_test, known = bool(len(splits.test)), None
+    if has_test or not splits.folds:
+        known = known_words((seen if has_test else splits.train).texts)
+    return Record(
+        validation,
+        test=Scored(trained.test.targets, trained.test.scores) if has_test else None,
+        folded=Folded(np.sort(keys), validation.scores[np.argsort(keys)]),
+        roles=Roles(np.unique(seen.keys), np.unique(splits.test.keys)),
+        words=WordCounts(*WordProfile.of(trained.test_rows.texts, known)),
+        validation_rows=RowKeys.of(trained.validation_rows),
+        test_rows=RowKeys.of(splits.test) if has_test else None,
+        sketches=splits.sketches,
+        groups=None if seen.groups is None else Groups(np.setdiff1d(group_keys(seen.groups), 0)),
+        labelled=Labelled.of(splits.labelled),
+    )

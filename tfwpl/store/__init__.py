@@ -1,0 +1,1 @@
+"""What a version folder stores beside its graph, and where versions lie. No TensorFlow."""

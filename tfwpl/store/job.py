@@ -1,0 +1,62 @@
+"""The job, which is what the user needs of any version, and the recipe, which made one of them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from tfwpl.decisions.operating_point import OperatingPoint
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns of a table have which role, named as the options that choose them are."""
+
+    text_column: list[str] = field(default_factory=list)
+    label_column: list[str] = field(default_factory=list)
+    label_separator: str | None = None
+    group_column: str | None = None
+    weight_column: str | None = None
+
+    @classmethod
+    def as_read(cls, columns: Mapping[str, Any] | None) -> Self:
+        """From a `Corpus.columns`."""
+        read = columns or {}
+        named = (list(read.get(f"{role}_columns", ())) for role in ("text", "label"))
+        extras = map(read.get, ("label_separator", "group_column", "weight_column"))
+        return cls(*named, *extras)  # type: ignore[arg-type]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value not in (None, [])}
+
+
+@dataclass(frozen=True)
+class Job:
+    labels: list[str] = field(default_factory=list)  # The outputs, in order.
+    columns: Columns = field(default_factory=Columns)
+    has_groups: bool = False  # From a column, or given in Python.
+    has_weights: bool = False
+    operating_point: OperatingPoint = field(default_factory=OperatingPoint)
+    base_rates: dict[str, float] = field(default_factory=dict)  # By label, its share in service.
+    # By a file's suffix, the named options that say where its table is: `sheet` and `header`.
+    file_options: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        return {**asdict(self), "operating_point": self.operating_point._asdict()}
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> Self:
+        point = OperatingPoint(**content["operating_point"]).checked()
+        records: dict[str, Any] = {
+            "columns": Columns(**content["columns"]),
+            "operating_point": point,
+        }
+        return cls(**{**content, **records})
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Only what the user named. The rest are the defaults of whichever release trains."""
+
+    preset: str | None = None
+    named: dict[str, Any] = field(default_factory=dict)

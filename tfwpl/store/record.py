@@ -1,0 +1,164 @@
+"""What a version keeps of its data: held-out scores and fingerprints, and no text."""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from tfwpl.data.corpus import Examples
+from tfwpl.data.fingerprints import Roles
+from tfwpl.data.near_copies import Sketches
+from tfwpl.data.partitions import group_numbers, rows_with
+from tfwpl.errors import InputError
+from tfwpl.store.card import Card
+from tfwpl.store.migrations import has_record
+
+RECORD = "assets.extra/held_out.npz"
+_MOST_LABELS_IN_FLOAT32 = 500
+
+
+class Scored(NamedTuple):
+    targets: np.ndarray
+    scores: np.ndarray
+
+
+class RowKeys(NamedTuple):
+    """Which texts some scores are for, and a number for each one's group."""
+
+    keys: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Examples) -> Self:
+        return cls(rows.keys, group_numbers(rows))
+
+
+class Folded(NamedTuple):
+    """The held-out scores of texts that the model then learnt, by their sorted keys."""
+
+    keys: np.ndarray
+    scores: np.ndarray
+
+
+class Labelled(NamedTuple):
+    """The labels that each distinct text of the source had, by sorted keys, as a sparse matrix."""
+
+    keys: np.ndarray
+    ends: np.ndarray
+    columns: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Examples) -> Self:
+        keys, numbers = np.unique(rows.keys, return_inverse=True)
+        flags = rows_with(numbers, rows.flags)
+        return cls(keys, flags.indptr, flags.indices)
+
+    def flags(self, labels: int) -> sparse.csr_array:
+        cells = np.ones(len(self.columns), bool), self.columns, self.ends
+        return sparse.csr_array(cells, (len(self.keys), labels))
+
+
+class Groups(NamedTuple):
+    learnt: np.ndarray  # Their keys.
+
+
+class WordCounts(NamedTuple):
+    """The arrays of a `text.profile.WordProfile`."""
+
+    known: np.ndarray
+    used: np.ndarray
+    texts_using: np.ndarray
+    unknown: np.ndarray
+
+
+_PARTS: dict[str, Any] = {
+    "validation": Scored,
+    "test": Scored,
+    "folded": Folded,
+    "roles": Roles,
+    "words": WordCounts,
+    "validation_rows": RowKeys,
+    "test_rows": RowKeys,
+    "sketches": Sketches,
+    "groups": Groups,
+    "labelled": Labelled,
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    """Whatever is not known of a model is None."""
+
+    validation: Scored  # It chose the thresholds.
+    test: Scored | None = None
+    folded: Folded | None = None
+    roles: Roles | None = None
+    words: WordCounts | None = None
+    validation_rows: RowKeys | None = None
+    test_rows: RowKeys | None = None
+    sketches: Sketches | None = None  # Of the texts that it learnt.
+    groups: Groups | None = None
+    labelled: Labelled | None = None
+
+    @property
+    def judged(self) -> Scored:
+        """The rows to judge the model by."""
+        return self.test or self.validation
+
+    @property
+    def judged_rows(self) -> RowKeys | None:
+        return self.test_rows if self.test else self.validation_rows
+
+    def as_arrays(self) -> dict[str, np.ndarray]:
+        parts = {name: part for name in _PARTS if (part := getattr(self, name))}
+        return {
+            f"{name}.{field}": array
+            for name, part in parts.items()
+            for field, array in part._asdict().items()
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(**_parts(arrays, _PARTS))
+
+
+def _parts(arrays: Mapping[str, np.ndarray], names: Iterable[str]) -> dict[str, Any]:
+    found = {}
+    for name in names:
+        keys = [f"{name}.{field}" for field in _PARTS[name]._fields]
+        if keys[0] in arrays or name == "validation":
+            values = (arrays[key] for key in keys)
+            found[name] = _PARTS[name](*(v.astype("f") if v.dtype == "f2" else v for v in values))
+    return found
+
+
+def write_record(folder: Path, record: Record) -> None:
+    arrays: dict[str, Any] = record.as_arrays()
+    if record.validation.scores.shape[1] > _MOST_LABELS_IN_FLOAT32:
+        for name in arrays.keys() & {"validation.scores", "test.scores", "folded.scores"}:
+            if np.abs(arrays[name]).max() < 1e4 and arrays[name].min() < 0:  # Logits.
+                arrays[name] = arrays[name].astype(np.float16)
+    np.savez_compressed(folder / RECORD, **arrays)
+
+
+def _read(folder: Path, names: Iterable[str]) -> dict[str, Any]:
+    try:
+        with np.load(folder / RECORD, allow_pickle=False) as arrays:
+            return _parts(arrays, names)
+    except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{folder / RECORD} is missing or damaged ({error}).") from error
+
+
+def read_record(folder: Path, card: Card) -> Record | None:
+    """None if the version's format kept none."""
+    return Record(**_read(folder, _PARTS)) if has_record(card.stamp) else None
+
+
+def read_roles(folder: Path, card: Card) -> Roles | None:
+    """Without the scores, which may be large."""
+    return _read(folder, ["roles"]).get("roles") if has_record(card.stamp) else None

@@ -1,0 +1,75 @@
+"""Which held-out rows count: none that the model which scored them had as good as learnt."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tfwpl.console import note
+from tfwpl.data.corpus import Examples
+from tfwpl.data.partitions import family_numbers, group_numbers
+from tfwpl.data.splits import Splits
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.figures import has_both_classes
+from tfwpl.errors import InputError
+from tfwpl.training.fitted import Fitted
+
+
+def with_fair_test(splits: Splits) -> Splits:
+    """Less the test texts that are learnt, are near copies of such, or are in a learnt group."""
+    test, seen = splits.test, splits.seen
+    leaks = np.isin(test.keys, seen.keys)
+    if splits.sketches:
+        leaks |= splits.sketches.has_copy_of(test.texts)
+    if test.groups is not None and seen.groups is not None:
+        leaks |= np.isin(test.groups, seen.groups) & (test.groups != "")
+    if not leaks.any():
+        return splits
+    message = (
+        f"{leaks.sum():,} of the {len(test):,} test texts are training texts, near copies of them "
+        "or in their groups"
+    )
+    if not leaks.all():
+        message += ", so no figure counts them."
+    elif splits.corpus.test is None:
+        message += ", so the figures are those of the validation texts."
+    else:
+        raise InputError(f"{message}. Give --test others, or leave it out.")
+    return replace(splits, test=test.take(np.flatnonzero(~leaks)), notes=[*splits.notes, message])
+
+
+def _without_copy_across(splits: Splits) -> np.ndarray:
+    """For each validation or out-of-fold row. Copies part only where they are in several groups."""
+    rows, sides = splits.seen, np.arange(len(splits.seen)) >= len(splits.train)
+    sides = sides.astype(int)
+    for number, fold in enumerate(splits.folds):
+        sides[fold] = number
+    families = family_numbers(rows)
+    sides_of_family = np.bincount(np.unique(np.stack([families, sides]), axis=1)[0])
+    return (sides_of_family[families] == 1)[0 if splits.folds else len(splits.train) :]
+
+
+def _grouped(held_out: HeldOut, rows: Examples) -> HeldOut:
+    return replace(held_out, groups=group_numbers(rows))
+
+
+def counted(fitted: Fitted) -> Fitted:
+    """With only the validation rows that count, and with each held-out row's group."""
+    assert fitted.trained
+    trained, validation, notes = fitted.trained, fitted.validation, list(fitted.notes)
+    rows = trained.validation_rows
+    if rows.groups is not None and not (fair := _without_copy_across(trained.splits)).all():
+        message = f"{(~fair).sum():,} held-out texts have a copy in a group that was learnt"
+        if has_both_classes(rows.targets[fair]).all():
+            rows, validation = rows.take(np.flatnonzero(fair)), validation.take(fair)
+            notes.append(f"{message}, so no figure or threshold counts them.")
+        else:
+            notes.append(f"Warning: {message}. Too few others are left, so the figures flatter.")
+        note(notes[-1])
+    validation = _grouped(validation, rows)
+    if len(trained.splits.test):
+        trained = trained._replace(test=_grouped(trained.test, trained.test_rows))
+    else:
+        trained = trained._replace(test=validation, test_rows=rows)
+    return replace(
+        fitted, validation=validation, notes=notes, trained=trained._replace(validation_rows=rows)
+    )
