@@ -144,3 +144,34 @@ def snapshot(folder):
 
 def run_cli(*arguments, **options):
     return run_python("-m", "tfwpl_cli", *arguments, **options)
+
+
+_SYLLABLES = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
+_VOCABULARY = [a + b for a in _SYLLABLES[::3] for b in _SYLLABLES[::2]]
+
+
+def complaints(count, seed=0, share=0.15, cues=("stolen", "unknown", "dispute")):
+    """A DataFrame of texts that are all unlike. Each cue is in 70% of frauds and 4% of the rest."""
+    import pandas as pd
+
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        is_fraud = rng.random() < share
+        own = [cue for cue in cues if rng.random() < (0.7 if is_fraud else 0.04)]
+        text = " ".join(rng.choices(_VOCABULARY, k=10) + own)
+        rows.append((text, "fraud" if is_fraud else "usual"))
+    return pd.DataFrame(rows, columns=["text", "label"])
+
+
+def causes_against(command, *arguments, **options):
+    """The kinds of cause for which a command holds its model back."""
+    import pytest
+
+    import tfwpl
+
+    with pytest.raises(tfwpl.HeldBack) as held:
+        command(*arguments, **options)
+    model = held.value.classifier
+    assert model.path.parent.name == "held-back"
+    assert str(model.path) in str(held.value)
+    return {each["kind"] for each in model.card["held_back"]}

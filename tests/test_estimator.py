@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import precision_score, recall_score
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import tfwpl
-from tests.support import TINY, ticket_rows
+from tests.support import TINY, causes_against, complaints, ticket_rows
 from tfwpl import TextClassifier
 
 FRAME = pd.DataFrame(
@@ -36,14 +37,14 @@ def test_it_pickles_writes_nothing_and_exports_what_it_predicts():
     np.testing.assert_array_equal(served["top_label"], model.predict(FRAME))
     p = served["probability"]
     np.testing.assert_allclose(p / p.sum(1, keepdims=True), model.predict_proba(FRAME), atol=1e-5)
-    assert tfwpl.evaluate(exported, FRAME)["seen"] == len(FRAME)
+    assert tfwpl.evaluate(exported, FRAME, include_seen=True)["seen"] == len(FRAME)
     assert not tfwpl.drift(tfwpl.threshold(exported, beta=2), NEW)["drifted"]
 
 
 @pytest.mark.parametrize("rare", [0, 1])
 def test_two_classes_follow_scikit_learn_whichever_is_rare(rare):
     y = np.where(FRAME["label"] == "outage", rare, 1 - rare)
-    model = TextClassifier("fast", min_recall=1).fit(FRAME["text"], y)
+    model = TextClassifier("fast", min_recall=1, confidence=0).fit(FRAME["text"], y)
     margins, p = model.decision_function(FRAME), model.predict_proba(FRAME)
     assert model.predict(NEW)[2] == rare
     np.testing.assert_array_equal(model.predict(FRAME), margins > 0)
@@ -172,3 +173,83 @@ def test_train_and_predict_take_a_dataframe():
     top = trained.predict_frame(NEW, top=1)
     assert list(top.columns) == ["top_label", "label_1", "probability_1", "decision_1"]
     assert top["label_1"].tolist() == trained.labels
+
+
+def three_classes(count, seed):
+    rows = complaints(count, seed)
+    third = rows["label"].eq("usual") & (rows.index % 3 == 0)
+    return rows["text"] + np.where(third, " parcel", ""), rows["label"].mask(third, "delivery")
+
+
+@pytest.mark.parametrize(
+    ("floor", "figure", "value"),
+    [("min_recall", recall_score, 0.96), ("min_precision", precision_score, 0.95)],
+)
+def test_a_floor_reaches_the_answers_for_three_classes(floor, figure, value):
+    (x, y), (new_x, new_y) = three_classes(3_000, 0), three_classes(6_000, 1)
+    plain = TextClassifier("fast").fit(x, y)
+    floored = TextClassifier("fast", **{floor: {"fraud": value}}).fit(x, y)
+    before, after = (
+        figure(new_y == "fraud", m.predict(new_x) == "fraud") for m in (plain, floored)
+    )
+    assert before < value <= after
+    highest = floored.classes_[floored.decision_function(new_x).argmax(axis=1)]
+    np.testing.assert_array_equal(highest, floored.predict(new_x))
+
+
+def test_a_missed_floor_is_refused_in_fit_and_in_export():
+    model = TextClassifier(**QUICK, min_precision=0.999)
+    with pytest.raises(tfwpl.HeldBack, match="No threshold reaches"):
+        model.fit(FRAME["text"], FRAME["label"])
+    with pytest.warns(UserWarning, match="No threshold reaches"):
+        model.set_params(strict=False).fit(FRAME["text"], FRAME["label"])
+    assert model.export("out").name == "1"
+    assert causes_against(model.set_params(strict=True).export, "out") == {"floor"}
+
+
+def test_recall_floors_that_one_class_a_text_cannot_keep_are_refused():
+    rows = complaints(1_500)
+    y = rows["label"].mask(rows["label"].eq("usual") & (rows.index % 2 == 0), "alike")
+    with pytest.raises(tfwpl.HeldBack, match="With one class a text"):
+        TextClassifier("fast", min_recall=0.8).fit(rows["text"], y)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (["a", "b", float("nan")], "20 missing"),
+        (pd.Series(["a", "b", None]).tolist(), "20 missing"),
+        ([["a"], ["b"], None], "20 missing"),
+        ([0, 1, -1], "-1 beside 0 and 1"),
+        ([[0, 1], [1, 0], [-1, -1]], "-1 beside 0 and 1"),
+    ],
+)
+def test_an_unknown_label_is_no_class(y, message):
+    with pytest.raises(tfwpl.InputError, match=message):
+        TextClassifier("fast").fit(FRAME["text"][:60], y * 20)
+
+
+def test_columns_are_read_or_named_as_unread():
+    frame = FRAME.assign(subject=FRAME["label"].map(" about {}".format), amount=1.5)
+    both = make_column_transformer(("passthrough", ["id", "subject"]))
+    pipeline = make_pipeline(both, TextClassifier(**QUICK)).fit(frame, frame["label"])
+    assert pipeline.score(frame, frame["label"]) == 1
+    with pytest.warns(UserWarning, match="not 'amount'"):
+        TextClassifier(**QUICK).fit(frame[["text", "amount"]], frame["label"])
+
+
+def test_no_seed_means_numpys_global_one():
+    def seed(global_seed):
+        np.random.seed(global_seed)  # noqa: NPY002
+        model = TextClassifier(**QUICK, random_state=None).fit(FRAME["text"], FRAME["label"])
+        return tfwpl.load(model.export("out")).card["settings"]["seed"]
+
+    assert seed(1) == seed(1) != seed(2)
+
+
+def test_a_pickle_quotes_nothing():
+    model = TextClassifier(**QUICK).fit(FRAME["text"], FRAME["label"])
+    page = tfwpl.load(model.export("out")).report.read_text()
+    quoted = [text for text in FRAME["text"] if text in page]
+    assert quoted
+    assert not any(text.encode() in pickle.dumps(model) for text in quoted)

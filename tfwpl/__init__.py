@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tfwpl.workflows.thresholding import threshold
     from tfwpl.workflows.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These need TensorFlow and more, which someone who only wants a loss should not wait for.
 _LAZY = {

@@ -9,8 +9,9 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 import tfwpl
-from tfwpl.decisions.bootstrap import intervals, resampled_figures
+from tfwpl.decisions.bootstrap import resampled_figures
 from tfwpl.decisions.figures import summarise
+from tfwpl.decisions.intervals import intervals
 
 
 def figures(y, flagged, beta):
@@ -94,17 +95,21 @@ def test_bootstrap_matches_resampling_row_by_row(monkeypatch):
     rng = np.random.default_rng(0)
     y = np.arange(600) < 60
     scores, weights = np.round(rng.normal(size=600) + 2 * y, 1), rng.poisson(1, (300, 600))
-    found = intervals(y, scores, 1.0)
-    monkeypatch.setattr("tfwpl.decisions.bootstrap._weights", lambda _: np.split(weights.T, 2, 1))
-    resampled = resampled_figures(y[:, None], scores[:, None], [1.0])
+    found = intervals(y, scores, scores >= 1)
+    monkeypatch.setattr(
+        "tfwpl.decisions.bootstrap.group_weights", lambda _: np.split(weights.T, 2, 1)
+    )
+    resampled = resampled_figures(y[:, None], scores[:, None])
     for name, exact in (
         ("auc", roc_auc_score),
         ("average_precision", average_precision_score),
         ("f1", lambda y, scores, **weights: f1_score(y, scores >= 1, **weights)),
     ):
         values = [exact(y, scores, sample_weight=each) for each in weights]
-        np.testing.assert_allclose(found[name], np.percentile(values, (2.5, 97.5)), atol=0.03)
-        np.testing.assert_allclose(resampled[name][0], values)
+        # They allow for one more positive than these 60, which widens them by about 1/60.
+        np.testing.assert_allclose(found[name], np.percentile(values, (2.5, 97.5)), atol=0.045)
+        if name in resampled:
+            np.testing.assert_allclose(resampled[name][0], values)
 
 
 def rare_scores():

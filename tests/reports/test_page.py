@@ -5,10 +5,10 @@ from tests.support import TINY, ticket_rows, write_csv
 
 
 class Page(HTMLParser):
-    def __init__(self, folder):
+    def __init__(self, model):
         super().__init__()
         self.tags, self.attributes, self.text = [], [], ""
-        self.feed((folder / "assets.extra/report.html").read_text(encoding="utf-8"))
+        self.feed(model.report.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
@@ -19,7 +19,7 @@ class Page(HTMLParser):
 
 
 def test_the_report_has_every_part_and_needs_no_other_file(classifier):
-    page = Page(classifier.path)
+    page = Page(classifier)
     assert page.tags.count("svg") == 3 * 3 + 2
     for figures in classifier.card["metrics"]["test"]["labels"].values():
         assert f"{figures['f1']:.3f}" in page.text
@@ -33,9 +33,9 @@ def test_markup_in_texts_labels_and_file_names_stays_text():
     rows = [
         (n, f"<script>alert(1)</script> {text}", f'"><img src={label}>') for n, text, label in rows
     ]
-    page = Page(tfwpl.train(write_csv("<iframe>.csv", [header, *rows]), **TINY).path)
+    page = Page(tfwpl.train(write_csv("<iframe>.csv", [header, *rows]), **TINY))
     assert not {"img", "iframe"} & set(page.tags)
-    assert page.tags.count("script") == 2  # The slider, and the mistakes as data.
+    assert page.tags.count("script") == 1  # The slider.
     for shown in ("<script>alert(1)</script>", "<img src=login>", "<iframe>"):
         assert shown in page.text
 
@@ -43,6 +43,6 @@ def test_markup_in_texts_labels_and_file_names_stays_text():
 def test_a_repeated_mistake_is_shown_once(tickets):
     header, *rows = ticket_rows(60, seed=1)
     test = write_csv("test.csv", [header, *rows, *[(0, "zebra refund invoice", "login")] * 4])
-    page = Page(tfwpl.train(tickets, test=test, positive="billing", **TINY).path)
+    page = Page(tfwpl.train(tickets, test=test, positive="billing", **TINY))
     assert page.text.count("zebra refund invoice\n") == 1
     assert "row 65, probability" in page.text  # The last of its four lines.

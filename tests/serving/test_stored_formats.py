@@ -103,9 +103,10 @@ def test_a_format_2_version_knows_its_texts_scores_and_words():
         model(tf.constant(expected["texts"])),
     ):
         np.testing.assert_allclose(scores, expected["score"], atol=1e-5)
-    moved = tfwpl.threshold("base", min_precision=0.99)
+    moved = tfwpl.threshold("base", min_precision=0.99, confidence=0, strict=False)
     assert moved.card["thresholds"] == pytest.approx(expected["thresholds"])
-    assert (moved.path / "assets.extra/report.html").read_text().count('class="mistake"')
+    assert 'class="mistake"' in Path("base/1/assets.extra/report.html").read_text()
+    assert 'class="mistake"' not in (moved.path / "assets.extra/report.html").read_text()
     assert tfwpl.diff("base/1", "base/2", source)["seen"] == 160
     found = tfwpl.drift("base", ["refund zebra"] * 9)
     assert found["unknown_words"]["new"] == 0.5
@@ -153,3 +154,13 @@ def test_a_pickled_estimator(name):
     wanted = expected[name]["predict_proba"]
     np.testing.assert_allclose(model.predict_proba(texts), wanted, atol=1e-5)
     assert tfwpl.load(model.export("out")).predict(texts)["score"].shape[0] == len(texts)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.parent.glob("**/card.json")))
+def test_a_card_keeps_every_entry_that_it_had(path):
+    def is_within(old, new):
+        if not isinstance(old, dict):
+            return old == new
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+
+    assert is_within(json.loads(path.read_text()), tfwpl.Classifier(path.parent.parent).card)

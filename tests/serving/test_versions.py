@@ -32,9 +32,7 @@ def test_runs_that_finish_together_get_different_versions(classifier):
         together.wait()
 
     with ThreadPoolExecutor(12) as pool:
-        versions = list(
-            pool.map(lambda _: add_version(Path("out"), classifier.labels, write), range(12))
-        )
+        versions = list(pool.map(lambda _: add_version(Path("out"), write), range(12)))
     assert sorted(int(version.name) for version in versions) == list(range(1, 13))
     assert find_version(Path("out")).name == "12"
 
@@ -51,7 +49,7 @@ def test_a_full_disk_leaves_nothing(monkeypatch):
 
 
 def test_a_bad_base_path_is_refused_before_training(classifier, tickets, monkeypatch):
-    monkeypatch.setattr("tfwpl.workflows.training.fit", None)
+    monkeypatch.setattr("tfwpl.release.runs.fit", None)
     Path("file").touch()
     for out, message in (
         (classifier.path.parent, "has the labels"),
@@ -94,7 +92,12 @@ def test_named_inputs_and_lookup_tables_are_exported():
     x = {"size": X, "city": np.array([["a"], ["b"]] * 20)}
     with pytest.warns(UserWarning, match="No threshold reaches"):
         folder = tfwpl.export(
-            model, "out", validation_data=(x, np.arange(40) % 3 == 0), min_precision=1, min_recall=1
+            model,
+            "out",
+            validation_data=(x, np.arange(40) % 3 == 0),
+            min_precision=1,
+            min_recall=1,
+            strict=False,
         )
     expected = model({name: tf.constant(value) for name, value in x.items()})
     np.testing.assert_allclose(tfwpl.load(folder).predict(x)["score"], expected, atol=1e-6)

@@ -15,6 +15,7 @@ from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 
 FOLDED = {**TINY, "folds": 3, "epochs": 2}
+NOISY = {"preset": "fast", "strict": False}
 ROWS = ticket_rows()[1:]
 TEXTS, LABELS = [row[1] for row in ROWS], [row[2] for row in ROWS]
 
@@ -46,9 +47,9 @@ def test_labels_that_are_noise_get_no_credit():
     # Each text has a word of its own, twice over, so a model that saw it would know its label.
     texts = [f"{text} w{n // 2}x" for n, text in enumerate(TEXTS)]
     noise = np.random.default_rng(0).random(200).repeat(2) < 0.2
-    model = tfwpl.train(texts, noise, groups=np.arange(400) // 2, preset="fast", out="a")
+    model = tfwpl.train(texts, noise, groups=np.arange(400) // 2, **NOISY, out="a")
     assert model.card["metrics"]["test"]["macro"]["auc"] < 0.6
-    leaky = tfwpl.train(texts, noise, preset="fast", out="b")
+    leaky = tfwpl.train(texts, noise, **NOISY, out="b")
     assert leaky.card["metrics"]["test"]["macro"]["auc"] > 0.65
 
 
@@ -96,8 +97,9 @@ def test_a_numbered_group_column_is_not_looked_for_in_other_files():
     rows = [(n % 60, text, label) for n, (_, text, label) in enumerate(ROWS)]
     path = write_csv("a.csv", [*rows, (61, *rows[0][1:])])
     model = tfwpl.train(path, group_column=1, label_column=3, preset="fast")
-    assert any("1 text(s) occur in several groups" in note for note in model.card["notes"])
-    assert tfwpl.evaluate(model, write_csv("b.csv", [r[1:] for r in rows]))["macro"]["auc"] > 0.9
+    assert any("2 held-out texts have a copy" in note for note in model.card["notes"])
+    other = write_csv("b.csv", [row[1:] for row in ticket_rows(200, seed=1)[1:]])
+    assert tfwpl.evaluate(model, other)["macro"]["auc"] > 0.9
 
 
 def test_four_examples_are_learnt_unless_the_live_model_left_them_out():

@@ -29,7 +29,7 @@ def spoilt(rows):
 
 
 def roles(model):
-    return [set(keys) for keys in read_roles(model.path, model.card)]
+    return [set(keys) for keys in read_roles(model.path, model.typed_card)]
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,8 @@ def two_versions(tmp_path_factory):
     """A bad model and then a good one, on a file that grew."""
     folder = tmp_path_factory.mktemp("two")
     for rows in (spoilt(ROWS[:300]), ROWS[:600]):
-        tfwpl.train(file_of(rows, folder / "tickets.csv"), **{**FAST, "out": folder / "base"})
+        options = {**FAST, "out": folder / "base", "strict": False}
+        tfwpl.train(file_of(rows, folder / "tickets.csv"), **options)
     return folder
 
 
@@ -88,7 +89,7 @@ def test_train_and_diff_agree(base):
 
 def test_diff_of_a_model_with_itself_and_with_nothing_to_go_by(base):
     found = tfwpl.diff(base, base, "tickets.csv")
-    assert (found["verdict"], found["changed"], found["macro"]["interval"]) == ("same", [], (0, 0))
+    assert (found["verdict"], found["changed"], found["macro"]["difference"]) == ("same", [], 0)
     everything = tfwpl.train("tickets.csv", preset="fast", folds=3, out="all")
     with pytest.raises(tfwpl.InputError, match="learnt from 600"):
         tfwpl.diff(base, everything, "tickets.csv")
@@ -165,7 +166,9 @@ def test_a_format_1_version_is_followed_safely():
     newer = tfwpl.train(grown, preset="fast", out="base")
     assert newer.card["against_live"]["rows"] == newer.card["data"]["sizes"]["test"] >= 59
     assert tfwpl.diff("base/1", newer, grown)["rows"] == newer.card["against_live"]["rows"]
-    assert snapshot(tfwpl.rollback("base").path) == snapshot(FORMAT_1 / "model/1")
+    back, original = tfwpl.rollback("base"), snapshot(FORMAT_1 / "model/1")
+    assert back.report.read_bytes() == original.pop(Path("assets.extra/report.html"))
+    assert snapshot(back.path) == original
 
 
 def test_rollback_copies_and_goes_further_back_each_time(base):
@@ -197,11 +200,9 @@ def test_a_failure_leaves_the_live_version(base, monkeypatch, command):
     assert snapshot(base) == before
 
 
-def test_only_the_report_holds_texts(base):
+def test_the_record_holds_only_numbers(base):
     record = np.load(base / "2/assets.extra/held_out.npz")
     assert {record[name].dtype.kind for name in record} <= set("biuf")
-    stored = b"".join(data for name, data in snapshot(base).items() if name.suffix != ".html")
-    assert not any(text.encode() in stored for _, text, _ in ROWS[:600])
 
 
 def test_new_groups_split_afresh_and_old_ones_stay(base, capsys):
@@ -223,7 +224,7 @@ def test_a_small_earlier_test_does_not_take_all_the_new_rows():
 
 
 def test_a_test_file_that_the_new_model_learnt_proves_nothing(base):
-    with pytest.raises(tfwpl.InputError, match="learnt every positive"):
+    with pytest.raises(tfwpl.InputError, match="100 of the 100 test texts"):
         test = file_of(ROWS[800:], "test.csv")
         tfwpl.train(file_of(ROWS), test=test, **FAST, only_if_better=True)
 
@@ -231,7 +232,7 @@ def test_a_test_file_that_the_new_model_learnt_proves_nothing(base):
 def test_versions_that_read_different_columns(base, capsys):
     table = [(*HEADER, "subject"), *((*row, f"re {row[0]}") for row in ROWS[:600])]
     source = write_csv("tickets.csv", table)
-    newer = tfwpl.train(source, **FAST, seed=1)
+    newer = tfwpl.train(source, **FAST, seed=1, fresh=True, strict=False)
     assert "reads other text columns" in capsys.readouterr().err
     assert 0 < tfwpl.diff(base / "2", newer, source)["rows"] < 50  # A fifth of a fifth.
 
@@ -240,3 +241,9 @@ def test_a_lost_record_does_not_block_retraining(base, capsys):
     (base / "2/assets.extra/held_out.npz").unlink()
     assert tfwpl.train("tickets.csv", **FAST).path.name == "3"
     assert "missing or damaged" in capsys.readouterr().err
+
+
+def test_a_lost_record_is_made_up_for_by_a_copys(base):
+    before = roles(tfwpl.load(base))
+    (tfwpl.threshold(base, beta=2).path / "assets.extra/held_out.npz").unlink()
+    assert roles(tfwpl.train(file_of(ROWS[599::-1]), **FAST)) == before

@@ -11,6 +11,7 @@ import tfwpl
 from tests.support import ROOT, invoke, snapshot, ticket_rows, write_csv
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
+ALL_FOUND = {"min_recall": 1, "confidence": 0}
 TEXTS = [text for _, text, _ in ticket_rows(200, seed=5)[1:]]
 
 
@@ -21,7 +22,9 @@ def base(classifier):
 
 def test_a_new_version_differs_only_in_its_decisions(base, classifier):
     before = snapshot(base / "1")
-    result = json.loads(invoke("threshold", base, "--min-recall", "1", "--json").stdout)
+    result = json.loads(
+        invoke("threshold", base, "--min-recall", "1", "--confidence", 0, "--json").stdout
+    )
     moved = tfwpl.load(base)
     assert result == {"model": "tickets/2", **moved.card["metrics"]["test"]}
     assert snapshot(base / "1") == before
@@ -32,22 +35,22 @@ def test_a_new_version_differs_only_in_its_decisions(base, classifier):
     np.testing.assert_array_equal(new["decision"], new["score"] >= moved.card["thresholds"])
     assert new["decision"].sum() >= old["decision"].sum()
     newer = write_csv("newer.csv", ticket_rows(200, seed=5))
-    wide = tfwpl.threshold(base, min_recall=1, data=newer, out="wide").predict(TEXTS)
+    wide = tfwpl.threshold(base, **ALL_FOUND, data=newer, out="wide").predict(TEXTS)
     assert wide["decision"].sum() > old["decision"].sum()
 
-    back = tfwpl.threshold(moved)
+    back = tfwpl.threshold(moved, beta=1)
     for key in ("thresholds", "metrics", "notes"):
         assert back.card[key] == classifier.card[key]
-    pages = [(each.path / "assets.extra/report.html").read_text() for each in (classifier, back)]
+    pages = [each.report.read_text() for each in (classifier, back)]
     assert pages[0].count('class="mistake"') == pages[1].count('class="mistake"') > 0
 
 
 def test_it_gives_what_training_with_that_floor_gives(tickets):
-    floored = tfwpl.train(tickets, preset="fast", out="a", min_precision=0.95)
-    moved = tfwpl.threshold(tfwpl.train(tickets, preset="fast", out="b"), min_precision=0.95)
+    floored = tfwpl.train(tickets, preset="fast", out="a", min_precision=0.8)
+    moved = tfwpl.threshold(tfwpl.train(tickets, preset="fast", out="b"), min_precision=0.8)
     for key in ("thresholds", "metrics", "cross_validated", "notes"):
         assert moved.card[key] == floored.card[key]
-    assert "95% interval" in floored.card["notes"][-1]
+    assert "90% interval" in floored.card["notes"][-1]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,7 @@ def test_format_1_takes_data(capsys):
     with pytest.raises(tfwpl.InputError, match="--data"):
         tfwpl.threshold("old", min_recall=1)
     newer = write_csv("newer.csv", ticket_rows(150, seed=3))
-    moved = tfwpl.threshold("old", min_recall=1, data=newer)
+    moved = tfwpl.threshold("old", **ALL_FOUND, data=newer)
     assert {row["recall"] for row in tfwpl.evaluate(moved, newer)["labels"].values()} == {1}
     assert tfwpl.threshold("old", beta=2).path.name == "3"  # It now has scores of its own.
     tfwpl.threshold("old/1", data=FORMAT_1 / "tickets.csv")
@@ -104,22 +107,24 @@ def test_a_model_of_ones_own():
     model.set_weights([np.array([[1.0], [0.3]]), np.zeros(1)])
     tfwpl.export(model, "own", validation_data=(x[:150], y[:150]))
     for rows, data in ((slice(150), None), (slice(150, None), (x[150:], y[150:]))):
-        moved = tfwpl.threshold("own/1", min_recall=1, data=data)
+        moved = tfwpl.threshold("own/1", **ALL_FOUND, data=data)
         expected = tfwpl.best_threshold(y[rows], model(x[rows]), min_recall=1)
         assert moved.card["thresholds"] == pytest.approx([expected])
         assert moved.predict(x[rows])["decision"][y[rows]].all()
 
 
-def test_strict_publishes_nothing_and_the_training_is_reused(base, tickets):
-    floor = ["--min-precision", "0.999", "--confidence", "0.9", "--strict"]
+def test_a_missed_floor_publishes_nothing_and_the_training_is_reused(base, tickets):
+    floor = ["--min-precision", "0.999"]
     assert "No threshold reaches" in invoke("threshold", base, *floor, status=3).stderr
-    assert [path.name for path in base.iterdir()] == ["1"]
+    assert tfwpl.load(base).path.name == "1"
     train = ["train", tickets, "--preset", "fast", "--out", "new"]
-    invoke(*train, *floor, status=3)
-    assert not list(Path("new").rglob("saved_model.pb"))
+    for seed in (1, 0):
+        invoke(*train, *floor, "--seed", seed, status=3)
+    assert not list(Path("new").glob("*/saved_model.pb"))
+    assert len(list(Path("new/.checkpoints").iterdir())) == 1
     assert "Resuming" in invoke(*train, "--min-precision", "0.5", "--strict", "--resume").stderr
-    for flags in (["--strict"], ["--confidence", "0.9"]):
-        assert "needs a floor" in invoke(*train, *flags, status=2).stderr
+    assert "needs a floor" in invoke(*train, "--confidence", "0.9", status=2).stderr
+    assert "LABEL=NUMBER" in invoke(*train, "--min-recall", "login", status=2).stderr
 
 
 def test_confidence_takes_the_most_recall_whose_exact_bound_keeps_the_floor():
@@ -144,7 +149,9 @@ def test_a_text_model_of_ones_own_takes_a_file_of_flags():
     y = np.array(["crash" in text for text in TEXTS])
     version = tfwpl.export(model, "own", validation_data=(TEXTS, y), labels=["urgent"])
     source = write_csv("new.csv", [("text", "label"), *zip(TEXTS, y.astype(int), strict=True)])
-    found = json.loads(invoke("threshold", version, "--data", source, "--json").stdout)
+    found = json.loads(
+        invoke("threshold", version, "--data", source, "--no-strict", "--json").stdout
+    )
     assert found["labels"]["urgent"]["positives"] == y.sum()
 
 

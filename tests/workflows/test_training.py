@@ -13,7 +13,7 @@ def test_texts_and_labels_in_python(capsys):
     texts = ["word " * 2000, *texts[1:]]
     labels = ["urgent" if label == "outage" else "calm" for label in labels]
     labels[::8] = ["urgent"] * len(labels[::8])  # No model can find these.
-    options = {**TINY, "verbose": True}
+    options = {**TINY, "verbose": True, "strict": False}
     trained = tfwpl.train(texts, labels, min_recall=1.0, min_precision=1.0, **options)
     said = capsys.readouterr().err
     assert "1 long text(s) were cut" in said
@@ -42,7 +42,7 @@ def test_evaluate_repeats_the_training_figures(tickets):
 
 
 def test_evaluate_warns_about_training_texts_and_refuses_other_labels(classifier, tickets, capsys):
-    tfwpl.evaluate(classifier, tickets)
+    tfwpl.evaluate(classifier, tickets, include_seen=True)
     assert "flatter" in capsys.readouterr().err
     with pytest.raises(tfwpl.InputError, match="not those of the training data"):
         tfwpl.evaluate(classifier, ["a", "b"], ["cat", "dog"])

@@ -10,7 +10,7 @@ import numpy as np
 from tfwpl.data.corpus import Corpus, Examples
 from tfwpl.data.fingerprints import Roles
 from tfwpl.data.near_copies import Sketches
-from tfwpl.data.partitions import deal_folds, group_numbers, hold_out, rows_with
+from tfwpl.data.partitions import deal_folds, family_numbers, group_numbers, hold_out, rows_with
 from tfwpl.errors import InputError, check_integer, listing, unknown
 from tfwpl.readers.labels import key_for
 
@@ -123,8 +123,6 @@ def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]
             reasons[column] = (
                 f"{label!r} has too few examples to split: {yes:,} {unit} have it "
                 f"and {no:,} do not, and {fewest} of each are needed"
-                + " (near copies count as one)"
-                * (examples.groups is None)
             )
     return reasons
 
@@ -147,6 +145,23 @@ def _without_weightless(corpus: Corpus) -> Corpus:
         raise InputError(f"Every weight in {corpus.name} is 0.")
     notes = [*corpus.notes, f"Left out {(weights == 0).sum():,} row(s) of weight 0."]
     return replace(corpus, train=corpus.train.take(np.flatnonzero(weights)), notes=notes)
+
+
+def _with_families(corpus: Corpus, families: np.ndarray, columns: list[int], fewest: int) -> Corpus:
+    """Near copies count as one text, except where a label could not be learnt then."""
+    rows, apart = corpus.train, family_numbers(corpus.train)
+    joined = replace(corpus, train=replace(rows, families=families))
+    lost = _too_rare(joined, columns, fewest).keys() - _too_rare(corpus, columns, fewest).keys()
+    if not lost:
+        return joined
+    names = listing([corpus.labels[column] for column in sorted(lost)])
+    message = f"Warning: the texts of {names} are nearly all near copies, so its figures flatter."
+    flags = rows.columns(sorted(lost)).targets
+    is_parted = np.isin(families, families[(flags != (flags.mean(axis=0) > 0.5)).any(axis=1)])
+    rows = replace(rows, families=np.where(is_parted, -1 - apart, families))
+    if _too_rare(replace(corpus, train=rows), sorted(lost), fewest):
+        rows = corpus.train
+    return replace(corpus, train=rows, notes=[*corpus.notes, message])
 
 
 def _hold_out_again(
@@ -201,7 +216,7 @@ def split_corpus(
     columns, other_label = _outputs(corpus, positive)
     sketches, keys = Sketches.of(corpus.train.texts) if near_copies else None, corpus.train.keys
     if sketches:
-        corpus = replace(corpus, train=replace(corpus.train, families=sketches.families()))
+        corpus = _with_families(corpus, sketches.families(), columns, min_examples)
     reasons = _too_rare(corpus, columns, min_examples)
     usable = [column for column in columns if column not in reasons]
     if reasons and (positive or not usable):

@@ -65,7 +65,9 @@ def describe_miss(cuts: Cuts, cut: int, floors: Floors, confidence: float | None
         if highest := highest_floor(cuts, floors, figure, confidence):
             parts.append(f"These rows can show {floors._replace(**{figure: highest})}.")
             break
-    if confidence and (lacking := positives_lacking(cuts, floors, confidence)):
+    if confidence and max(floors.asked.values()) == 1:
+        parts.append("No number of rows can show a floor of 1. To go by these, give confidence 0.")
+    elif confidence and (lacking := positives_lacking(cuts, floors, confidence)):
         parts.append(f"Showing {floors} needs roughly {lacking:,} more held-out positives.")
     elif confidence:
         parts.append("More positives would not show it, unless the model gets better from them.")

@@ -86,7 +86,7 @@ class TrainingRun:
         own = self.settings
         for header in self._waiting:
             with verbosity(False):  # Any warning has been given.
-                self.settings = self.plan.settings(**earlier_defaults([header], own))
+                self.settings = self.plan.settings(**earlier_defaults(header, own))
             for roles, needs_folds in itertools.product((corpus.earlier, None), (False, True)):
                 splits = self._split(replace(corpus, earlier=roles, needs_folds=needs_folds))
                 if splits.fingerprint() == header["identity"]["data"]:

@@ -104,8 +104,9 @@ class Release:
 @contextlib.contextmanager
 def _beside(version: Path) -> Iterator[None]:
     """For writing the report with quotes. The version is there by now, so this must not fail."""
-    try:
+    with contextlib.suppress(OSError):
         remove_quotes(version)
+    try:
         yield
     except OSError as error:
         note(f"Warning: the report with quotes could not be written beside the base path: {error}")
