@@ -23,6 +23,7 @@ from tfwpl.readers.layout import Layout
 from tfwpl.readers.lists import read_lists
 from tfwpl.readers.table_files import archive_members, explaining
 from tfwpl.readers.unlabelled import read_texts
+from tfwpl.readers.unpacking import Growth
 
 
 def _read_built_in(name: str, data_dir: StrPath | None) -> Corpus:
@@ -67,6 +68,7 @@ def _read_archive(path: Path, layout: Layout) -> Corpus | None:
         with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as temporary:
             if len(members := archive_members(archive) or ()) < 2:
                 return None
+            Growth(path.name, path.stat().st_size).add_archive(archive)
             archive.extractall(folder := Path(temporary, path.stem), members)
             while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
                 folder = inside[0]

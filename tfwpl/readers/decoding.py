@@ -1,37 +1,17 @@
 """From bytes to lines of text."""
 
-import bz2
-import gzip
 import io
-import lzma
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from charset_normalizer import from_bytes
 
 from tfwpl.errors import InputError
 
-MAX_ROW_BYTES = SAMPLE_BYTES = 16 * 2**20
+MAX_ROW_BYTES = 16 * 2**20
 # Likeliest first. The last two have no mark, and without a NUL would fit any short text.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
-_COMPRESSIONS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-
-
-def peek(stream: Any, size: int = SAMPLE_BYTES) -> tuple[bytes, IO[bytes]]:
-    """The content's first bytes, and a stream of all of it, out of any compression."""
-    stream = io.BufferedReader(stream, size)
-    head = stream.peek()
-    if len(head) == size:  # End at a line, so as to cut no character. UTF-16's is even.
-        head = head[: head.rfind(b"\n") + 1 or head.rfind(b'"') + 1 or None]
-        head = head[: len(head) - len(head) % 2 * (b"\0" in head)]
-    for mark, unpack in _COMPRESSIONS.items():
-        if head.startswith(mark):
-            return peek(unpack(stream), size)
-    return head, stream
+_MOST_BLANK_LINES = 2**20  # A spreadsheet can leave as many.
 
 
 def too_long(name: str, place: str, limit: int = MAX_ROW_BYTES) -> InputError:
@@ -55,14 +35,25 @@ def read_lines(
             raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or cp1252. {advice}")
         if encoding == "cp1252":
             notes.append(f"{name} was read as Windows-1252. If that is wrong, give --encoding.")
-    number = 0
+    number, blanks = 0, list[str]()
     try:
         text = io.TextIOWrapper(stream, encoding, newline="")
         while line := text.readline(longest + 1):
             number += 1
             if len(line) > longest:
                 raise too_long(name, f"Line {number:,}", longest)
-            yield line.removeprefix("\ufeff")  # Joined files have a mark each.
+            line = line.removeprefix("\ufeff")  # Joined files have a mark each.
+            if not line.isspace():
+                yield from blanks
+                blanks.clear()
+                yield line
+            elif len(blanks) < _MOST_BLANK_LINES:
+                blanks.append(line)  # Held back, so that too many are refused before any is parsed.
+            else:
+                raise InputError(
+                    f"{name} is over the limit of {len(blanks):,} blank lines in a row."
+                )
+        yield from blanks
     except LookupError as error:
         raise InputError(f"There is no encoding {encoding!r}.") from error
     except UnicodeError as error:

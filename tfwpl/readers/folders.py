@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.decoding import MAX_ROW_BYTES, peek, read_lines, too_long
+from tfwpl.readers.decoding import MAX_ROW_BYTES, read_lines, too_long
 from tfwpl.readers.rows import LabelledRows
+from tfwpl.readers.unpacking import Growth, peek
 
 _NOT_TEXT = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0")
 
@@ -19,12 +20,12 @@ def class_folders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
 
 
-def _read_text(path: Path, encoding: str | None, guesses: list[str]) -> str | None:
+def _read_text(path: Path, encoding: str | None, guesses: list[str], growth: Growth) -> str | None:
     """None for a file that holds no text."""
     head = b""
     try:
         with path.open("rb") as file:
-            head, stream = peek(file)
+            head, stream, _ = peek(file, growth)
             if head.startswith(_NOT_TEXT) or b"\0\0\0\0" in head:
                 return None
             lines, size = [], 0
@@ -45,12 +46,12 @@ def read_texts_in(
     folder: Path, encoding: str | None, notes: list[str], loose: bool
 ) -> Iterator[tuple[Path, str]]:
     """Each file's text, by its path in the folder. Those in no subfolder count if `loose`."""
-    skipped, guesses = [], []
+    skipped, guesses, growth = [], [], Growth(folder.name)
     for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         name, guessed = path.relative_to(folder), list[str]()
         if any(map(_is_hidden, name.parts)):
             continue
-        text = _read_text(path, encoding, guessed) if loose or name.parts[1:] else None
+        text = _read_text(path, encoding, guessed, growth) if loose or name.parts[1:] else None
         guesses += [str(name)] * bool(guessed)
         if text and text.strip():
             yield name, text

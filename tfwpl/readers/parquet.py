@@ -2,11 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Iterator
 from typing import IO, Any
 
-from tfwpl.readers.layout import Layout
 from tfwpl.readers.tables import Table, unique_names
+from tfwpl.readers.unpacking import Growth
+
+_ROWS_A_BATCH, _BYTES_A_CELL = 1024, 8
+_STRING_TYPES = ("string", "large_string", "binary", "large_binary")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def _cells(column: Any) -> list[Any]:
@@ -34,11 +39,43 @@ def _class_names(metadata: dict[bytes, bytes] | None) -> dict[str, list[str]]:
     return {column: names for column, names in found.items() if isinstance(names, list)}
 
 
-def read_parquet(table: Table, reopen: Callable[[], IO[bytes]], layout: Layout) -> None:
+def _decoded_bytes(array: Any) -> int:
+    """A value that a dictionary holds once is copied for each cell that has it."""
+    from pyarrow import compute, types
+
+    if types.is_dictionary(array.type) and array.type.value_type in _STRING_TYPES:
+        return compute.binary_length(array.dictionary).take(array.indices).sum().as_py() or 0
+    if types.is_struct(array.type):
+        return sum(map(_decoded_bytes, array.flatten()))
+    return _decoded_bytes(array.values) if hasattr(array, "values") else array.nbytes
+
+
+def _batches(stream: IO[bytes], metadata: Any, growth: Growth) -> Iterator[Any]:
+    """A few bytes can stand for millions of cells, so sizes are counted before cells are made."""
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(reopen())
-    table.columns = unique_names(file.schema_arrow.names)
+    leaves, largest = list(metadata.schema), 1
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for place, leaf in enumerate(leaves):
+            chunk = group.column(place)
+            growth.add_unpacked(chunk.num_values * max(_BYTES_A_CELL, leaf.length))
+            growth.add_unpacked(chunk.total_uncompressed_size)
+            largest = max(largest, chunk.total_uncompressed_size)
+    # No value is larger than its chunk, but a list may repeat one any number of times.
+    in_lists = [n for n, leaf in enumerate(leaves) if leaf.max_repetition_level]
+    file = pyarrow.parquet.ParquetFile(stream, metadata=metadata, read_dictionary=in_lists)
+    for batch in file.iter_batches(batch_size=min(growth.limit // largest, _ROWS_A_BATCH)):
+        growth.add_unpacked(sum(map(_decoded_bytes, batch.columns)))
+        yield batch
+
+
+def read_parquet(table: Table, stream: IO[bytes], growth: Growth) -> None:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(stream)
+    names = file.schema_arrow.names
+    kept = [place for place, name in enumerate(names) if not _PANDAS_INDEX.fullmatch(name)]
+    table.columns = unique_names(names[place] for place in kept)
     table.class_names = _class_names(file.schema_arrow.metadata)
-    batches = (map(_cells, batch.columns) for batch in file.iter_batches(batch_size=1024))
+    batches = (map(_cells, b.select(kept).columns) for b in _batches(stream, file.metadata, growth))
     table.rows = enumerate((list(row) for each in batches for row in zip(*each, strict=True)), 1)

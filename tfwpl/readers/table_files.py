@@ -6,16 +6,19 @@ import itertools
 import lzma
 import os
 import re
+import shutil
 import sys
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.decoding import MAX_ROW_BYTES, SAMPLE_BYTES, peek, read_lines
+from tfwpl.readers.decoding import MAX_ROW_BYTES, read_lines
 from tfwpl.readers.delimited import read_delimited
 from tfwpl.readers.folders import read_texts_in
 from tfwpl.readers.grids import fill_from_grid
@@ -26,9 +29,10 @@ from tfwpl.readers.labels import FASTTEXT_MARK
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.parquet import read_parquet
 from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.unpacking import SAMPLE_BYTES, Growth, peek
 from tfwpl.readers.workbooks import read_workbook
 
-Reopen = Callable[[], IO[bytes]]
+_ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _DAMAGE = (
     OSError,
     EOFError,
@@ -92,15 +96,6 @@ def _folder(table: Table, folder: Path, layout: Layout) -> None:
     table.rows = enumerate(([name.as_posix(), text] for name, text in texts), 1)
 
 
-def _xlsx(table: Table, reopen: Reopen, layout: Layout) -> None:
-    table.rows = read_workbook(reopen, layout.sheet, table.notes)
-    fill_from_grid(table, layout)
-
-
-def _old_excel(table: Table, reopen: Reopen, layout: Layout) -> None:
-    raise InputError(f"{table.name} is an old or encrypted Excel file. Save it as .xlsx or .csv.")
-
-
 def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
     """Its files but hidden ones and a read-me. None if it is a workbook."""
     if "[Content_Types].xml" in archive.namelist():
@@ -112,17 +107,6 @@ def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
     return [name for name in archive.namelist() if not _NOT_DATA.search(name)]
 
 
-def _zip(table: Table, reopen: Reopen, layout: Layout) -> None:
-    archive = zipfile.ZipFile(reopen())
-    if (members := archive_members(archive)) is None:
-        return _xlsx(table, reopen, layout)
-    if len(members) != 1:
-        raise InputError(f"{table.name} should hold one table, and holds: {listing(members)}.")
-    _fill(table, members[0], partial(archive.open, members[0]), True, layout)
-
-
-# A binary format is known by its first bytes, and a text format by its suffix.
-BINARY_FORMATS = {b"PK\x03\x04": _zip, b"PAR1\x15": read_parquet, b"\xd0\xcf\x11\xe0": _old_excel}
 TEXT_FORMATS: dict[str, Callable[[Table, Iterator[str], Layout], None]] = {
     ".csv": partial(_delimited, ","),
     **dict.fromkeys((".tsv", ".tab"), partial(_delimited, "\t")),
@@ -152,19 +136,54 @@ def _text_format(top: list[str], suffix: str) -> Callable[[Table, Iterator[str],
     return TEXT_FORMATS.get(suffix, _unnamed)
 
 
-def _fill(table: Table, name: str, open_bytes: Any, reopens: bool, layout: Layout) -> None:
-    # A pipe may be slow, and nothing is answered until this much has come.
-    head, stream = peek(open_bytes(), 2**18 if name == "-" else SAMPLE_BYTES)
-    suffix = Path(plain_name(name).lower()).suffix
-    for mark, read in BINARY_FORMATS.items():
-        if head.startswith(mark) or (read, suffix) == (read_parquet, ".parquet"):
-            if reopens and open_bytes().read(4) == head[:4]:
-                return read(table, open_bytes, layout)
-            return read(table, partial(io.BytesIO, stream.read()), layout)  # They need to seek.
-    longest = MAX_DOCUMENT_BYTES if suffix == ".json" else MAX_ROW_BYTES
-    lines = read_lines(head, stream, table.name, layout.encoding, table.notes, longest)
-    top = list(itertools.islice(lines, 20))
-    return _text_format(top, suffix)(table, itertools.chain(top, lines), layout)
+@dataclass
+class _Opener:
+    """Fills a table from a file, through any layers of packing."""
+
+    table: Table
+    layout: Layout
+    growth: Growth
+    files: contextlib.ExitStack
+
+    def read(self, name: str, source: Any, layers: int = 0) -> None:
+        """A binary format is known by its first bytes, and a text format by its suffix."""
+        table, layout = self.table, self.layout
+        # A pipe may be slow, and nothing is answered until this much has come.
+        size = 2**18 if name == "-" else SAMPLE_BYTES
+        head, stream, layers = peek(source, self.growth, size, layers)
+        suffix = Path(plain_name(name).lower()).suffix
+        if head.startswith(_OLD_OFFICE):
+            raise InputError(
+                f"{table.name} is an old or encrypted Excel file. Save it as .xlsx or .csv."
+            )
+        if head.startswith(_ZIP):
+            return self._read_zip(self._seekable(stream, layers), layers)
+        if head.startswith(_PARQUET) or suffix == ".parquet":
+            return read_parquet(table, self._seekable(stream, layers), self.growth)
+        longest = MAX_DOCUMENT_BYTES if suffix == ".json" else MAX_ROW_BYTES
+        lines = read_lines(head, stream, table.name, layout.encoding, table.notes, longest)
+        top = list(itertools.islice(lines, 20))
+        return _text_format(top, suffix)(table, itertools.chain(top, lines), layout)
+
+    def _seekable(self, stream: Any, layers: int) -> IO[bytes]:
+        """What comes out of a pipe or of packing goes to a temporary file, not into memory."""
+        if layers or not stream.seekable():
+            copy = self.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+        if not layers:
+            self.growth.add_packed(stream.seek(0, os.SEEK_END))
+        return stream
+
+    def _read_zip(self, stream: IO[bytes], layers: int) -> None:
+        table, archive = self.table, zipfile.ZipFile(stream)
+        self.growth.add_archive(archive)
+        if (members := archive_members(archive)) is None:
+            table.rows = read_workbook(stream, self.layout.sheet, table.notes, self.growth)
+            return fill_from_grid(table, self.layout)
+        if len(members) != 1:
+            raise InputError(f"{table.name} should hold one table, and holds: {listing(members)}.")
+        return self.read(members[0], archive.open(members[0]), layers + 1)
 
 
 @contextlib.contextmanager
@@ -197,14 +216,11 @@ def open_table(source: Any, layout: Layout) -> Iterator[Table]:
             yield from rows
 
     with contextlib.ExitStack() as files:
-
-        def open_bytes() -> Any:
-            return _StandardInput() if path is None else files.enter_context(path.open("rb"))
-
         with explaining(table.name):
             if path and path.is_dir():
                 _folder(table, path, layout)
             else:
-                _fill(table, str(source), open_bytes, bool(path and path.is_file()), layout)
+                stream = files.enter_context(path.open("rb")) if path else _StandardInput()
+                _Opener(table, layout, Growth(table.name), files).read(str(source), stream)
         table.rows = explained(table.rows)
         yield table

@@ -1,12 +1,18 @@
 """Reading the rows of an xlsx sheet."""
 
+import itertools
+import operator
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any
 
 from tfwpl.errors import InputError, unknown
 from tfwpl.readers.tables import Row
+from tfwpl.readers.unpacking import Growth
+
+_LAST_ROW = 2**20
+_LONGEST_GAP = 100  # In one column, a few blank rows are empty texts.
 
 
 def _open(stream: IO[bytes], data_only: bool) -> Any:
@@ -23,16 +29,24 @@ def _open(stream: IO[bytes], data_only: bool) -> Any:
     return reader.wb
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
+def _rows(sheet: Any, growth: Growth) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """openpyxl makes up every row and cell that the file leaves out, however many."""
     sheet.reset_dimensions()  # Some writers record a wrong size.
-    return enumerate(sheet.iter_rows(), 1)
+    every, previous = enumerate(sheet.iter_rows(), 1), 0
+    for number, row in filter(operator.itemgetter(1), itertools.islice(every, _LAST_ROW)):
+        if number - previous <= _LONGEST_GAP:
+            yield from ((blank, ()) for blank in range(previous + 1, number))
+        growth.add_unpacked(len(row))
+        yield (previous := number), row
+    if next(every, None):
+        raise InputError(f"{growth.name} has a row beyond {_LAST_ROW:,}, which is a sheet's last.")
 
 
-def _longest(sheets: list[Any]) -> Any:
+def _longest(sheets: list[Any], growth: Growth) -> Any:
     """By the rows that hold something. They are read side by side, until one sheet is left."""
 
     def filled(sheet: Any) -> Iterator[int]:
-        return (n for n, row in _rows(sheet) if any(cell.value is not None for cell in row))
+        return (n for n, row in _rows(sheet, growth) if any(cell.value is not None for cell in row))
 
     going = [(sheet, filled(sheet)) for sheet in sheets]
     while going[1:] and (further := [each for each in going if next(each[1], None)]):
@@ -67,26 +81,26 @@ def _value(cell: Any, stored: Any) -> Any:
 
 
 def read_workbook(
-    reopen: Callable[[], IO[bytes]], sheet: str | None, notes: list[str]
+    stream: IO[bytes], sheet: str | None, notes: list[str], growth: Growth
 ) -> Iterator[Row]:
     """The named sheet, or the longest visible one. A cell merged downwards is in each row."""
-    book = _open(reopen(), data_only=False)
+    book = _open(stream, data_only=False)
     names = [each.title for each in book.worksheets]  # Without those that are charts.
     if not names:
         raise InputError("The workbook has only charts, and no sheet of cells.")
     if sheet is None:
         visible = [each for each in book.worksheets if each.sheet_state == "visible"]
-        sheet = _longest(visible or book.worksheets).title
+        sheet = _longest(visible or book.worksheets, growth).title
         if len(visible) > 1:
             notes.append(f"Read the sheet {sheet!r}. Choose another with --sheet.")
     elif sheet not in names:
         raise unknown("sheet of cells", sheet, names)
 
     results, merges, carried = None, _merged_down(book[sheet]), dict[int, tuple[int, Any]]()
-    for number, row in _rows(book[sheet]):
+    for number, row in _rows(book[sheet], growth):
         stored = row
         if any(cell.data_type == "f" for cell in row):
-            results = results or _rows(_open(reopen(), data_only=True)[sheet])
+            results = results or _rows(_open(stream, data_only=True)[sheet], growth)
             stored = next(cells for place, cells in results if place == number)
         values = list(map(_value, row, stored))
         carried = {column: own for column, own in carried.items() if own[0] >= number}
@@ -95,4 +109,6 @@ def read_workbook(
             for column, (_, value) in carried.items():
                 values[column] = value
             carried |= {c: (last, values[c]) for c, last in merges.get(number, {}).items()}
+        # A string is stored once, however many cells show it.
+        growth.add_unpacked(len(values) + sum(len(v) for v in values if isinstance(v, str)))
         yield number, values

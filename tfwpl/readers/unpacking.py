@@ -1,0 +1,90 @@
+"""Taking a file out of its compression, within a limit on how much it may grow."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Any
+
+from tfwpl.errors import InputError
+
+SAMPLE_BYTES = 16 * 2**20
+_ALWAYS_ALLOWED, _MOST_GROWTH, _MOST_LAYERS = 16 * 2**20, 500, 4
+_PACKED_BYTES_A_READ = 2**13  # What a decompressor has read ahead counts as packed.
+_COMPRESSIONS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+class TooLarge(InputError):
+    """A source is over the limit on unpacked size."""
+
+
+@dataclass
+class Growth:
+    """The bytes that were read of one source, and the bytes that they unpacked to."""
+
+    name: str
+    packed: int = 0
+    unpacked: int = 0
+
+    @property
+    def limit(self) -> int:
+        return max(_ALWAYS_ALLOWED, _MOST_GROWTH * self.packed)
+
+    def add_packed(self, size: int) -> None:
+        self.packed += size
+
+    def add_unpacked(self, size: int) -> None:
+        self.unpacked += size
+        if self.unpacked >= self.limit:
+            raise TooLarge(
+                f"{self.name} is over the limit on unpacked size: past {_ALWAYS_ALLOWED >> 20} "
+                f"MiB, a file may unpack to {_MOST_GROWTH} times its size. If you trust it, "
+                "unpack it or save it as CSV."
+            )
+
+    def add_archive(self, archive: zipfile.ZipFile) -> None:
+        """`zipfile` reads no more of a member than the size that it declares."""
+        self.add_unpacked(sum(member.file_size for member in archive.infolist()))
+
+    def check_layers(self, layers: int) -> None:
+        if layers > _MOST_LAYERS:
+            raise TooLarge(f"{self.name} is packed over {_MOST_LAYERS} times. Unpack it first.")
+
+
+class _Counted(io.RawIOBase):
+    def __init__(self, stream: Any, count: Callable[[int], None], most: int | None = None) -> None:
+        self._stream, self._count, self._most = stream, count, most
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._count(size := self._stream.readinto(memoryview(buffer)[: self._most]))
+        return size
+
+
+def peek(
+    stream: Any, growth: Growth, size: int = SAMPLE_BYTES, layers: int = 0
+) -> tuple[bytes, IO[bytes], int]:
+    """The content's first bytes, a stream of all of it, and how many layers of packing it had.
+
+    `layers` counts those that `stream` has come out of already.
+    """
+    growth.check_layers(layers)
+    stream = io.BufferedReader(stream, size)
+    head = stream.peek()
+    for mark, unpack in _COMPRESSIONS.items():
+        if head.startswith(mark):
+            packed = stream if layers else _Counted(stream, growth.add_packed, _PACKED_BYTES_A_READ)
+            return peek(_Counted(unpack(packed), growth.add_unpacked), growth, size, layers + 1)
+    if len(head) == size:  # End at a line, so as to cut no character. UTF-16's is even.
+        head = head[: head.rfind(b"\n") + 1 or head.rfind(b'"') + 1 or None]
+        head = head[: len(head) - len(head) % 2 * (b"\0" in head)]
+    return head, stream, layers
