@@ -3,6 +3,7 @@
 import bz2
 import json
 import lzma
+import re
 import zipfile
 from pathlib import Path
 
@@ -119,11 +120,13 @@ def test_printed_rows_of_flags(cells):
     assert [label for _, label in rows] == ["0+1", "1"]
 
 
-@pytest.mark.parametrize("joiner", [" ", "#", "+", "/", " & ", " and "])
-def test_joined_labels_get_a_warning_whose_advice_works(joiner):
+@pytest.mark.parametrize("joiner", [" ", "#", "##", "+", "/", " & ", " and ", "~", "_"])
+def test_joined_labels_are_refused_with_advice_that_works(joiner):
     content = csv_text([HEADER, ("one", f"a{joiner}b"), ("two", "b"), ("three", "a")])
     advised = joiner if "and" in joiner else joiner.strip() or " "
-    assert f"--label-separator {advised!r}" in read("a.csv", content)[1]
+    with pytest.raises(tfwpl.InputError, match=re.escape(f"--label-separator {advised!r}")):
+        read("a.csv", content)
+    assert read("a.csv", label_separator="")[0][0] == ("one", f"a{joiner}b")
     assert read("a.csv", label_separator=advised)[0][0] == ("one", "a+b")
 
 
@@ -186,7 +189,6 @@ def test_hugging_face_class_names():
     assert split_corpus(corpus, positive=1).labels == ["spam"]
     # What learnt the ids goes on reading them.
     assert load_corpus("ids.csv", test="a.parquet").test.targets[0].tolist() == [False, True]
-    assert "has -1" in read("a.csv", "text,label\na,-1\nb,0\nc,1\nd,2\n")[1]
 
 
 def test_codes_that_look_like_one_number():
@@ -311,3 +313,32 @@ def test_tables_in_train_and_test_folders_and_a_stray_one_beside_classes():
     assert (read("set")[0], len(load_corpus("set").test)) == (ROWS, len(ROWS))
     assert load_corpus("texts").labels == ["a", "b"]
     assert read(zipped("a.zip", {"./license_requests.csv": CSV, "LICENSE": "Free"}))[0] == ROWS
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.tsv"])
+@pytest.mark.parametrize("row_name", ['"{}" ', '"row {}" ', ""])
+def test_the_table_that_r_writes_with_spaces(name, row_name):
+    quoted = [" ".join('"{}"'.format(cell.replace('"', '\\"')) for cell in row) for row in ROWS]
+    lines = [row_name.format(n) + line for n, line in enumerate([*quoted, '"unknown" NA'], 1)]
+    assert read(name, "\n".join(['"text" "label"', *lines]))[0] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("title", "text"),
+    [("Article Title", "Abstract"), ("Document Title", "Abstract"), ("Title", "Abstract Note")],
+)
+def test_a_papers_title_is_joined_and_its_journals_is_not(title, text):
+    rows = [(f"Paper {n}", f"Journal {n}", f"We show that {n} holds", n % 2) for n in range(9)]
+    found, _ = read("a.csv", csv_text([(title, "Source Title", text, "included"), *rows]))
+    assert found[1] == ("Paper 1\nWe show that 1 holds", "1")
+
+
+def test_a_test_file_without_the_training_files_header_or_marks():
+    Path("a.txt").write_text("__label__a the first text\n__label__b the second text\n")
+    rows = [("ab"[n % 2], f"a later text {n}") for n in range(6)]
+    Path("b.txt").write_text(csv_text(rows, delimiter="\t"))
+    test = load_corpus("a.txt", test="b.txt").test
+    assert (test.texts, test.positives.tolist()) == ([text for _, text in rows], [3, 3])
+    Path("b.txt").write_text("".join(f"{label} {text}\n" for label, text in rows))
+    with pytest.raises(tfwpl.InputError, match="__label__"):
+        load_corpus("a.txt", test="b.txt")

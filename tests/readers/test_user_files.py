@@ -315,7 +315,7 @@ def test_a_test_file_that_lacks_a_training_column_is_refused(missing):
         load_corpus("train.csv", test="test.csv")
 
 
-def test_short_texts_and_other_kinds_of_file_in_a_folder():
+def test_short_texts_and_other_kinds_of_file_in_a_folder(capsys):
     texts = ["Hi!\n", "~~~^^^~~~|||", "Hi.\n"]
     Path("data/a").mkdir(parents=True)
     for number, text in enumerate(texts):
@@ -323,7 +323,9 @@ def test_short_texts_and_other_kinds_of_file_in_a_folder():
     Path("data/a/clip.mp3").write_bytes(np.random.default_rng(0).bytes(4001))
     rows, notes = read("data")
     assert [text for text, _ in rows] == texts
-    assert "clip.mp3" in notes
+    assert "Skipped 1 file" in notes
+    assert "clip.mp3" not in notes  # They go into the card, and a name may be private.
+    assert "clip.mp3" in capsys.readouterr().err
 
 
 def test_spaces_before_some_quotes():

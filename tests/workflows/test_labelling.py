@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import tfwpl
-from tests.support import ROOT, invoke, ticket_rows, write_csv
+from tests.support import ROOT, csv_text, invoke, ticket_rows, write_csv
 from tfwpl.decisions.picking import pick
 
 HEADER, *ROWS = ticket_rows(500, seed=4)
@@ -117,3 +117,39 @@ def test_a_folder_of_texts(classifier):
         Path("inbox", name).write_text(text)
     assert sorted(tfwpl.suggest(classifier, "inbox")["file"]) == ["a.txt", "old/b"]
     assert tfwpl.drift(classifier, "inbox")["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "no", "unknown", "offered"),
+    [(["label"], 0, -1, 10), (["outage", "login"], 0, -1, 10), (["label"], -1, -1, 0)],
+)
+def test_minus_one_in_a_pool_and_in_figures(names, no, unknown, offered):
+    def flags(label):
+        return [1 if label == name else no for name in ("outage", "login")[: len(names)]]
+
+    header, known = ("text", *names), [(text, *flags(label)) for _, text, label in CLEAN]
+    model = tfwpl.train(write_csv("a.csv", [header, *known[:300]]), preset="fast", folds=0)
+    marked = [(text, *[unknown] * len(names)) for text, *_ in known[400:]]
+    pool = write_csv("pool.csv", [header, *known[300:400], *marked])
+    found = tfwpl.suggest(model, pool, count=10)
+    assert len(found) == offered
+    assert (found["row"] > 101).all()
+    if offered:
+        scored = write_csv("scored.csv", [header, *known[300:400]])
+        assert tfwpl.evaluate(model, pool)["macro"] == tfwpl.evaluate(model, scored)["macro"]
+        audited = tfwpl.audit(pool, count=500, minus_one="unlabelled")
+        assert sorted(audited["row"]) == list(range(2, 102))
+
+
+def test_the_labelled_file_is_read_with_the_same_options(classifier):
+    texts = ["верните мои деньги за заказ", "не могу войти в свой кабинет"]
+    rows = [("text", "label"), (texts[0], "billing")]
+    Path("pool.csv").write_bytes("\n".join(["text", *texts]).encode("cp1251"))
+    Path("done.csv").write_bytes(csv_text(rows).encode("cp1251"))
+    found = tfwpl.suggest(classifier, "pool.csv", labelled="done.csv", encoding="cp1251")
+    assert found["text"].tolist() == texts[1:]
+    with pd.ExcelWriter("done.xlsx") as book:
+        for name, own in (("longer", ROWS), ("new", [(0, *rows[1])])):
+            pd.DataFrame(own, columns=HEADER).to_excel(book, sheet_name=name, index=False)
+    found = tfwpl.suggest(classifier, texts, labelled="done.xlsx", sheet="new")
+    assert found["text"].tolist() == texts[1:]

@@ -3,12 +3,18 @@ import gc
 import io
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
+import openpyxl
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import tfwpl
 from tests.support import csv_text
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.unlabelled import read_texts
 
 
 def predicted(classifier, name, content, **options):
@@ -121,3 +127,68 @@ def test_the_likeliest_labels(classifier):
     likeliest = sorted(classifier.labels, key=lambda name: -float(every[f"{name}_probability"]))
     assert [row["label_1"], row["label_2"], len(row)] == [*likeliest[:2], 8]
     assert row["probability_2"] == every[f"{likeliest[1]}_probability"]
+
+
+READ_BACK = {
+    "out.parquet": pd.read_parquet,
+    "out.xlsx": pd.read_excel,
+    "out.json": pd.read_json,
+    "out.jsonl": partial(pd.read_json, lines=True),
+    "out.ndjson.xz": partial(pd.read_json, lines=True),
+    "out.tsv": partial(pd.read_csv, sep="\t"),
+    "OUT.CSV.gz": pd.read_csv,
+}
+
+
+@pytest.mark.parametrize("output", READ_BACK)
+def test_a_file_is_what_its_name_says(classifier, output):
+    frame = pd.DataFrame({"text": ["refund invoice", "password reset"], "n": [7, 9]}, index=[4, 2])
+    frame.to_parquet("a.parquet", index=True)
+    tfwpl.predict_file(classifier, "a.parquet", output=output)
+    found = READ_BACK[output](output)
+    assert list(found)[:3] == ["text", "n", "top_label"]
+    assert found[["text", "n"]].to_dict("list") == frame.to_dict("list")
+    assert found["login_score"].tolist() == pytest.approx(
+        classifier.predict(frame)["score"][:, 1], abs=1e-5
+    )
+
+
+def test_parquet_columns_whose_type_shows_late(classifier):
+    records = [{"text": "refund", "late": None, "wider": 1, "mixed": 1}] * 1100
+    records.append({"text": "reset", "late": [2], "wider": 0.5, "mixed": "a", "new": {"a": {}}})
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    tfwpl.predict_file(classifier, "a.jsonl", output="out.parquet")
+    first, *_, last = pq.read_table("out.parquet").to_pylist()
+    assert [first[name] for name in records[-1]] == ["refund", None, 1.0, "1", None]
+    assert [last[name] for name in records[-1]] == ["reset", [2], 0.5, "a", '{"a": {}}']
+
+
+def test_texts_in_a_workbook_stay_text(classifier):
+    texts = ["=1+1", "a bell \x07", "_x0041_", "007"]
+    Path("a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
+    tfwpl.predict_file(classifier, "a.jsonl", output="out.xlsx")
+    assert {cell.data_type for cell in openpyxl.load_workbook("out.xlsx").active["A"]} == {"s"}
+    assert read_texts("out.xlsx", Layout())[0] == texts
+
+
+@pytest.mark.parametrize(
+    "options", [{"output": "a.xls"}, {"output": "a.csv.zip"}, {"format": "parquet"}]
+)
+def test_what_cannot_be_written_is_refused_first(options):
+    with pytest.raises(tfwpl.InputError, match=r"Cannot write a file such as|needs a file"):
+        tfwpl.predict_file("no model", "no file", **options)
+
+
+@pytest.mark.parametrize("command", [tfwpl.predict_file, tfwpl.suggest])
+def test_a_terminal_is_shown_control_characters_and_a_pipe_gets_them(classifier, command, capsys):
+    Path("a.csv").write_bytes(
+        csv_text([("text", "\x1b[2J"), ("a\x07 \x9b \u202e\nb", "")]).encode()
+    )
+    command(classifier, "a.csv", output="-")
+    assert "a\x07 \x9b \u202e\nb" in capsys.readouterr().out
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys.stdout, "isatty", lambda: True)
+        command(classifier, "a.csv", output="-")
+    shown = capsys.readouterr().out
+    assert "text,\\x1b[2J," in shown
+    assert "a\\x07 \\x9b \\u202e\nb" in shown

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from tfwpl.console import note
 from tfwpl.corpora import CORPORA
 from tfwpl.data.corpus import Corpus, aligned, corpus_of, examples_of, foreign_labels
 from tfwpl.data.split_files import check_parts, joined, split_files
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.columns import extra_columns
 from tfwpl.readers.extras import read_groups, read_weights
-from tfwpl.readers.folders import class_folders, read_folder
-from tfwpl.readers.in_memory import is_frame
+from tfwpl.readers.folders import class_files, class_folders, read_folder
+from tfwpl.readers.in_memory import is_frame, table_in_memory
 from tfwpl.readers.labelled_tables import read_labelled_table
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.lists import read_lists
@@ -40,7 +42,9 @@ def _with_test(corpus: Corpus, test: Corpus) -> Corpus:
 
 
 def _for_test(layout: Layout, corpus: Corpus) -> Layout:
-    return replace(layout, weight_column=None, group_column=None).like(corpus.columns)
+    return replace(layout, weight_column=None, group_column=None).like(
+        corpus.columns, corpus.labels
+    )
 
 
 def _read_split_files(files: dict[str, list[Path]], layout: Layout) -> Corpus:
@@ -56,8 +60,13 @@ def _read_split_files(files: dict[str, list[Path]], layout: Layout) -> Corpus:
             _with_test(corpus, read("test", _for_test(layout, corpus))) if files["test"] else corpus
         )
     except InputError as error:  # A competition's test file has no labels.
-        notes.append(f"Warning: {files['test'][0].name} is not used. {error}")
+        note(str(error))  # It may quote a cell, which a model's card must not.
+        notes.append(f"Warning: {files['test'][0].name} is not used: its labels cannot be read.")
     return replace(corpus, notes=[*corpus.notes, *notes])
+
+
+def _has_classes(folder: Path) -> bool:
+    return bool(class_folders(folder) or class_files(folder)[1:])
 
 
 def _read_archive(path: Path, layout: Layout) -> Corpus | None:
@@ -72,7 +81,7 @@ def _read_archive(path: Path, layout: Layout) -> Corpus | None:
             archive.extractall(folder := Path(temporary, path.stem), members)
             while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
                 folder = inside[0]
-            if not (class_folders(folder) or split_files(folder)):
+            if not (_has_classes(folder) or split_files(folder)):
                 return None
             return replace(_read_folders(folder, layout), name=path.stem)
 
@@ -81,13 +90,13 @@ def _read_folders(path: Path, layout: Layout) -> Corpus:
     """Train and test files, one subfolder a class, or `train` and `test` subfolders of those."""
     if files := split_files(path):
         return replace(_read_split_files(files, layout), name=path.resolve().name)
-    encoding = layout.encoding
     parts = {folder.name.lower(): folder for folder in class_folders(path)}
-    if "train" not in parts or not class_folders(parts["train"]):
-        return corpus_of(read_folder(path, encoding))
-    corpus = corpus_of(read_folder(parts.pop("train"), encoding))
+    if "train" not in parts or not _has_classes(parts["train"]):
+        return corpus_of(read_folder(path, layout))
+    corpus = corpus_of(read_folder(parts.pop("train"), layout))
     if "test" in parts:
-        corpus = _with_test(corpus, corpus_of(read_folder(parts.pop("test"), encoding)))
+        test = read_folder(parts.pop("test"), _for_test(layout, corpus))
+        corpus = _with_test(corpus, corpus_of(test))
     unused = [f"Read only the train and test folders, not {listing(parts)}."] if parts else []
     return replace(corpus, name=path.resolve().name, notes=[*corpus.notes, *unused])
 
@@ -123,11 +132,20 @@ def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) ->
     return corpus
 
 
+def _read_in_python(given: Any, labels: Any, layout: Layout) -> Corpus:
+    texts, columns = read_texts(given, layout) if is_frame(given) else (given, None)
+    rows = read_lists(texts, labels, layout)
+    corpus = replace(corpus_of(rows), default_labels=rows.declared or None, columns=columns)
+    if is_frame(given) and (
+        group := extra_columns(table := table_in_memory(given), layout).get("group")
+    ):
+        corpus = with_extras(corpus, len(given), None, table.cells(list(table.rows), group))
+    return corpus
+
+
 def _read_any(source: Any, layout: Layout, data_dir: StrPath | None) -> Corpus:
     if isinstance(source, tuple) and len(source) == 2:
-        texts, columns = read_texts(source[0], layout) if is_frame(source[0]) else (source[0], None)
-        rows = read_lists(texts, source[1])
-        return replace(corpus_of(rows), default_labels=rows.declared or None, columns=columns)
+        return _read_in_python(*source, layout)
     if is_frame(source):
         return corpus_of(read_labelled_table(source, layout))
     if not isinstance(source, str | os.PathLike):
@@ -157,7 +175,7 @@ def load_corpus(
         test: A second source, to test on.
         data_dir: Where to look for a corpus first, and to download it to.
         **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding`,
-            `sheet`, `weight_column` and `group_column`, as on the command line.
+            `sheet`, `minus_one`, `weight_column` and `group_column`, as on the command line.
     """
     layout = Layout(**reading)
     corpus = read_source(source, layout, data_dir)

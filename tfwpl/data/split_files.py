@@ -10,10 +10,13 @@ from pathlib import Path
 
 from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.folders import class_folders
+from tfwpl.readers.folders import class_files, class_folders
 from tfwpl.readers.labels import key_for
+from tfwpl.readers.minus_one import check_parts_agree
 
-_TABLE = re.compile(r"(?!\.)(.+)\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx)(\.(gz|bz2|xz|zip))?")
+_TABLE = re.compile(
+    r"(?!\.)(.+)\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|ris|mbox)(\.(gz|bz2|xz|zip))?"
+)
 
 
 def _tables(folder: Path) -> dict[str, list[Path]]:
@@ -25,6 +28,11 @@ def _tables(folder: Path) -> dict[str, list[Path]]:
     return found
 
 
+def _are_classes(folder: Path) -> bool:
+    """Mailboxes or RIS files, unless they are the numbered parts of one."""
+    return len({re.sub(r"\d+", "", path.name) for path in class_files(folder)}) > 1
+
+
 def split_files(folder: Path) -> dict[str, list[Path]]:
     """Tables as "train", "test" and "other". They may be in folders so named, or in `data`."""
     inside = {path.name.lower(): path for path in class_folders(folder)}
@@ -33,7 +41,11 @@ def split_files(folder: Path) -> dict[str, list[Path]]:
     is_plain = any(re.match(r"train(ing)?\.", path.name.lower()) for path in found["train"])
     if found["train"] and (is_plain or len(inside) < 2):
         return found
-    if "train" in inside and not class_folders(inside["train"]):
+    if (
+        "train" in inside
+        and not class_folders(inside["train"])
+        and not _are_classes(inside["train"])
+    ):
         for part in inside.keys() & {"train", "test"}:
             own = itertools.chain(*_tables(inside[part]).values())
             found[part] = sorted(path for path in own if path.suffix != ".txt")
@@ -53,6 +65,9 @@ def joined(parts: Sequence[Corpus]) -> Corpus:
         return parts[0]
     spellings = [label for part in reversed(parts) for label in part.labels]
     labels = sorted(dict(zip(map(key_for(spellings), spellings), spellings, strict=True)).values())
+    check_parts_agree(
+        [(part.columns or {}).get("minus_one") for part in parts], labels, parts[0].name
+    )
     examples = (
         replace(
             aligned(part, part.train, labels),

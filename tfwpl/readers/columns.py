@@ -1,5 +1,6 @@
 """Working out which columns hold the text and which the labels."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Sequence
@@ -9,8 +10,11 @@ from typing import Any
 from tfwpl.errors import InputError, listing, unknown
 from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
 from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
+from tfwpl.readers.label_cells import read_cell
 from tfwpl.readers.labels import label_key, truth
 from tfwpl.readers.layout import Layout
+from tfwpl.readers.repeated_columns import check_not_repeated, list_parts
+from tfwpl.readers.spools import RowSpool
 from tfwpl.readers.tables import Row, Table
 
 _WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
@@ -23,6 +27,8 @@ def _find_column(table: Table, name: str) -> str | None:
     alike = [column for column in table.columns if name_key(column) == name_key(name)]
     if len(alike) == 1:
         return alike[0]
+    if table.export.annotations and f"{name}.responses" in table.columns:  # Argilla's question.
+        return f"{name}.responses"
     if name.isdecimal() and 1 <= int(name) <= len(table.columns):
         return table.columns[int(name) - 1]
     return None
@@ -44,6 +50,8 @@ def _as_text(table: Table, number: int, cell: Any) -> str:
 
 
 def row_texts(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
+    if lists := table.export.list_columns:
+        columns = [c for own in columns for c in (table.repeats(own) if own in lists else [own])]
     parts = [
         [
             cell if type(cell) is str else _as_text(table, row[0], cell)
@@ -81,11 +89,14 @@ def _is_prose(values: list[Any]) -> bool:
 
 def _could_be_labels(cell: Any) -> bool:
     """Not an embedding, a list of spans, or a record of other things."""
+    with contextlib.suppress(ValueError):  # Label Studio wraps its names in objects.
+        cell = names if isinstance(names := read_cell(cell), list) else cell
     if isinstance(cell, dict):
         return all(
-            isinstance(flag, Real | None) and 0 <= float(flag or 0) <= 1 for flag in cell.values()
+            isinstance(flag, Real | None) and (0 <= float(flag or 0) <= 1 or flag == -1)
+            for flag in cell.values()
         )
-    return all(isinstance(item, str | int) or item in (0, 1, None) for item in cell)
+    return all(isinstance(item, str | int) or item in (0, 1, -1, None) for item in cell)
 
 
 def _is_categorical(values: list[Any], rows: int) -> bool:
@@ -108,7 +119,12 @@ def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
 
 
 def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] = ()) -> list[str]:
-    free = [column for column in table.columns if column not in taken]
+    export = table.export
+    if usual := [c for c in export.text_columns if c in table.columns and c not in taken]:
+        return usual
+    free = [column for column in table.columns if column not in (*taken, *export.bookkeeping)]
+    if export.tool:  # Answers can be as wordy as texts.
+        free = [column for column in free if not column.endswith(".responses")]
     named = _with_names(free, TEXT_NAMES)
     if len(free) > 1:  # Not doccano's list of comments, which is empty.
         named = [c for c in named if set(map(cell_text, table.cells(rows, c))) != {"[]"}]
@@ -133,11 +149,34 @@ def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] 
     raise _ask(table, "text", list(dict.fromkeys(named + prose)))
 
 
+def _chosen_question(table: Table, questions: list[str]) -> list[str]:
+    named = [own for own in questions if name_key(own.removesuffix(".responses")) in LABEL_NAMES]
+    if len(questions) > 1 and len(named) != 1:
+        raise _ask(table, "label", questions)
+    return named or questions
+
+
+def _usual_label_column(table: Table, spool: RowSpool) -> list[str]:
+    for column in table.export.label_columns:
+        cells = (cell for rows in spool.chunks() for cell in table.cells(rows, column))
+        if any(cell_text(cell).strip() not in ("", "[]") for cell in cells):
+            return [column]
+    raise InputError(
+        f"{table.name} ({table.export.tool}) has no labels. Give a folder with a file or a "
+        "subfolder for each class, or name a field with --label-column. The fields are "
+        f"{listing(table.columns, 50)}."
+    )
+
+
 def _infer_label_columns(
     table: Table, rows: Sequence[Row], every_row: Sequence[Row], taken: Sequence[str]
 ) -> list[str]:
-    free = [column for column in table.columns if column not in taken]
+    free = [c for c in table.columns if c not in taken and c not in table.export.bookkeeping]
+    if annotations := table.export.annotations:
+        free = [column for column in free if column != annotations.item_column]
     named = _with_names(free, LABEL_NAMES)
+    if named and list_parts(table, named):
+        return named[:1]
     if len(named) == 1 and name_key(named[0]) not in _WEAK_NAMES:
         return named
     # A sparse column may be blank in all of a sample.
@@ -158,23 +197,31 @@ def _infer_label_columns(
     raise _ask(table, "label", named or candidates)
 
 
+def _is_other_format(table: Table, layout: Layout) -> bool:
+    return table.export.tool not in ("", layout.trained.get("export"))
+
+
 def stated_columns(table: Table, layout: Layout, kind: str) -> list[str]:
     """The columns asked for, else those of the training file that this one has."""
     if given := getattr(layout, f"{kind}_column"):
         return _named_columns(table, given)
     if table.columns == layout.trained.get("all_columns"):
         return list(layout.trained.get(f"{kind}_columns", ()))
-    names = layout.trained_names(kind)
-    return [column for name in names if (column := _find_column(table, name))]
+    found = [column for name in layout.trained_names(kind) if (column := _find_column(table, name))]
+    if kind == "label" and _is_other_format(table, layout):  # Not what was imported into the tool.
+        found = [_find_column(table, f"{column}.responses") or column for column in found]
+        return [column for column in found if column not in table.export.bookkeeping]
+    return found
 
 
 def extra_columns(table: Table, layout: Layout) -> dict[str, str]:
     """The "weight" and "group" columns. A file that is only scored need not have the model's."""
     given = {kind: getattr(layout, f"{kind}_column") for kind in ("weight", "group")}
     named = {k: _named_columns(table, [str(v)])[0] for k, v in given.items() if v is not None}
-    if (group := layout.trained.get("group_column")) in table.columns:
-        in_place = table.columns == layout.trained["all_columns"]
-        named.update({"group": group} if in_place or not group.isdecimal() else {})
+    if "group" not in named and (group := layout.trained.get("group_column")):
+        in_place = table.columns == layout.trained.get("all_columns")
+        if (in_place or not group.isdecimal()) and (column := _find_column(table, group)):
+            named["group"] = column
     return named
 
 
@@ -196,13 +243,24 @@ def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]
 
 
 def label_columns(
-    table: Table, rows: Sequence[Row], every_row: Sequence[Row], layout: Layout, texts: list[str]
+    table: Table,
+    rows: Sequence[Row],
+    spool: RowSpool,
+    layout: Layout,
+    texts: list[str],
+    questions: list[str],
 ) -> list[str]:
+    """`questions` are those that an annotation tool's export has answers to."""
     extras = extra_columns(table, layout)
-    taken = [*texts, *extras.values()]
-    columns = stated_columns(table, layout, "label") or _infer_label_columns(
-        table, rows, every_row, taken
-    )
+    if columns := stated_columns(table, layout, "label"):
+        if len(layout.label_column) == 1 and not layout.trained:
+            check_not_repeated(table, rows, layout.label_column[0], columns[0])
+    elif questions:
+        columns = _chosen_question(table, questions)
+    elif table.export.label_columns:
+        columns = _usual_label_column(table, spool)
+    else:
+        columns = _infer_label_columns(table, rows, spool.first, [*texts, *extras.values()])
     for kind, column in extras.items():
         if column in columns:
             raise InputError(f"The column {column!r} cannot be both {kind} and label.")
@@ -211,8 +269,25 @@ def label_columns(
     return columns
 
 
+def _is_pair(table: Table, layout: Layout) -> bool:
+    """Whether both the table and the training file have one text column and one of labels."""
+    trained = [*layout.trained_names("text"), *layout.trained_names("label")]
+    return len(table.columns) == len(trained) == 2
+
+
 def require_trained_columns(table: Table, layout: Layout) -> None:
     """Figures measured on other columns than a model's own would be wrong, and look right."""
     for kind in ("text", "label"):
-        if not getattr(layout, f"{kind}_column"):
-            _named_columns(table, layout.trained_names(kind))
+        names = [] if getattr(layout, f"{kind}_column") else layout.trained_names(kind)
+        if not (missing := [name for name in names if _find_column(table, name) is None]):
+            continue
+        if missing == names and (
+            _is_other_format(table, layout) or (not table.has_header and _is_pair(table, layout))
+        ):
+            continue  # The file could not have had those names, and leaves no choice.
+        if table.has_header and table.columns[1:]:
+            raise unknown("column", missing[0], table.columns)
+        raise InputError(
+            f"{table.name} has no column {missing[0]!r}. Give it a header, or give positions with "
+            "--text-column and --label-column. A fastText file needs its __label__ marks."
+        )

@@ -1,8 +1,10 @@
 """From bytes to lines of text."""
 
+import codecs
+import contextlib
 import io
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
@@ -16,6 +18,28 @@ _MOST_BLANK_LINES = 2**20  # A spreadsheet can leave as many.
 
 def too_long(name: str, place: str, limit: int = MAX_ROW_BYTES) -> InputError:
     return InputError(f"{place} of {name} is over the limit of {limit // 2**20} MiB a row.")
+
+
+def marked_as_utf8(head: bytes, stream: IO[bytes]) -> Any:
+    """A stream of bytes that an editor may have saved with a byte order mark, without it."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return codecs.EncodedFile(stream, "utf-8", "utf-16")  # type: ignore[arg-type]
+    stream.read(3 * head.startswith(codecs.BOM_UTF8))
+    return stream
+
+
+def decode(content: bytes, declared: str | None, encoding: str | None) -> str:
+    """A part of an e-mail. One message with a wrong charset must not stop a whole mailbox."""
+    if not content.isascii():
+        with contextlib.suppress(UnicodeError):
+            return content.decode()
+    if declared not in (None, "us-ascii", "iso-8859-1"):  # Mail programs write cp1252 as these.
+        with contextlib.suppress(LookupError, ValueError):
+            return content.decode(str(declared), "replace")
+    try:
+        return content.decode("ascii" if content.isascii() else encoding or "cp1252", "replace")
+    except LookupError as error:
+        raise InputError(f"There is no encoding {encoding!r}.") from error
 
 
 def read_lines(

@@ -18,6 +18,23 @@ from tfwpl.readers.tables import SAMPLE_ROWS, Row, Table
 
 _DELIMITERS = ",;\t|"
 _ALL_QUOTED = re.compile(r'"[^"]*"([,;\t]"[^"]*")+\s*')
+_R_CELL = r'(?:"(?:[^"\\]|\\.)*+"|[-+.:\deE]+|NA|NaN|TRUE|FALSE)'
+_R_ROW = re.compile(rf"{_R_CELL}( {_R_CELL})*+\s*")
+
+
+def is_spaced(top: list[str]) -> bool:
+    """Whether the lines are those of R's `write.table`: quoted cells, with spaces between."""
+    filled = [line for line in top if line.strip()]
+    fitting = [line for line in filled if _R_ROW.fullmatch(line)]
+    is_parted = any(re.search(r'^("[^"]*"|[\d.]+) "|" [\d.NTF]+\w*\s*$', line) for line in fitting)
+    return is_parted and bool(_R_ROW.fullmatch(filled[0])) and len(fitting) >= len(filled) / 5
+
+
+def _from_r(line: str) -> str:
+    """R writes a gap as a bare NA. It escapes a quote with a backslash, but not a backslash."""
+    if "NA" in line and _R_ROW.fullmatch(line):
+        line = re.sub(_R_CELL, lambda cell: '""' if cell[0] == "NA" else cell[0], line)
+    return line.replace('\\"', '""')
 
 
 def _are_sentences(rows: list[list[str]], layout: Layout) -> bool:
@@ -42,6 +59,8 @@ def _are_sentences(rows: list[list[str]], layout: Layout) -> bool:
 
 def _dialect(top: list[str], usual: str, layout: Layout) -> tuple[str, int]:
     """The delimiter and the number of columns. In one column, a delimiter is part of the text."""
+    if usual == " ":
+        return usual, max(map(len, csv.reader(top[:20], delimiter=usual)))
     for line, delimiter in itertools.product(top[:20], usual + _DELIMITERS):
         cells = line.replace('"', "").split(delimiter)
         if cells[1:] and has_names(cells, layout.header_names):
@@ -74,12 +93,13 @@ def read_delimited(
 ) -> tuple[Iterator[Row], str]:
     """The cells by line number, and the delimiter: `usual`, unless the file shows another."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    lines = map(_from_r, lines) if usual == " " else lines
     waiting, taken = deque(itertools.islice(lines, SAMPLE_ROWS)), list[str]()
     if hint := waiting and re.fullmatch(r'"?sep=([,;\t|])"?\s*', waiting[0]):  # Excel's.
         usual, _ = hint[1], waiting.popleft()
     delimiter, width = _dialect(list(waiting), usual, layout)
     spaced = bool(re.search(f'[{delimiter}] "[^"{delimiter}\r\n]', "".join(waiting)))  # a, "b"
-    spaced &= delimiter != "\t" and width > 1
+    spaced &= delimiter not in "\t " and width > 1
     table.bare_na_is_gap = bool(waiting and _ALL_QUOTED.fullmatch(waiting[0]))
 
     def feed() -> Iterator[str]:

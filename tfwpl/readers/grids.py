@@ -65,7 +65,7 @@ def fill_from_grid(table: Table, layout: Layout, joiner: str = "") -> None:
     if (
         names
         and below == {len(names) + 1}
-        and all(c[0].isdecimal() for c in texts[start + 1 :] if c)
+        and (joiner == " " or all(c[0].isdecimal() for c in texts[start + 1 :] if c))
     ):
         names = texts[start] = ["", *names]  # R's write.table does not name its row numbers.
     widest = max(map(_used_width, texts[start:]))

@@ -11,9 +11,15 @@ from typing import Any
 TEXT_NAMES = frozenset(
     {"text", "texts", "body", "message", "messages", "content", "contents", "review", "reviews"}
     | {"comment", "comments", "description", "sentence", "document", "tweet", "post", "abstract"}
-    | {"utterance", "question", "sms"}
+    | {"utterance", "question", "sms", "abstract note"}
 )
-TITLE_NAMES = frozenset({"subject", "title", "headline"})
+# Not "source title" or "job title", which name something other than the text.
+_TITLED = "article", "document", "paper", "primary", "item", "post", "review", "ticket", "issue"
+TITLE_NAMES = frozenset(
+    {"subject", "title", "headline", "short description", "subject line"}
+    | {f"{thing} title" for thing in _TITLED}
+    | {f"{thing} subject" for thing in ("email", "e mail", "mail", "message", "ticket", "case")}
+)
 LABEL_NAMES = frozenset(
     {"label", "labels", "class", "classes", "category", "categories", "target", "targets", "y"}
     | {"tag", "tags", "topic", "topics", "intent", "sentiment"}

@@ -30,10 +30,19 @@ def as_texts(texts: Iterable[Any]) -> list[str]:
     return list(map(cell_text, texts))
 
 
+def _unwrapped(cell: Any) -> Any:
+    """From Parquet, pandas makes an array of every list, however deep."""
+    if isinstance(cell, dict):
+        return {name: _unwrapped(value) for name, value in cell.items()}
+    if isinstance(cell, np.ndarray) and cell.dtype == object and cell.ndim:
+        return list(map(_unwrapped, cell))
+    return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+
+
 def _plain(column: Any) -> list[Any]:
     """Python's own values, with None for a gap."""
     cells = column.astype(object).where(column.notna(), None)
-    return [cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell for cell in cells]
+    return [cell if type(cell) is str else _unwrapped(cell) for cell in cells]
 
 
 def table_in_memory(source: Any) -> Table:

@@ -9,7 +9,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.labels import FASTTEXT_MARK, label_key, truth
+from tfwpl.readers.labels import FASTTEXT_MARK, label_key
+from tfwpl.readers.minus_one import sign
 
 _STRING = r"""[bu]?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _ITEM = rf"{_STRING}|-?\d+(?:\.\d*)?(?:e[-+]\d+)?|(?i:true|false|none|null|nan|na)"
@@ -25,7 +26,12 @@ _WRAPPED = re.compile(
     r"(?:(?:np\.)?array|tensor|frozenset|list)\(([\[{].*[\]}])(?:,\s*dtype=.*)?\)", re.S
 )
 _R_EMPTY = re.compile(r"(character|integer|numeric)\(0\)")
-_SURE_JOINERS, _OTHER_JOINERS = "|;,", ("#", "+", "/", "&", " and ", "\n", "\t", " ", ":", "-", "_")
+_SURE_JOINERS, _OTHER_JOINERS = (
+    "|;,",
+    ("#", "+", "/", "&", " and ", "\n", "\t", "~", "^", "*", "\\"),
+)
+_WORD_JOINERS = " ", ":", "-", "_"  # These are in many names too.
+_NESTED = re.compile(r"""\s*(\[\s*)?\{\s*(["'])(choices|taxonomy|rating)\2\s*:""")
 
 
 def _item(text: str) -> Any:
@@ -34,7 +40,9 @@ def _item(text: str) -> Any:
     if text[0] in "TFtf":
         return text[0] in "Tt"
     if text[-1] not in "'\"":
-        return float(text) if re.fullmatch(r"[01]\.?0*(e\+00)?", text) else text.removesuffix(".")
+        return (
+            float(text) if re.fullmatch(r"(0|-?1)\.?0*(e\+00)?", text) else text.removesuffix(".")
+        )
     if text[0] == '"':
         with contextlib.suppress(ValueError):
             return json.loads(text)
@@ -45,6 +53,8 @@ def _literal(cell: str) -> Any:
     text = _NUMPY_ITEM.sub(
         r"\1", cell.strip().replace("np.True_", "True").replace("np.False_", "False")
     )
+    if nested := _NESTED.match(text):  # As JSON, or as pandas prints it.
+        return json.loads(text) if nested[2] == '"' else ast.literal_eval(text)
     text = found[1] if (found := _WRAPPED.fullmatch(text)) else text
     if _COLLECTION.fullmatch(text):
         return list(map(_item, re.findall(_ITEM, text)))
@@ -58,21 +68,39 @@ def _literal(cell: str) -> Any:
     return [] if _R_EMPTY.fullmatch(text) else cell
 
 
-def _is_set(flag: Any) -> bool:
-    known = truth(text := cell_text(flag) or "0")
-    return float(text) >= 0.5 if known is None else known
+def _sign(flag: Any) -> int:
+    return int(float(cell_text(flag)) >= 0.5) if (known := sign(flag)) is None else known
+
+
+def _chosen(cell: Any) -> Any:
+    """Label Studio's {"choices": [...]}, and its paths in a taxonomy. None for anything else."""
+    results = cell if isinstance(cell, list) else [cell]
+    names: list[Any] = []
+    for result in results:
+        if not isinstance(result, Mapping):
+            return None
+        if isinstance(result.get("choices"), list):
+            names += result["choices"]
+        elif isinstance(paths := result.get("taxonomy"), list):
+            names += [" > ".join(map(str, p)) if isinstance(p, list) else p for p in paths]
+        elif result is not cell and list(result) == ["rating"]:
+            names.append(result["rating"])
+        else:
+            return None
+    return names if results else None
 
 
 def read_cell(cell: Any) -> Any:
-    """One label, or a list of them. A `ValueError` for a structure that is neither."""
+    """One label, a list of them, or a dict of names and signs. Anything else is a `ValueError`."""
     if isinstance(cell, str):
         try:
             cell = _literal(cell)
-        except (ValueError, SyntaxError):  # A backslash that is no escape.
+        except (ValueError, SyntaxError, RecursionError):  # A backslash that is no escape.
             return cell
+    cell = cell if (chosen := _chosen(cell)) is None else chosen
     if isinstance(cell, Mapping):
         flags = cell["cats"] if isinstance(cell.get("cats"), Mapping) else cell  # spaCy's.
-        return [name for name, flag in flags.items() if _is_set(flag)]
+        return {cell_text(name): _sign(flag) for name, flag in flags.items()}
     if not isinstance(cell, list | tuple | set | frozenset):
         return cell
     if any(isinstance(item, list | tuple | Mapping) for item in cell):
@@ -90,14 +118,21 @@ def seems_joined(labels: Collection[str]) -> tuple[str, str, bool] | None:
     """A label that looks like several, what joins them, and whether that is all but sure."""
     labels = sorted({label.strip().casefold() for label in labels} - {""})
     doubtful, alone = None, set(map(label_key, labels))
-    for joiner in (*_SURE_JOINERS, *_OTHER_JOINERS):
-        parts = {label: set(map(label_key, split_cell(label, joiner))) for label in labels}
-        uses = Counter(part for own in parts.values() for part in own)
-        for label, own in ((label, own) for label, own in parts.items() if joiner in label):
-            if joiner in _SURE_JOINERS and any(uses[part] > 1 for part in own):
-                return label, joiner, True
-            if re.search(r"[|;]|\D,\S", label) and joiner in _SURE_JOINERS:
-                doubtful = doubtful or (label, joiner, False)
-            if own <= alone or (len(uses) <= len(labels) and min(map(uses.__getitem__, own)) > 1):
+    for joiner in (*_SURE_JOINERS, *_OTHER_JOINERS, *_WORD_JOINERS):
+        parts = {label: list(map(label_key, split_cell(label, joiner))) for label in labels}
+        uses = Counter(part for own in parts.values() for part in set(own))
+        joined = {label: own for label, own in parts.items() if joiner in label}
+        if joiner in _SURE_JOINERS:
+            sure = [label for label, own in joined.items() if any(uses[part] > 1 for part in own)]
+        else:  # "##" joins as "#" does.
+            filled = {label: set(own) - {""} for label, own in joined.items()}
+            sure = [label for label, own in filled.items() if len(own) > 1 and own <= alone]
+        if sure and (joiner not in _WORD_JOINERS or len(sure) > len(joined) / 2):
+            run = re.search(f"(?:{re.escape(joiner)})+", sure[0])
+            return sure[0], run[0] if run and joiner not in _SURE_JOINERS else joiner, True
+        for label, own in joined.items():
+            is_punctuated = joiner in _SURE_JOINERS and re.search(r"[|;]|\D,\S", label)
+            recurs = len(uses) <= len(labels) and min(map(uses.__getitem__, own)) > 1
+            if is_punctuated or recurs or label in sure:
                 doubtful = doubtful or (label, joiner, False)
     return doubtful

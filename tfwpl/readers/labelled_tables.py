@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import itertools
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,13 +16,15 @@ from tfwpl.readers.columns import (
     text_columns,
 )
 from tfwpl.readers.extras import read_groups, read_weights
-from tfwpl.readers.label_columns import Labels, flagged_labels, listed_labels
-from tfwpl.readers.labels import are_codes
+from tfwpl.readers.labels import Labels, Unlabelled, are_codes
 from tfwpl.readers.layout import Layout
+from tfwpl.readers.repeated_columns import list_parts
+from tfwpl.readers.row_labels import row_labels
 from tfwpl.readers.rows import MAX_LABELS, LabelledRows
 from tfwpl.readers.spools import MappedTexts, RowSpool
-from tfwpl.readers.table_files import open_table, plain_name
+from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.unpacking import plain_name
 
 _INFERENCE_ROWS, _INFERENCE_CELLS = 5_000, 100_000
 _MOST_COLUMNS = MAX_LABELS + 100
@@ -63,12 +64,20 @@ def _choose_columns(table: Table, spool: RowSpool, layout: Layout) -> dict[str, 
     if isinstance(spool.first[0][1], dict):  # A key may first appear late.
         keys = itertools.chain.from_iterable(cells for _, cells in spool)
         table.columns = list(dict.fromkeys(itertools.chain(table.columns, keys)))
+    questions: list[str] = []
+    if annotations := table.export.annotations:
+        questions = annotations.questions(table.record(cells) for _, cells in spool)
+        table.columns = list(dict.fromkeys([*table.columns, *questions]))
     require_trained_columns(table, layout)
     most = min(_INFERENCE_ROWS, max(_INFERENCE_CELLS // max(len(table.columns), 1), 20))
     sample = list(itertools.islice(spool, 0, None, spool.count // most + 1))
     texts = text_columns(table, sample, layout)
-    labels = label_columns(table, sample, spool.first, layout, texts)
-    table.notes.append(f"{table.name}: text from {listing(texts)}; labels from {listing(labels)}.")
+    labels = label_columns(table, sample, spool, layout, texts, questions)
+    tool = table.export.tool
+    table.notes.append(
+        f"{table.name}{f' ({tool})' if tool else ''}: text from {listing(texts)}; "
+        f"labels from {listing(labels)}."
+    )
     names = _class_names(table, labels[0], layout)
     return {
         "all_columns": table.columns,
@@ -77,45 +86,28 @@ def _choose_columns(table: Table, spool: RowSpool, layout: Layout) -> dict[str, 
         "label_separator": layout.label_separator,
         **{f"{kind}_column": column for kind, column in extra_columns(table, layout).items()},
         **({"class_names": names} if names else {}),
+        **({"export": tool} if tool else {}),
     }
-
-
-def _label_sets(
-    table: Table, spool: RowSpool, columns: dict[str, Any], layout: Layout
-) -> list[Labels]:
-    first, *others = names = columns["label_columns"]
-    if others:
-        return [each for rows in spool.chunks() for each in flagged_labels(table, rows, names)]
-    # Labels repeat, so each distinct cell is read once.
-    distinct: dict[str, tuple[int, Any]] = {}
-    keys: list[str] = []
-    for rows in spool.chunks():
-        cells = table.cells(rows, first)
-        own = [sys.intern(cell if type(cell) is str else f"\0{cell!r}") for cell in cells]
-        for key, place in dict(zip(reversed(own), reversed(range(len(own))), strict=True)).items():
-            distinct.setdefault(key, (rows[place][0], cells[place]))
-        keys += own
-    labels = listed_labels(table, list(distinct.values()), columns, layout.trained)
-    return list(map(dict(zip(distinct, labels, strict=True)).get, keys))
 
 
 def _usable(
     table: Table, spool: RowSpool, text_columns: list[str], label_sets: list[Labels]
 ) -> Iterator[tuple[list[Row], list[str], list[Any]]]:
     """Chunks of the rows that have a text and a label, with those."""
-    remaining = iter(label_sets)
+    remaining: Iterator[Any] = iter(label_sets)
     for rows in spool.chunks():
         texts, own = (
             row_texts(table, rows, text_columns),
             list(itertools.islice(remaining, len(rows))),
         )
-        if None in own or not all(texts) or any(map(str.isspace, texts)):
+        if Unlabelled in map(type, own) or not all(texts) or any(map(str.isspace, texts)):
             kept = [
-                bool(text.strip()) and each is not None
+                bool(text.strip()) and not isinstance(each, Unlabelled)
                 for text, each in zip(texts, own, strict=True)
             ]
             for row in itertools.filterfalse(kept.__getitem__, range(len(rows))):
-                table.skip("no label" if texts[row].strip() else "no text", rows[row][0])
+                reason = own[row].reason if texts[row].strip() else "no text"
+                table.skip(reason, rows[row][0])
             rows, texts = (
                 list(itertools.compress(rows, kept)),
                 list(itertools.compress(texts, kept)),
@@ -137,7 +129,7 @@ def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
     cells: dict[str, list[Any]] = {kind: [] for kind in extras}
 
     def chunks_of_texts() -> Iterator[list[str]]:
-        every = _label_sets(table, spool, columns, layout)
+        every = row_labels(table, spool, columns, layout)
         for rows, texts, own in _usable(table, spool, columns["text_columns"], every):
             places.extend(number for number, _ in rows)
             label_sets.extend(own)
@@ -161,7 +153,8 @@ def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
     if "group" in cells:
         groups = read_groups(cells["group"])
     name = Path(plain_name(source.name)).stem if isinstance(source, Path) else "texts"
-    declared = columns["label_columns"] if columns["label_columns"][1:] else []
+    names = columns["label_columns"]
+    declared = names if names[1:] and not list_parts(table, names) else []
     records: Any = {place: table.record(own) for place, own in spool} if layout.keep_rows else None
     return LabelledRows(
         name, texts, label_sets, places, declared, table.report(), columns, weights, groups, records

@@ -4,8 +4,8 @@ import functools
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 
 _TRUTH = {
     **dict.fromkeys(("1", "+1", "true", "yes", "y"), True),
@@ -15,6 +15,17 @@ _TRUTH = {
 
 FASTTEXT_MARK = "__label__"
 _WHOLE = re.compile(r"^([-+]?\d+)[.,]0{1,2}$")
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A row whose labels are not known, which is not a row that has none."""
+
+    reason: str
+
+
+Labels = tuple[str, ...] | Unlabelled
+NO_LABEL = Unlabelled("no label")
 
 
 def _spaced(label: str) -> str:
@@ -28,6 +39,7 @@ def tidy(label: str) -> str:
 
 def _code_key(label: str) -> str:
     key = _spaced(unicodedata.normalize("NFKC", label)).casefold().removeprefix(FASTTEXT_MARK)
+    key = key.replace("\N{MINUS SIGN}", "-")
     return re.sub(r"(?<=\w)\.$", "", key)  # A full stop, typed out of habit.
 
 
@@ -57,13 +69,17 @@ def truth(cell: str) -> bool | None:
     return _TRUTH.get(label_key(cell))
 
 
-def flags_as_positions(rows: Sequence[Any]) -> list[list[int]] | None:
-    """If the rows are 0/1 lists of one length, where each has a 1."""
-    if not all(isinstance(row, list | tuple) and len(row) == len(rows[0]) > 1 for row in rows):
+def an_amount(labels: Iterable[str]) -> str | None:
+    """One of the labels, if they are shares or measurements rather than ratings or codes."""
+    keys = {label_key(label).replace(",", "."): label for label in sorted(labels)}
+    if not all(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]\d+)? ?%?", key) for key in keys if key):
         return None
-    if not all(flag in (0, 1) for row in rows for flag in row):
-        return None
-    return [[place for place, flag in enumerate(row) if flag] for row in rows]
+    numbers = {key: float(key.rstrip(" %")) for key in keys if key}
+    are_shares = all(0 <= number <= 1 or number == -1 for number in numbers.values())
+    for key, number in numbers.items():
+        if (number % 1 and (are_shares or re.search(r"\.\d{4}", key))) or key.endswith("%"):
+            return keys[key]
+    return None
 
 
 def usual_spellings(counts: Mapping[str, int], codes: bool = False) -> dict[str, str]:

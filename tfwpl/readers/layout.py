@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+from tfwpl.errors import check_choice
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -17,26 +19,31 @@ class Layout:
     sheet: str | None = None
     weight_column: str | int | None = None
     group_column: str | int | None = None
+    minus_one: str | None = None
     trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    known_labels: Sequence[str] = field(default=(), kw_only=True)  # Those of the training file.
     texts_only: bool = field(default=False, kw_only=True)  # The file needs no other column.
     may_map: bool = field(default=False, kw_only=True)  # The texts need not be a list.
     keep_rows: bool = field(default=False, kw_only=True)  # Whole, to be written out again.
 
     def __post_init__(self) -> None:
+        if self.minus_one is not None:
+            check_choice("minus_one", self.minus_one, ("unlabelled", "class"))
         for option in ("text_column", "label_column"):
             names = getattr(self, option)
             names = [names] if isinstance(names, str | int) else names or ()
             object.__setattr__(self, option, list(map(str, names)))
 
-    def like(self, trained: Mapping[str, Any] | None) -> Self:
+    def like(self, trained: Mapping[str, Any] | None, labels: Sequence[str] = ()) -> Self:
         """The layout for reading a file as a training file was read, options apart.
 
-        `trained` is that file's `Corpus.columns`, which a model's card keeps.
+        `trained` is that file's `Corpus.columns`, and `labels` its `Corpus.labels`. A model's card
+        keeps both.
         """
         separator = self.label_separator
         if separator is None and trained:
             separator = trained.get("label_separator")
-        return replace(self, label_separator=separator, trained=trained or {})
+        return replace(self, label_separator=separator, trained=trained or {}, known_labels=labels)
 
     def trained_names(self, kind: str) -> list[str]:
         """A column that was known only by its place may be elsewhere in a file with a header."""

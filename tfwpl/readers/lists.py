@@ -1,5 +1,6 @@
 """Reading texts and labels that are already in Python."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,42 +8,58 @@ import numpy as np
 
 from tfwpl.arrays import to_numpy
 from tfwpl.errors import InputError
+from tfwpl.readers.flags import as_signs, matrix_labels
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.in_memory import as_texts
-from tfwpl.readers.labels import flags_as_positions
+from tfwpl.readers.label_columns import check_not_amounts
+from tfwpl.readers.labels import NO_LABEL, Labels, Unlabelled
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.minus_one import resolve_names
 from tfwpl.readers.rows import LabelledRows
 
+_MANY = list | tuple | set | frozenset
+_WHERE = "The list of labels"
 
-def read_lists(texts: Iterable[Any], labels: Any) -> LabelledRows:
-    """Labels are one a text, a collection for each text, or a 0/1 matrix."""
-    texts, names = as_texts(texts), getattr(labels, "columns", None)
-    if len(getattr(labels, "shape", ())) > 1:
+
+def _plain_rows(labels: Any) -> list[Any]:
+    if len(shape := getattr(labels, "shape", ())) > 1:
         rows = to_numpy(labels).tolist()
-    else:
-        rows = np.asarray(labels).tolist() if hasattr(labels, "shape") else list(labels)
-    rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
-    if len(texts) != len(rows):
-        raise InputError(f"There are {len(texts):,} texts and {len(rows):,} labels.")
-    declared = []
-    if getattr(labels, "shape", ())[1:] == (1,):
-        rows = [label for (label,) in rows]
-    elif positions := flags_as_positions(rows):
-        declared = [str(name) for name in (range(len(rows[0])) if names is None else names)]
-        rows = [[declared[place] for place in row] for row in positions]
+        return [label for (label,) in rows] if shape[1:] == (1,) else rows
+    rows = np.asarray(labels).tolist() if hasattr(labels, "shape") else list(labels)
+    return [row.tolist() if isinstance(row, np.ndarray) else row for row in rows]
 
-    many = list | tuple | set | frozenset
-    multi_label = any(isinstance(row, many) for row in rows)
-    sets = [
-        tuple(filter(str.strip, map(cell_text, row if isinstance(row, many) else [row])))
+
+def _named(rows: list[Any], layout: Layout, column: str) -> list[Labels]:
+    # Where "none" is written as an empty list, a gap is something else.
+    sizes = {len(row) for row in rows if isinstance(row, _MANY)}
+    gap: Labels = () if sizes and 0 not in sizes else NO_LABEL
+    found = [
+        tuple(filter(str.strip, map(cell_text, row)))
+        if isinstance(row, _MANY)
+        else ((text,) if (text := cell_text(row)).strip() else gap)
         for row in rows
     ]
-    kept = [row for row, own in enumerate(sets) if own or multi_label]
-    notes = (
-        [f"Skipped {len(texts) - len(kept):,} text(s) with no label."]
-        if len(kept) < len(texts)
-        else []
-    )
-    places = [row + 1 for row in kept]
+    names = {name for own in set(found) if isinstance(own, tuple) for name in own}
+    check_not_amounts(names, _WHERE, layout)
+    return resolve_names(found, layout, _WHERE, column)[0]
+
+
+def read_lists(texts: Iterable[Any], labels: Any, layout: Layout) -> LabelledRows:
+    """Labels are one a text, a collection for each text, or a 0/1 matrix."""
+    texts, rows = as_texts(texts), _plain_rows(labels)
+    if len(texts) != len(rows):
+        raise InputError(f"There are {len(texts):,} texts and {len(rows):,} labels.")
+    is_filled = [isinstance(row, _MANY) or bool(cell_text(row).strip()) for row in rows]
+    signs = as_signs([row for row, filled in zip(rows, is_filled, strict=True) if filled])
+    if signs is None:
+        declared, found = [], _named(rows, layout, str(getattr(labels, "name", "")))
+    else:
+        declared = list(map(str, getattr(labels, "columns", range(signs.shape[1]))))
+        flagged = iter(matrix_labels(signs, declared, layout, _WHERE)[0])
+        found = [next(flagged) if filled else NO_LABEL for filled in is_filled]
+    kept = {row + 1: own for row, own in enumerate(found) if isinstance(own, tuple)}
+    skipped = Counter(own.reason for own in found if isinstance(own, Unlabelled))
+    notes = [f"Skipped {count:,} text(s) with {reason}." for reason, count in skipped.items()]
     return LabelledRows(
-        "texts", [texts[n] for n in kept], [sets[n] for n in kept], places, declared, notes
+        "texts", [texts[n - 1] for n in kept], list(kept.values()), list(kept), declared, notes
     )

@@ -19,7 +19,11 @@ from typing import IO, Any, cast
 
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.decoding import MAX_ROW_BYTES, read_lines
-from tfwpl.readers.delimited import read_delimited
+from tfwpl.readers.delimited import is_spaced, read_delimited
+from tfwpl.readers.exports.eml import is_mail, read_eml
+from tfwpl.readers.exports.mbox import is_mbox, read_mbox
+from tfwpl.readers.exports.recognition import recognise_export
+from tfwpl.readers.exports.ris import is_ris, read_ris
 from tfwpl.readers.folders import read_texts_in
 from tfwpl.readers.grids import fill_from_grid
 from tfwpl.readers.headers import looks_delimited
@@ -29,7 +33,7 @@ from tfwpl.readers.labels import FASTTEXT_MARK
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.parquet import read_parquet
 from tfwpl.readers.tables import Row, Table
-from tfwpl.readers.unpacking import SAMPLE_BYTES, Growth, peek
+from tfwpl.readers.unpacking import SAMPLE_BYTES, Growth, content_suffix, peek
 from tfwpl.readers.workbooks import read_workbook
 
 _ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
@@ -87,13 +91,12 @@ def _unnamed(table: Table, lines: Iterator[str], layout: Layout) -> None:
 
 
 def _folder(table: Table, folder: Path, layout: Layout) -> None:
-    """A row for each text file."""
+    """A row for each text file, e-mail or reference."""
     suffixes = *TEXT_FORMATS, ".parquet", ".xlsx"
-    if tables := [p.name for p in folder.rglob("[!.]*") if plain_name(p.name).endswith(suffixes)]:
+    if tables := [p.name for p in folder.rglob("[!.]*") if content_suffix(p.name) in suffixes]:
         raise InputError(f"{folder} holds tables ({listing(tables, 3)}). Name the one to read.")
-    texts = read_texts_in(folder, layout.encoding, table.notes, loose=True)
     table.columns = ["file", "text"]
-    table.rows = enumerate(([name.as_posix(), text] for name, text in texts), 1)
+    table.rows = enumerate(read_texts_in(folder, layout.encoding, table.notes), 1)
 
 
 def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
@@ -114,15 +117,14 @@ TEXT_FORMATS: dict[str, Callable[[Table, Iterator[str], Layout], None]] = {
 }
 
 
-def plain_name(name: str) -> str:
-    """Without the suffix of its compression."""
-    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zip)$", "", name)
-
-
 def _text_format(top: list[str], suffix: str) -> Callable[[Table, Iterator[str], Layout], None]:
     filled = list(filter(None, map(str.strip, top))) or [""]
     if re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', "".join(line[:1000] for line in filled[:3])):
         return read_json
+    if suffix == ".ris" or (is_ris(top) and suffix not in TEXT_FORMATS):
+        return read_ris
+    if is_spaced(top):
+        return partial(_delimited, " ")
     words = filled[0].split()
     is_marked = any(map(_FASTTEXT_LABEL.fullmatch, words[:1] + words[-1:]))
     # A table may have a column of such marks, which then holds nothing else.
@@ -151,7 +153,9 @@ class _Opener:
         # A pipe may be slow, and nothing is answered until this much has come.
         size = 2**18 if name == "-" else SAMPLE_BYTES
         head, stream, layers = peek(source, self.growth, size, layers)
-        suffix = Path(plain_name(name).lower()).suffix
+        suffix = content_suffix(name)
+        if head.startswith(_OLD_OFFICE) and suffix == ".msg":
+            raise InputError(f"{table.name} is in Outlook's own format. Save the e-mail as .eml.")
         if head.startswith(_OLD_OFFICE):
             raise InputError(
                 f"{table.name} is an old or encrypted Excel file. Save it as .xlsx or .csv."
@@ -160,6 +164,10 @@ class _Opener:
             return self._read_zip(self._seekable(stream, layers), layers)
         if head.startswith(_PARQUET) or suffix == ".parquet":
             return read_parquet(table, self._seekable(stream, layers), self.growth)
+        if is_mbox(head, suffix):
+            return read_mbox(table, head, stream, layout.encoding)
+        if is_mail(head, suffix):
+            return read_eml(table, head, stream, layout.encoding)
         longest = MAX_DOCUMENT_BYTES if suffix == ".json" else MAX_ROW_BYTES
         lines = read_lines(head, stream, table.name, layout.encoding, table.notes, longest)
         top = list(itertools.islice(lines, 20))
@@ -206,7 +214,8 @@ def explaining(name: str) -> Iterator[None]:
 def open_table(source: Any, layout: Layout) -> Iterator[Table]:
     """Open a file, standard input for "-", a DataFrame or a list. Rows are read on demand."""
     if not isinstance(source, str | os.PathLike):
-        yield table_in_memory(source)
+        recognise_export(table := table_in_memory(source))
+        yield table
         return
     path = None if source == "-" else Path(source)
     table = Table("standard input" if path is None else path.name)
@@ -223,4 +232,5 @@ def open_table(source: Any, layout: Layout) -> Iterator[Table]:
                 stream = files.enter_context(path.open("rb")) if path else _StandardInput()
                 _Opener(table, layout, Growth(table.name), files).read(str(source), stream)
         table.rows = explained(table.rows)
+        recognise_export(table)
         yield table

@@ -1,12 +1,28 @@
 """A user's file as a stream of numbered rows, whatever its format."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfwpl.readers.exports.annotations import Annotations
 
 SAMPLE_ROWS = 500  # How far ahead a reader looks to work out a file's layout.
 Row = tuple[int, Any]  # Its line or row in the file, and its cells: a list, or a dict by column.
+
+
+@dataclass(frozen=True)
+class Export:
+    """What is known of a table from the program that wrote it."""
+
+    tool: str = ""
+    text_columns: Sequence[str] = ()  # To be joined, unless the user names others.
+    label_columns: Sequence[str] = ()  # The first that is filled in has the labels.
+    bookkeeping: Collection[str] = ()  # Never taken for the text or the labels.
+    list_columns: Collection[str] = ()  # Repeated once for each of a row's values.
+    annotations: "Annotations | None" = None
 
 
 @dataclass
@@ -18,6 +34,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     class_names: dict[str, list[str]] = field(default_factory=dict)  # For columns of ids.
     bare_na_is_gap: bool = False  # As in R, which quotes every string.
+    export: Export = field(default_factory=Export)
     _counts: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     _suspects: list[str] = field(default_factory=list)
     _suspicion: int = 0
@@ -36,6 +53,24 @@ class Table:
 
     def record(self, cells: Any) -> dict[str, Any]:
         return cells if isinstance(cells, dict) else dict(zip(self.columns, cells, strict=True))
+
+    def repeats(self, column: str) -> list[str]:
+        """The column, and those that had the same name until `unique_names` or pandas saw them."""
+        pattern = re.compile(rf"{re.escape(column)}( \(\d+\)|\.\d+)?")
+        return [
+            name for name in self.columns if name.startswith(column) and pattern.fullmatch(name)
+        ]
+
+    def add_fields(self, fields: Callable[[dict], dict], sample: Iterable[dict]) -> None:
+        """Make columns of the fields that are nested in each record. Its own keys come first."""
+        before = self.columns
+
+        def widened(cells: Any) -> dict[str, Any]:
+            own = cells if isinstance(cells, dict) else dict(zip(before, cells, strict=True))
+            return own | {name: cell for name, cell in fields(own).items() if name not in own}
+
+        self.rows = ((number, widened(cells)) for number, cells in self.rows)
+        self.columns = list(dict.fromkeys(itertools.chain(before, *map(fields, sample))))
 
     def count(self, action: str, reason: str, number: int) -> None:
         self._counts.setdefault((action, reason), [0, number])[0] += 1

@@ -4,9 +4,11 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 from tfwpl.errors import InputError
@@ -68,6 +70,15 @@ class _Counted(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._count(size := self._stream.readinto(memoryview(buffer)[: self._most]))
         return size
+
+
+def plain_name(name: str) -> str:
+    """Without the suffix of its compression."""
+    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zip)$", "", name)
+
+
+def content_suffix(name: str) -> str:
+    return Path(plain_name(name).lower()).suffix
 
 
 def peek(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from tfwpl.decisions.picking import pick, unfamiliarity, worth
 from tfwpl.errors import InputError, check_integer
 from tfwpl.files import StrPath
 from tfwpl.readers.columns import stated_columns
-from tfwpl.readers.headers import cell_text
 from tfwpl.readers.layout import Layout
+from tfwpl.readers.pools import are_labelled
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Row, Table, unique_names
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
-from tfwpl.reports.rows import RowList, spreadsheet_safe
+from tfwpl.reports.row_formats import spreadsheet_safe
+from tfwpl.reports.rows import RowList
 from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
 from tfwpl.serving.record import read_roles
 
@@ -32,10 +34,16 @@ class _Candidate(NamedTuple):
     strange: float
 
 
-def _labelled_keys(model: Classifier, labelled: Any) -> np.ndarray:
+def _layout(model: Classifier, reading: dict[str, Any]) -> Layout:
+    labels = model.card["data"].get("labels", model.labels)
+    return replace(layout_for(model, reading), known_labels=labels)
+
+
+def _labelled_keys(model: Classifier, labelled: Any, pool: Layout) -> np.ndarray:
     keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.card) or ())]
     if labelled is not None:
-        corpus = read_source(labelled, layout_for(model, {}))
+        shared = {name: getattr(pool, name) for name in ("encoding", "sheet", "minus_one")}
+        corpus = read_source(labelled, _layout(model, shared))
         keys += [part.keys for part in (corpus.train, corpus.test) if part]
     elif len(keys) == 1:
         note(
@@ -58,15 +66,14 @@ def _positives_learnt(model: Classifier) -> np.ndarray:
 
 
 def _unlabelled(
-    table: Table, columns: list[str], label_columns: list[str], known: set[int]
+    table: Table, columns: list[str], label_columns: list[str], known: set[int], layout: Layout
 ) -> Iterator[tuple[list[Row], list[str]]]:
     """Each new text once."""
     for rows, texts in text_batches(table, columns):
         # An earlier round's CSV may have put an apostrophe before a text.
         keys = (text_keys(each).tolist() for each in (texts, map(spreadsheet_safe, texts)))
-        cells, is_new = [table.cells(rows, column) for column in label_columns], []
-        for row, text, key, written, *labels in zip(rows, texts, *keys, *cells, strict=True):
-            has_label = any(cell_text(cell).strip() not in ("", "[]") for cell in labels)
+        labelled, is_new = are_labelled(table, rows, label_columns, layout), []
+        for row, text, has_label, key, written in zip(rows, texts, labelled, *keys, strict=True):
             if is_known := has_label or key in known or written in known:
                 table.skip("labelled already, or a repeat", row[0])
             is_new.append(bool(text.strip()) and not is_known)
@@ -106,6 +113,19 @@ def _header(table: Table, text_columns: list[str], layout: Layout) -> list[str]:
     return unique_names(names.get(column, f"column {column}") for column in table.columns)
 
 
+def _to_fill_in(table: Table, present: list[str]) -> tuple[list[str], list[str]]:
+    """An export's columns to leave out, and those of its label columns that remain.
+
+    With a tool's own records in it, the list would be read as that tool's, and its rows as pending.
+    """
+    export = table.export
+    omitted = [*export.bookkeeping, *(name for name in export.label_columns if name not in present)]
+    if export.annotations:
+        asked = export.annotations.asked(dict.fromkeys(table.columns))
+        omitted += [*present, *asked]
+    return omitted, [name for name in present if name not in omitted]
+
+
 def suggest(
     model: StrPath | Classifier,
     file: Any,
@@ -127,21 +147,24 @@ def suggest(
     if count > _MOST:
         raise InputError(f"`count` is at most {_MOST:,}. Label those, train, and ask again.")
     listing, model = RowList(output, format, file), load_text_model(model)
-    layout = layout_for(model, {**reading, "texts_only": True})
+    layout = _layout(model, {**reading, "texts_only": True})
     with verbosity(verbose), open_table(file, layout) as table:
-        known = set(_labelled_keys(model, labelled).tolist())
+        known = set(_labelled_keys(model, labelled, layout).tolist())
         columns = announced_text_columns(table, layout)
         blanks = layout.trained_names("label") or ["label"]
         present = stated_columns(table, layout, "label") or [
-            c for c in blanks if c in table.columns
+            c for c in blanks if c in table.columns and c not in table.export.bookkeeping
         ]
-        batches = _unlabelled(table, columns, present, known)
+        batches = _unlabelled(table, columns, present, known, layout)
         pool, p = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
         picked = _picks(model, pool, p, count)
         if len(picked) < count:
             note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
     table.columns = _header(table, columns, layout)
-    blanks = [] if present else blanks
-    rows = [pool[place].row for place in picked]
-    listed = [(table.record(cells), (*[None] * len(blanks), number)) for number, cells in rows]
-    return listing.give(table.columns, [*blanks, "row"], listed)
+    omitted, present = _to_fill_in(table, present)
+    blanks, kept = [] if present else blanks, [c for c in table.columns if c not in omitted]
+    listed = []
+    for number, cells in (pool[place].row for place in picked):
+        record = {name: cell for name, cell in table.record(cells).items() if name not in omitted}
+        listed.append((record, (*[None] * len(blanks), number)))
+    return listing.give(kept, [*blanks, "row"], listed)

@@ -1,0 +1,48 @@
+"""What an annotation tool's export says of a row, beyond its cells."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tfwpl.readers.headers import cell_text
+from tfwpl.readers.label_cells import read_cell
+from tfwpl.readers.labels import Unlabelled
+
+Record = dict[str, Any]
+PENDING = Unlabelled("pending, with no answer yet")
+
+
+class Answer(NamedTuple):
+    """One person's answer on one text."""
+
+    chosen: tuple[str, ...]
+    about: str | None = None  # The one label that was proposed, if the others were not offered.
+    several: bool | None = None  # Whether several could be chosen, if the export says.
+
+
+class Annotations(ABC):
+    """A question is a column that holds answers, or the name under which they are nested."""
+
+    item_column: str | None = None  # The same in all the rows that answer for one text.
+
+    @abstractmethod
+    def questions(self, records: Iterable[Record]) -> list[str]:
+        """Those that give labels. Empty if they cannot be told from other columns."""
+
+    @abstractmethod
+    def asked(self, record: Record) -> Iterable[str]:
+        """The questions that one record may have answers to."""
+
+    @abstractmethod
+    def is_question(self, column: str) -> bool: ...
+
+    @abstractmethod
+    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled: ...
+
+
+def names_in(cell: Any) -> tuple[str, ...]:
+    """The labels of one answer, also as a CSV prints them."""
+    value = read_cell(cell)
+    if isinstance(value, dict):
+        value = [name for name, flag in value.items() if flag == 1]
+    return tuple(filter(str.strip, map(cell_text, value if isinstance(value, list) else [value])))

@@ -1,0 +1,103 @@
+"""One e-mail: its subject and the words of its body, out of any MIME encoding."""
+
+import email.policy
+import re
+from email.headerregistry import HeaderRegistry, UnstructuredHeader
+from email.message import EmailMessage
+from email.parser import BytesParser
+from html.parser import HTMLParser
+from typing import IO, Any
+
+from tfwpl.errors import InputError
+from tfwpl.readers.decoding import decode, marked_as_utf8, too_long
+from tfwpl.readers.tables import Export, Table
+
+MAX_MESSAGE_BYTES = 2**27  # With its attachments, which are not read.
+COLUMNS = ["message_id", "date", "from", "to", "subject", "body", "labels"]
+EXPORT = Export("e-mail", ["subject", "body"], ["labels"])
+_LABEL_HEADERS = "x-gmail-labels", "x-keywords", "keywords", "x-label"
+_HEADER_BLOCK = re.compile(rb"\s*(?:From .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++)")
+_MAIL_HEADERS = {b"mime-version", b"message-id", b"received", b"content-transfer-encoding"}
+_INLINE_TAGS = {"a", "b", "i", "u", "em", "strong", "span", "font", "small", "sub", "sup", "wbr"}
+
+# Addresses and dates are wanted only as text, and their parsers fail on what spammers write.
+_HEADERS: Any = HeaderRegistry()
+for _name in ("message-id", "date", "from", "to"):
+    _HEADERS.map_to_type(_name, UnstructuredHeader)
+_POLICY = email.policy.default.clone(header_factory=_HEADERS)
+
+
+class _VisibleText(HTMLParser):
+    def __init__(self, html: str) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self.feed(html)
+        self.close()
+
+    def handle_starttag(self, tag: str, attrs: Any) -> None:
+        self.handle_endtag(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        self.parts += [" "] * (tag not in _INLINE_TAGS)
+
+    def handle_data(self, data: str) -> None:
+        if self.cdata_elem not in ("script", "style"):  # type: ignore[attr-defined]
+            self.parts.append(data)
+
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
+        """Outlook's `<![if ...]>`. Some Pythons fail an assertion on one that is malformed."""
+        return self.parse_bogus_comment(i)  # type: ignore[attr-defined]
+
+
+def is_mail(head: bytes, suffix: str) -> bool:
+    """By its name or, as in a Maildir, by headers that only a mail program writes."""
+    block = _HEADER_BLOCK.match(head[: 2**16])
+    names = set(re.findall(rb"(?m)^([^\s:]+):", block[1].lower())) if block else set()
+    return suffix == ".eml" or (b"from" in names and bool(names & _MAIL_HEADERS))
+
+
+def _texts(part: Any, encoding: str | None) -> list[str]:
+    """Of alternatives, the plain one. Attachments are left out, but for forwarded messages."""
+    if part.is_multipart():
+        inside = part.get_payload()
+        if part.get_content_subtype() != "alternative":
+            return [text for each in inside for text in _texts(each, encoding)]
+        inside = sorted(inside, key=lambda each: each.get_content_type() != "text/plain")
+        return next(filter(None, (_texts(each, encoding) for each in inside)), [])
+    # A multipart whose boundary is missing is still a text.
+    is_text = part.get_content_type() in ("text/plain", "text/html")
+    if part.is_attachment() or not (is_text or part.get_content_maintype() == "multipart"):
+        return []
+    text = decode(part.get_payload(decode=True), part.get_content_charset(), encoding)
+    if part.get_content_subtype() == "html":
+        text = " ".join("".join(_VisibleText(text).parts).split())
+    return [text.replace("\r\n", "\n").strip()] if text.strip() else []
+
+
+def _header(message: EmailMessage, name: str, encoding: str | None) -> str:
+    """Bytes beyond ASCII, which a header should not have, are read as those of a file are."""
+    raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
+    content = raw.encode("ascii", "surrogateescape")
+    text = raw if raw.isascii() else decode(content, message.get_content_charset(), encoding)
+    return " ".join(str(_HEADERS(name, " ".join(text.split()))).split())
+
+
+def message_cells(content: bytes, where: str, encoding: str | None) -> list[Any]:
+    """One for each of `COLUMNS`."""
+    try:
+        message: Any = BytesParser(policy=_POLICY).parsebytes(content.lstrip())
+        headers = [_header(message, name.replace("_", "-"), encoding) for name in COLUMNS[:5]]
+        body = "\n".join(_texts(message, encoding))
+        listed = ",".join(_header(message, name, encoding) for name in _LABEL_HEADERS)
+    except (RecursionError, IndexError, AttributeError) as error:
+        raise InputError(f"{where} is an e-mail whose MIME structure is broken.") from error
+    labels = [label.strip('" ') for label in re.findall(r'\s*"[^"]*"|[^,]+', listed)]
+    return [*headers, body, list(filter(None, labels))]
+
+
+def read_eml(table: Table, head: bytes, stream: IO[bytes], encoding: str | None) -> None:
+    content = marked_as_utf8(head, stream).read(MAX_MESSAGE_BYTES + 1)
+    if len(content) > MAX_MESSAGE_BYTES:
+        raise too_long(table.name, "The e-mail", MAX_MESSAGE_BYTES)
+    table.columns, table.export = list(COLUMNS), EXPORT
+    table.rows = iter([(1, message_cells(content, table.name, encoding))])

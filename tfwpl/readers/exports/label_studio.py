@@ -1,0 +1,117 @@
+"""Label Studio: tasks with nested annotations (JSON), or a row an annotation (JSON-MIN, CSV)."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from tfwpl.errors import InputError
+from tfwpl.readers.exports.annotations import PENDING, Annotations, Answer, Record, names_in
+from tfwpl.readers.headers import cell_text
+from tfwpl.readers.labels import Unlabelled
+from tfwpl.readers.tables import Export, Table
+
+_FLAT_MARKS = {"annotation_id", "annotator", "lead_time"}
+_FLAT_BOOKKEEPING = {*_FLAT_MARKS, "created_at", "updated_at", "agreement"}
+_WRAPPED = re.compile(r"""\[?\{["'](choices|taxonomy)["']:""")
+_KINDS = "choices", "taxonomy", "rating"
+
+
+def _objects(value: Any) -> list[Record]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def _annotations(task: Record) -> list[Record]:
+    return _objects(task.get("annotations") or task.get("completions"))
+
+
+def _stands(annotation: Record) -> bool:
+    """Neither skipped by its annotator, nor rejected by its latest review."""
+    reviews = sorted(_objects(annotation.get("reviews")), key=lambda own: own.get("id") or 0)
+    return not (
+        annotation.get("was_cancelled")
+        or annotation.get("skipped")
+        or annotation.get("last_action") == "rejected"
+        or (reviews and reviews[-1].get("accepted") is False)
+    )
+
+
+def _results(annotation: Record) -> Iterator[tuple[str, str, Any]]:
+    """The question, kind and value of each result that is about the whole text."""
+    for result in _objects(annotation.get("result")):
+        if isinstance(value := result.get("value"), dict) and "start" not in value:
+            name = cell_text(result.get("from_name"))
+            yield from ((name, kind, value[kind]) for kind in _KINDS if kind in value)
+
+
+class _Tasks(Annotations):
+    def __init__(self, name: str) -> None:
+        self._name, self._questions = name, dict[str, str]()
+
+    def questions(self, records: Iterable[Record]) -> list[str]:
+        for task in records:
+            for annotation in _annotations(task):
+                self._questions.update((name, kind) for name, kind, _ in _results(annotation))
+        if not self._questions:
+            raise InputError(
+                f"{self._name} is a Label Studio export in which no task has been given a choice. "
+                "Spans, drafts and predictions are not labels."
+            )
+        choices = [name for name, kind in self._questions.items() if kind != "rating"]
+        return choices or list(self._questions)
+
+    def asked(self, record: Record) -> Iterable[str]:
+        return {name for own in _annotations(record) for name, _, _ in _results(own)} or {""}
+
+    def is_question(self, column: str) -> bool:
+        return column in self._questions
+
+    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
+        if not (standing := list(filter(_stands, _annotations(record)))):
+            return Unlabelled("skipped or rejected") if _annotations(record) else PENDING
+        answers = []
+        for annotation in [own for own in standing if own.get("ground_truth")] or standing:
+            values = [
+                value if kind == "rating" else {kind: value}
+                for name, kind, value in _results(annotation)
+                if name == question
+            ]
+            answers.append(Answer(tuple(name for value in values for name in names_in(value))))
+        return answers
+
+
+class _Rows(Annotations):
+    item_column = "id"
+
+    def __init__(self, marks: Collection[str]) -> None:
+        self._marks = marks
+
+    def questions(self, records: Iterable[Record]) -> list[str]:
+        """A cell with several choices is wrapped, which no column of the tasks' own data is."""
+        cells = ((name, cell_text(cell)) for record in records for name, cell in record.items())
+        return list(dict.fromkeys(name for name, cell in cells if _WRAPPED.match(cell)))
+
+    def asked(self, record: Record) -> Iterable[str]:
+        return self._marks
+
+    def is_question(self, column: str) -> bool:
+        return column not in _FLAT_BOOKKEEPING
+
+    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
+        chosen = names_in(record.get(question))
+        is_annotated = any(cell_text(record.get(mark)).strip() for mark in self._marks)
+        return [Answer(chosen)] if chosen or is_annotated else PENDING
+
+
+def _data(task: Record) -> Record:
+    return task["data"] if isinstance(task.get("data"), dict) else {}
+
+
+def recognise(table: Table, records: Sequence[Record]) -> Export | None:
+    columns = set(table.columns)
+    if "annotation_id" in columns and len(marks := columns & _FLAT_MARKS) > 1:
+        return Export("Label Studio", bookkeeping=_FLAT_BOOKKEEPING, annotations=_Rows(marks))
+    is_nested = all(isinstance(record.get("data"), dict) for record in records)
+    if not (is_nested and columns & {"annotations", "completions", "predictions"}):
+        return None
+    table.add_fields(_data, records)
+    return Export("Label Studio", bookkeeping=columns - {"id"}, annotations=_Tasks(table.name))

@@ -1,0 +1,59 @@
+"""Which rows of a file that is only partly labelled have their labels already."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfwpl.readers.exports.annotations import Annotations, Record
+from tfwpl.readers.headers import cell_text
+from tfwpl.readers.label_cells import read_cell
+from tfwpl.readers.labels import Unlabelled
+from tfwpl.readers.layout import Layout
+from tfwpl.readers.minus_one import CLASS, NEGATIVE, is_minus_one, settled_meaning
+from tfwpl.readers.repeated_columns import list_parts
+from tfwpl.readers.tables import Row, Table
+
+_GAPS = frozenset({"", "[]", "NaN", "nan", "<NA>", "NULL", "NA"})
+
+
+def _holds_minus_one(cell: Any) -> bool:
+    if "1" not in cell_text(cell):
+        return False
+    try:
+        value = read_cell(cell)
+    except ValueError:
+        return False
+    items = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    )
+    return any(map(is_minus_one, items))
+
+
+def _is_answered(
+    annotations: Annotations, record: Record, questions: list[str], layout: Layout
+) -> bool:
+    """To reject one of several labels is not to say which one applies."""
+    for question in questions or annotations.asked(record):
+        answers = annotations.answers(record, question)
+        if not isinstance(answers, Unlabelled) and any(
+            own.chosen or not own.about or len(layout.known_labels) <= 2 for own in answers
+        ):
+            return True
+    return False
+
+
+def are_labelled(
+    table: Table, rows: Sequence[Row], columns: list[str], layout: Layout
+) -> list[bool]:
+    """-1 is a label only if it is one to the model."""
+    annotations = table.export.annotations
+    if annotations and all(map(annotations.is_question, columns)):
+        return [_is_answered(annotations, table.record(own), columns, layout) for _, own in rows]
+    if not columns:
+        return [False] * len(rows)
+    gaps, is_answer = _GAPS - {*layout.known_labels}, settled_meaning(layout) in (CLASS, NEGATIVE)
+    cells = zip(*(table.cells(rows, c) for c in list_parts(table, columns) or columns), strict=True)
+    return [
+        any(cell_text(cell).strip() not in gaps for cell in own)
+        and (is_answer or not any(map(_holds_minus_one, own)))
+        for own in cells
+    ]
