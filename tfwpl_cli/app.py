@@ -55,6 +55,7 @@ def train(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
@@ -108,6 +109,7 @@ def evaluate(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
@@ -122,7 +124,7 @@ def predict(
     context: Context,
     model: o.Model,
     file: o.File = "-",
-    format: Annotated[str, Option(metavar="NAME", help="csv or jsonl.")] = "csv",
+    format: o.Format = None,
     output: o.Output = None,
     top: Annotated[
         int | None, Option(metavar="K", help="Write only each row's K likeliest labels.")
@@ -153,6 +155,7 @@ def compare(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,

@@ -30,7 +30,12 @@ Output = Annotated[
     str | None, _option("--output", "Write here, not to standard output.", metavar="FILE")
 ]
 Format = Annotated[
-    str | None, _option("--format", "csv or jsonl. Default: by the output's name.", metavar="NAME")
+    str | None,
+    _option(
+        "--format",
+        "csv, tsv, jsonl, json, parquet or xlsx. Default: by the output's name.",
+        metavar="NAME",
+    ),
 ]
 Json = Annotated[bool, _option("--json", "Print one JSON object and nothing else.")]
 DataDir = Annotated[
@@ -59,6 +64,10 @@ LabelColumn = Annotated[
 LabelSeparator = Annotated[
     str | None,
     _option("--label-separator", "What separates several labels in a cell.", _READING, "S"),
+]
+MinusOne = Annotated[
+    str | None,
+    _option("--minus-one", "What a label of -1 is: unlabelled or class.", _READING, "NAME"),
 ]
 Header = Annotated[
     bool | None,

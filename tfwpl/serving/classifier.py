@@ -134,4 +134,5 @@ def load_text_model(model: StrPath | Classifier) -> Classifier:
 
 def layout_for(classifier: Classifier, reading: Mapping[str, Any]) -> Layout:
     """For reading a file as the model's training file was read, the user's options apart."""
-    return Layout(**reading).like(classifier.card["data"].get("columns"))
+    data = classifier.card["data"]
+    return Layout(**reading).like(data.get("columns"), data.get("labels", classifier.labels))
