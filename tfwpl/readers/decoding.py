@@ -23,7 +23,7 @@ def too_long(name: str, place: str, limit: int = MAX_ROW_BYTES) -> InputError:
 def marked_as_utf8(head: bytes, stream: IO[bytes]) -> Any:
     """A stream of bytes that an editor may have saved with a byte order mark, without it."""
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return codecs.EncodedFile(stream, "utf-8", "utf-16")  # type: ignore[arg-type]
+        return codecs.EncodedFile(stream, "utf-8", "utf-16")
     stream.read(3 * head.startswith(codecs.BOM_UTF8))
     return stream
 

@@ -34,7 +34,7 @@ def as_signs(rows: Sequence[Any]) -> np.ndarray | None:
                 return None
             if None in (own := list(map(sign, row))):
                 return None
-            signs[place] = own
+            signs[place] = np.array(own)
     return None if (signs == BLANK).all() else signs
 
 

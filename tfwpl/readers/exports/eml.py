@@ -41,12 +41,12 @@ class _VisibleText(HTMLParser):
         self.parts += [" "] * (tag not in _INLINE_TAGS)
 
     def handle_data(self, data: str) -> None:
-        if self.cdata_elem not in ("script", "style"):  # type: ignore[attr-defined]
+        if self.cdata_elem not in ("script", "style"):
             self.parts.append(data)
 
     def parse_marked_section(self, i: int, report: bool = True) -> int:
         """Outlook's `<![if ...]>`. Some Pythons fail an assertion on one that is malformed."""
-        return self.parse_bogus_comment(i)  # type: ignore[attr-defined]
+        return self.parse_bogus_comment(i)
 
 
 def is_mail(head: bytes, suffix: str) -> bool:

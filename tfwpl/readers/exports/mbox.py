@@ -39,12 +39,12 @@ def _contents(stream: IO[bytes], name: str) -> Iterator[bytes]:
                 is_text = line.startswith(b"From ") and not _SEPARATOR.match(line)
                 copy.write(b">" + line if is_text else line)
         with contextlib.closing(mailbox.mbox(path)) as box:
-            for key in box.iterkeys():
+            for number, key in enumerate(box.iterkeys(), 1):
                 if (
                     len(content := box.get_file(key).read(MAX_MESSAGE_BYTES + 1))
                     > MAX_MESSAGE_BYTES
                 ):
-                    raise too_long(name, f"Message {key + 1:,}", MAX_MESSAGE_BYTES)
+                    raise too_long(name, f"Message {number:,}", MAX_MESSAGE_BYTES)
                 yield content
 
 

@@ -49,7 +49,7 @@ def _cells(lines: list[str]) -> list[Any]:
     (entry,) = parser.parse_lines(tidied)
     cells: dict[str, Any] = {}
     for column, names in _FIELDS.items():
-        values = next(filter(any, (entry.get(name, []) for name in names)), [])
+        values: list[str] = next((entry[name] for name in names if any(entry.get(name, ()))), [])
         cells[column] = values if column in ("authors", "keywords") else " ".join(values)
     return [*cells.values(), _included(entry.get("notes", []))]
 
