@@ -122,10 +122,12 @@ def test_prodigy_proposals(name):
     assert f"1 row of {name}: a rejected proposal" in notes
 
 
-def test_rejecting_one_of_a_models_three_labels_says_nothing_of_the_others():
+def test_a_rejection_names_the_class_only_if_the_model_has_two():
     write_csv("a.csv", [("text", "label"), *zip(TEXTS, "abc", strict=False)])
     test = saved("b.jsonl", proposals((5, "a", "accept"), (6, "a", "reject")))
     assert labels_of(load_corpus("a.csv", test=test), "test") == {TEXTS[5]: "a"}
+    write_csv("two.csv", [("text", "label"), *zip(TEXTS, "ab", strict=False)])
+    assert labels_of(load_corpus("two.csv", test=test), "test") == {TEXTS[5]: "a", TEXTS[6]: "b"}
 
 
 @PROJECTS
@@ -234,6 +236,34 @@ def test_jira():
         "hi\nbye",
         "Task",
     )
+
+
+def test_a_footer_is_no_issue():
+    assert read("a.csv", jira(2) + "Generated on Monday\n")[0] == read("b.csv", jira(2))[0]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        studio_rows(SEVERAL),
+        argilla_records(SEVERAL, "flat"),
+        proposals((0, "a", "Accept"), (1, "a", "reject "), (2, "a", "ignore")),
+    ],
+)
+def test_headers_in_another_case(records):
+    renamed = [
+        {key.title().replace("_", " "): own for key, own in each.items()} for each in records
+    ]
+    assert read(saved("a.csv", renamed))[0] == read(saved("b.csv", records))[0]
+
+
+def test_a_named_column_is_read_where_the_tool_has_no_labels():
+    tasks = studio_tasks([[], []])
+    assert read(saved("a.json", tasks), label_column="source")[0][1] == (TEXTS[1], "web")
+    bare = proposals((0, None, "accept"), (1, None, "ignore"), (2, None, "reject"))
+    with pytest.raises(tfwpl.InputError, match="--label-column answer"):
+        read(saved("a.jsonl", bare))
+    assert read("a.jsonl", label_column="answer")[0] == [(TEXTS[0], "accept"), (TEXTS[2], "reject")]
 
 
 def test_repeated_columns_of_other_tools():

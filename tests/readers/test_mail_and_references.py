@@ -70,7 +70,8 @@ def test_mail_that_breaks_the_rules(header, encoding):
     content = f"From: ann\n{header}Subject: {SUBJECT}\n\n{BODY}\n"
     assert texts("a.eml", content.encode(encoding)) == [TEXT]
     box = f"From ann Mon Jan  5 10:00:00 2026\n{content}\n" * 2
-    assert texts("a.mbox", box.encode(encoding)) == [TEXT] * 2
+    for ending in ("\n", "\r\n", "\r"):
+        assert texts("a.mbox", box.replace("\n", ending).encode(encoding)) == [TEXT] * 2
 
 
 def test_a_mailbox_with_gmails_labels():
@@ -115,6 +116,7 @@ def abstract(number):
         lambda ris: ris.replace("\n", "\r\n").encode("utf-16"),
         lambda ris: ris.replace("TI ", "T1 ").replace("AB ", "N2 ").encode("utf-8-sig"),
         lambda ris: ris.replace("  - ", " - ").strip().encode(),
+        lambda ris: ris.replace("TI  - ", "TI\xa0\xa0– ").encode(),
         lambda ris: ris.replace("  and the", "AB  - and the").encode(),
         lambda ris: f"Provider: a database\n\n{ris}".encode(),
     ],

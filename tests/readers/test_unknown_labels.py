@@ -70,6 +70,12 @@ def test_columns_of_flags():
     found, notes = read("a.csv", table("ab", *rows))
     assert found == [("t0", "a"), ("t2", "b"), ("t4", ""), ("t5", "")]
     assert "Skipped 2 rows of a.csv: -1" in notes
+    assert read("a.csv", table("ab", ("1.0e+00", 0), ("NA", 1), (0, 1)))[0] == [
+        ("t0", "a"),
+        ("t2", "b"),
+    ]
+    with pytest.raises(tfwpl.InputError, match="'a' has '#REF!' among its 0/1"):
+        read("a.csv", table("ab", *[(1, 0), (0, 1)] * 9, ("#REF!", 0)))
     assert read("a.csv", table("ab", (1, -1), (-1, -1)))[0] == [("t0", "a"), ("t1", "")]
     with pytest.raises(tfwpl.InputError, match="-1 and no 0 for 'a'"):
         read("a.csv", table("ab", (1, 0), (-1, 1)))

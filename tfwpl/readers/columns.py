@@ -11,7 +11,7 @@ from tfwpl.errors import InputError, listing, unknown
 from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
 from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
 from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import label_key, truth
+from tfwpl.readers.labels import GAPS, label_key, truth
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.repeated_columns import check_not_repeated, list_parts
 from tfwpl.readers.spools import RowSpool
@@ -120,11 +120,12 @@ def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
 
 def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] = ()) -> list[str]:
     export = table.export
-    if usual := [c for c in export.text_columns if c in table.columns and c not in taken]:
+    found = (_find_column(table, name) for name in export.text_columns)
+    if usual := [column for column in found if column and column not in taken]:
         return usual
     free = [column for column in table.columns if column not in (*taken, *export.bookkeeping)]
     if export.tool:  # Answers can be as wordy as texts.
-        free = [column for column in free if not column.endswith(".responses")]
+        free = [column for column in free if not column.lower().endswith(".responses")]
     named = _with_names(free, TEXT_NAMES)
     if len(free) > 1:  # Not doccano's list of comments, which is empty.
         named = [c for c in named if set(map(cell_text, table.cells(rows, c))) != {"[]"}]
@@ -173,7 +174,9 @@ def _infer_label_columns(
 ) -> list[str]:
     free = [c for c in table.columns if c not in taken and c not in table.export.bookkeeping]
     if annotations := table.export.annotations:
-        free = [column for column in free if column != annotations.item_column]
+        free = [
+            column for column in free if name_key(column) != name_key(annotations.item_column or "")
+        ]
     named = _with_names(free, LABEL_NAMES)
     if named and list_parts(table, named):
         return named[:1]
@@ -182,11 +185,9 @@ def _infer_label_columns(
     # A sparse column may be blank in all of a sample.
     values = {c: _values(table, rows, c) or _first_filled(table, every_row, c) for c in free}
     candidates = [column for column in free if _is_categorical(values[column], len(rows))]
-    flags = [
-        column
-        for column in free
-        if values[column] and None not in map(truth, set(map(cell_text, values[column])))
-    ]
+    texts = {c: {cell_text(value).strip() for value in values[c]} - GAPS for c in free}
+    others = {c: sorted(text for text in texts[c] if truth(text) is None) for c in free}
+    flags = [column for column in free if texts[column] and not others[column]]
     # A column called "topic" may be just one of several 0/1 labels.
     if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
         return named
@@ -194,7 +195,9 @@ def _infer_label_columns(
         return flags
     if not named and 1 in (len(candidates), len(free)):
         return candidates or free
-    raise _ask(table, "label", named or candidates)
+    spoilt = [c for c in candidates if 0 < len(others[c]) <= len(texts[c]) - len(others[c]) > 1]
+    cause = f"{spoilt[0]!r} has {others[spoilt[0]][0][:60]!r} among its 0/1. " if spoilt else ""
+    raise InputError(f"{cause}{_ask(table, 'label', named or candidates)}")
 
 
 def _is_other_format(table: Table, layout: Layout) -> bool:
@@ -257,6 +260,8 @@ def label_columns(
             check_not_repeated(table, rows, layout.label_column[0], columns[0])
     elif questions:
         columns = _chosen_question(table, questions)
+    elif (annotations := table.export.annotations) and annotations.without_questions:
+        raise InputError(f"{table.name} is {annotations.without_questions}")
     elif table.export.label_columns:
         columns = _usual_label_column(table, spool)
     else:

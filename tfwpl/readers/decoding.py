@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import io
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from charset_normalizer import from_bytes
 
@@ -20,12 +20,13 @@ def too_long(name: str, place: str, limit: int = MAX_ROW_BYTES) -> InputError:
     return InputError(f"{place} of {name} is over the limit of {limit // 2**20} MiB a row.")
 
 
-def marked_as_utf8(head: bytes, stream: IO[bytes]) -> Any:
-    """A stream of bytes that an editor may have saved with a byte order mark, without it."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return codecs.EncodedFile(stream, "utf-8", "utf-16")
+def byte_lines(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
+    """For mail, whose parts name their own encodings. An editor may have saved it with a mark."""
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     stream.read(3 * head.startswith(codecs.BOM_UTF8))
-    return stream
+    text = io.TextIOWrapper(stream, "utf-16" if is_wide else "latin-1")
+    while line := text.readline(MAX_ROW_BYTES):
+        yield line.encode("utf-8" if is_wide else "latin-1")
 
 
 def decode(content: bytes, declared: str | None, encoding: str | None) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.labels import Labels, Unlabelled
+from tfwpl.readers.labels import GAPS, Labels, Unlabelled
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import BLANK, MARKED, resolve_flags, sign
 from tfwpl.readers.spools import RowSpool
@@ -83,15 +83,19 @@ def column_labels(
             yield number, tuple(map(cells.get, columns)) if isinstance(cells, dict) else pick(cells)
 
     found: list[Labels] = []
+    gaps: set[str] = set()
     for number, own in itertools.chain.from_iterable(map(cells_of, spool.chunks())):
         try:
-            found.append(tuple(itertools.compress(columns, map(is_set.__getitem__, own))))
+            labels = tuple(itertools.compress(columns, map(is_set.__getitem__, own)))
         except (KeyError, TypeError):
             for column, cell in zip(columns, own, strict=True):
-                if (value := sign(cell)) is None:
+                if is_gap := cell_text(cell).strip() in GAPS:
+                    gaps.add(cell)
+                if (value := BLANK if is_gap else sign(cell)) is None:
                     raise not_a_flag(table, number, column, cell) from None
                 signs[cell], is_set[cell] = value, value == 1
-            found.append(tuple(itertools.compress(columns, map(is_set.__getitem__, own))))
+            labels = tuple(itertools.compress(columns, map(is_set.__getitem__, own)))
+        found.append(_GAP if gaps and not gaps.isdisjoint(own) else labels)
     if -1 not in signs.values():
         return found, None
     chunks = (  # A NaN is not equal to its own key, and is a blank.

@@ -61,11 +61,11 @@ def fill_from_grid(table: Table, layout: Layout, joiner: str = "") -> None:
         table.skip("above the table" if _used_width(cells) else "blank", number)
 
     names = texts[start] if table.has_header else []
-    below = {len(cells) for cells in texts[start + 1 :] if cells}
+    below = {len(cells) for cells in texts[start + 1 :] if _used_width(cells)}
     if (
         names
         and below == {len(names) + 1}
-        and (joiner == " " or all(c[0].isdecimal() for c in texts[start + 1 :] if c))
+        and (joiner == " " or all(c[0].isdecimal() for c in texts[start + 1 :] if _used_width(c)))
     ):
         names = texts[start] = ["", *names]  # R's write.table does not name its row numbers.
     widest = max(map(_used_width, texts[start:]))

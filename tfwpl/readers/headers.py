@@ -1,5 +1,6 @@
 """Finding the header of a CSV or a sheet, if it has one."""
 
+import functools
 import json
 import math
 import re
@@ -41,6 +42,7 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
+@functools.lru_cache(4096)
 def name_key(name: str) -> str:
     """Column names match whatever their case, spacing and underscores."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

@@ -8,12 +8,10 @@ from tfwpl.errors import InputError
 from tfwpl.readers.flags import as_signs, matrix_labels, object_labels
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.label_cells import read_cell, seems_joined, split_cell
-from tfwpl.readers.labels import NO_LABEL, Labels, an_amount, label_key, tidy, truth
+from tfwpl.readers.labels import GAPS, NO_LABEL, Labels, an_amount, label_key, tidy, truth
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import MARKED
 from tfwpl.readers.tables import Row, Table
-
-_GAPS = frozenset({"NA", "NaN", "nan", "<NA>", "NULL"})
 
 
 def _is_learnt(label: str, layout: Layout) -> bool:
@@ -66,14 +64,14 @@ def _r_range(value: Any) -> Any:
 
 def _without_gaps(table: Table, values: list[Any]) -> list[Any]:
     """Among names, NA is a name. Among numbers, flags or lists, or as R writes it, it is a gap."""
-    others = [each for each in values if cell_text(each).strip() not in (*_GAPS, "")]
+    others = [each for each in values if cell_text(each).strip() not in (*GAPS, "")]
     has_names = not all(
         isinstance(each, list | dict)
         or truth(text) is not None
         or re.fullmatch(r"[-+]?[\d.]+", text)
         for each, text in zip(others, map(cell_text, others), strict=True)
     )
-    gaps = {"NA"} if has_names and table.bare_na_is_gap else set() if has_names else _GAPS
+    gaps = {"NA"} if has_names and table.bare_na_is_gap else set() if has_names else GAPS
     return [None if isinstance(each, str) and each in gaps else each for each in values]
 
 

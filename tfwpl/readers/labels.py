@@ -13,8 +13,9 @@ _TRUTH = {
 }
 
 
+GAPS = frozenset({"NA", "NaN", "nan", "<NA>", "NULL"})  # As R, NumPy, pandas and SQL print one.
 FASTTEXT_MARK = "__label__"
-_WHOLE = re.compile(r"^([-+]?\d+)[.,]0{1,2}$")
+_WHOLE = re.compile(r"^([-+]?\d+)(?:[.,]0{1,2}|(?:\.0*)?[eE]\+00)$")
 
 
 @dataclass(frozen=True)

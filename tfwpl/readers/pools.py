@@ -6,13 +6,11 @@ from typing import Any
 from tfwpl.readers.exports.annotations import Annotations, Record
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import Unlabelled
+from tfwpl.readers.labels import GAPS, Unlabelled
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import CLASS, NEGATIVE, is_minus_one, settled_meaning
 from tfwpl.readers.repeated_columns import list_parts
 from tfwpl.readers.tables import Row, Table
-
-_GAPS = frozenset({"", "[]", "NaN", "nan", "<NA>", "NULL", "NA"})
 
 
 def _holds_minus_one(cell: Any) -> bool:
@@ -50,7 +48,10 @@ def are_labelled(
         return [_is_answered(annotations, table.record(own), columns, layout) for _, own in rows]
     if not columns:
         return [False] * len(rows)
-    gaps, is_answer = _GAPS - {*layout.known_labels}, settled_meaning(layout) in (CLASS, NEGATIVE)
+    gaps, is_answer = (
+        {"", "[]", *GAPS} - {*layout.known_labels},
+        settled_meaning(layout) in (CLASS, NEGATIVE),
+    )
     cells = zip(*(table.cells(rows, c) for c in list_parts(table, columns) or columns), strict=True)
     return [
         any(cell_text(cell).strip() not in gaps for cell in own)

@@ -2,12 +2,12 @@
 
 import itertools
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from tfwpl.readers.columns import row_texts
-from tfwpl.readers.exports.annotations import Annotations, Answer
+from tfwpl.readers.exports.annotations import Annotations, Answer, field
 from tfwpl.readers.exports.votes import settle
 from tfwpl.readers.flags import column_labels, not_a_flag
 from tfwpl.readers.headers import cell_text
@@ -62,7 +62,7 @@ def _answers(
                 answers = annotations.answers(record, question)
             except ValueError:
                 raise not_labels(table, number, question, record.get(question)) from None
-            yield (cell_text(record.get(item)), hash(text)) if item else number, answers
+            yield (cell_text(field(record, item)), hash(text)) if item else number, answers
 
 
 def _as_flags(
@@ -81,11 +81,16 @@ def _as_flags(
         yield tuple(itertools.compress(questions, map(truth, flags))) if is_known else MARKED
 
 
+def _was_multi_label(trained: Mapping[str, Any]) -> bool:
+    has_lists = "lists_of_flags" in trained or bool(trained.get("label_separator"))
+    return has_lists or "multi_label" in trained or len(trained.get("label_columns", ())) > 1
+
+
 def _annotated(
     table: Table, spool: RowSpool, annotations: Annotations, columns: dict[str, Any], layout: Layout
 ) -> list[Labels]:
     questions, found = columns["label_columns"], []
-    was_multi_label = bool(layout.trained.get("multi_label")) and not questions[1:]
+    was_multi_label = _was_multi_label(layout.trained) and not questions[1:]
     for question in questions:
         answers = _answers(table, spool, annotations, question, columns["text_columns"])
         labels, multi_label = settle(answers, layout.known_labels, was_multi_label)

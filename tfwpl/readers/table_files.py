@@ -179,6 +179,8 @@ class _Opener:
             copy = self.files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(stream, copy)
             stream = copy
+        else:
+            stream = stream.detach()  # Its large buffer would be filled again after every seek.
         if not layers:
             self.growth.add_packed(stream.seek(0, os.SEEK_END))
         return stream

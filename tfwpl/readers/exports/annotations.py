@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tfwpl.readers.headers import cell_text
+from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import Unlabelled
+from tfwpl.readers.labels import Unlabelled, label_key
 
 Record = dict[str, Any]
 PENDING = Unlabelled("pending, with no answer yet")
@@ -23,6 +23,7 @@ class Answer(NamedTuple):
 class Annotations(ABC):
     """A question is a column that holds answers, or the name under which they are nested."""
 
+    without_questions = ""  # Why a file that has none gives no labels, if that is so.
     item_column: str | None = None  # The same in all the rows that answer for one text.
 
     @abstractmethod
@@ -38,6 +39,24 @@ class Annotations(ABC):
 
     @abstractmethod
     def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled: ...
+
+
+def field(record: Record, name: str) -> Any:
+    """A cell by its column's name, which a spreadsheet's user may have put in another case."""
+    if name in record:
+        return record[name]
+    key = name_key(name)
+    return next((cell for own, cell in record.items() if name_key(own) == key), None)
+
+
+def word(cell: Any) -> str:
+    """A status, however it is spelt."""
+    return label_key(cell_text(cell))
+
+
+def columns_named(columns: Iterable[str], names: Iterable[str]) -> set[str]:
+    keys = set(map(name_key, names))
+    return {column for column in columns if name_key(column) in keys}
 
 
 def names_in(cell: Any) -> tuple[str, ...]:

@@ -5,8 +5,15 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tfwpl.errors import InputError
-from tfwpl.readers.exports.annotations import PENDING, Annotations, Answer, Record, names_in
+from tfwpl.readers.exports.annotations import (
+    PENDING,
+    Annotations,
+    Answer,
+    Record,
+    field,
+    names_in,
+    word,
+)
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.label_cells import read_cell
 from tfwpl.readers.labels import NO_LABEL, Unlabelled
@@ -14,7 +21,7 @@ from tfwpl.readers.tables import Export, Table
 
 _RESPONSES = ".responses"
 _BOOKKEEPING = re.compile(
-    r"status|_server_id|inserted_at|updated_at|fields|metadata|responses|suggestions|vectors"
+    r"(?i)status|_server_id|inserted_at|updated_at|fields|metadata|responses|suggestions|vectors"
     r"|.+\.responses\.(users|status)|.+[.-]suggestion([.-](score|agent|metadata))?"
 )
 _FIRST_BOOKKEEPING = {
@@ -45,8 +52,10 @@ def _is_choice(value: Any) -> bool:
 
 
 class _Records(Annotations):
-    def __init__(self, name: str) -> None:
-        self._name = name
+    without_questions = (
+        "an Argilla export in which no record has been given a label. Pending records, "
+        "suggestions and spans are not labels."
+    )
 
     @abstractmethod
     def _responses(self, record: Record, question: str) -> list[Response]: ...
@@ -57,18 +66,13 @@ class _Records(Annotations):
             for question in self.asked(record):
                 if question not in is_choice and (responses := self._responses(record, question)):
                     is_choice[question] = _is_choice(responses[0][0])
-        if not any(is_choice.values()):
-            raise InputError(
-                f"{self._name} is an Argilla export in which no record has been given a label. "
-                "Pending records, suggestions and spans are not labels."
-            )
         return [question for question in is_choice if is_choice[question]]
 
     def is_question(self, column: str) -> bool:
-        return column.endswith(_RESPONSES)
+        return column.lower().endswith(_RESPONSES)
 
     def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
-        if (status := cell_text(record.get("status")).strip().casefold()) == "discarded":
+        if (status := word(field(record, "status"))) == "discarded":
             return Unlabelled("discarded in Argilla")
         responses = self._responses(record, question)
         if status in ("pending", "default", "edited") or not responses:
@@ -76,7 +80,7 @@ class _Records(Annotations):
         answers = [
             Answer(names_in(value), None, isinstance(value, list))
             for value, own in responses
-            if value is not None and _is_choice(value) and own in (None, "submitted")
+            if value is not None and _is_choice(value) and word(own) in ("", "submitted")
         ]
         return answers or Unlabelled("only drafts or discarded responses")
 
@@ -97,15 +101,15 @@ class _Flat(_Records):
         return filter(self.is_question, record)
 
     def _responses(self, record: Record, question: str) -> list[Response]:
-        values, statuses = _items(record.get(question)), _items(record.get(f"{question}.status"))
+        values, statuses = _items(record.get(question)), _items(field(record, f"{question}.status"))
         return list(zip(values, [*statuses, *[None] * len(values)], strict=False))
 
 
 class _Feedback(_Records):
     """Argilla 1's `FeedbackDataset`, with a column of responses for each question."""
 
-    def __init__(self, name: str, columns: Sequence[str]) -> None:
-        self._name, self._columns = name, columns
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
 
     def is_question(self, column: str) -> bool:
         return column in self._columns
@@ -131,18 +135,21 @@ def _fields(record: Record) -> Record:
 
 
 def recognise(table: Table, records: Sequence[Record]) -> Export | None:
-    columns, name = table.columns, table.name
+    columns = table.columns
     own = set(filter(_BOOKKEEPING.fullmatch, columns))
     if "responses" in columns and all(isinstance(each.get("fields"), dict) for each in records):
         fields = {field for record in records for field in record["fields"]}
         table.add_fields(_fields, records)
         own = set(table.columns) - {"id", *fields}
-        return Export("Argilla", bookkeeping=own, annotations=_Nested(name))
-    if any(column.endswith(_RESPONSES) for column in columns) or {"_server_id", "status"} <= own:
-        return Export("Argilla", bookkeeping=own, annotations=_Flat(name))
+        return Export("Argilla", bookkeeping=own, annotations=_Nested())
+    if (
+        any(column.lower().endswith(_RESPONSES) for column in columns)
+        or {"_server_id", "status"} <= own
+    ):
+        return Export("Argilla", bookkeeping=own, annotations=_Flat())
     if asked := [column for column in columns if f"{column}-suggestion" in own]:
-        return Export("Argilla", bookkeeping=own, annotations=_Feedback(name, asked))
+        return Export("Argilla", bookkeeping=own, annotations=_Feedback(asked))
     if {"annotation", "annotation_agent", "status"} <= set(columns):
-        classified = _Classified(name, ["annotation"])
+        classified = _Classified(["annotation"])
         return Export("Argilla", ["text"], bookkeeping=_FIRST_BOOKKEEPING, annotations=classified)
     return None

@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from typing import IO, Any
 
 from tfwpl.errors import InputError
-from tfwpl.readers.decoding import decode, marked_as_utf8, too_long
+from tfwpl.readers.decoding import byte_lines, decode, too_long
 from tfwpl.readers.tables import Export, Table
 
 MAX_MESSAGE_BYTES = 2**27  # With its attachments, which are not read.
@@ -96,8 +96,10 @@ def message_cells(content: bytes, where: str, encoding: str | None) -> list[Any]
 
 
 def read_eml(table: Table, head: bytes, stream: IO[bytes], encoding: str | None) -> None:
-    content = marked_as_utf8(head, stream).read(MAX_MESSAGE_BYTES + 1)
-    if len(content) > MAX_MESSAGE_BYTES:
-        raise too_long(table.name, "The e-mail", MAX_MESSAGE_BYTES)
+    content = bytearray()
+    for line in byte_lines(head, stream):
+        content += line
+        if len(content) > MAX_MESSAGE_BYTES:
+            raise too_long(table.name, "The e-mail", MAX_MESSAGE_BYTES)
     table.columns, table.export = list(COLUMNS), EXPORT
-    table.rows = iter([(1, message_cells(content, table.name, encoding))])
+    table.rows = iter([(1, message_cells(bytes(content), table.name, encoding))])

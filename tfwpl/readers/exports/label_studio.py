@@ -1,13 +1,21 @@
 """Label Studio: tasks with nested annotations (JSON), or a row an annotation (JSON-MIN, CSV)."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tfwpl.errors import InputError
-from tfwpl.readers.exports.annotations import PENDING, Annotations, Answer, Record, names_in
+from tfwpl.readers.exports.annotations import (
+    PENDING,
+    Annotations,
+    Answer,
+    Record,
+    columns_named,
+    field,
+    names_in,
+    word,
+)
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.labels import Unlabelled
+from tfwpl.readers.labels import Unlabelled, tidy
 from tfwpl.readers.tables import Export, Table
 
 _FLAT_MARKS = {"annotation_id", "annotator", "lead_time"}
@@ -39,23 +47,23 @@ def _results(annotation: Record) -> Iterator[tuple[str, str, Any]]:
     """The question, kind and value of each result that is about the whole text."""
     for result in _objects(annotation.get("result")):
         if isinstance(value := result.get("value"), dict) and "start" not in value:
-            name = cell_text(result.get("from_name"))
+            name = tidy(cell_text(result.get("from_name")))
             yield from ((name, kind, value[kind]) for kind in _KINDS if kind in value)
 
 
 class _Tasks(Annotations):
-    def __init__(self, name: str) -> None:
-        self._name, self._questions = name, dict[str, str]()
+    without_questions = (
+        "a Label Studio export in which no task has been given a choice. Spans, drafts and "
+        "predictions are not labels."
+    )
+
+    def __init__(self) -> None:
+        self._questions: dict[str, str] = {}
 
     def questions(self, records: Iterable[Record]) -> list[str]:
         for task in records:
             for annotation in _annotations(task):
                 self._questions.update((name, kind) for name, kind, _ in _results(annotation))
-        if not self._questions:
-            raise InputError(
-                f"{self._name} is a Label Studio export in which no task has been given a choice. "
-                "Spans, drafts and predictions are not labels."
-            )
         choices = [name for name, kind in self._questions.items() if kind != "rating"]
         return choices or list(self._questions)
 
@@ -82,23 +90,20 @@ class _Tasks(Annotations):
 class _Rows(Annotations):
     item_column = "id"
 
-    def __init__(self, marks: Collection[str]) -> None:
-        self._marks = marks
-
     def questions(self, records: Iterable[Record]) -> list[str]:
         """A cell with several choices is wrapped, which no column of the tasks' own data is."""
         cells = ((name, cell_text(cell)) for record in records for name, cell in record.items())
         return list(dict.fromkeys(name for name, cell in cells if _WRAPPED.match(cell)))
 
     def asked(self, record: Record) -> Iterable[str]:
-        return self._marks
+        return columns_named(record, ["annotation_id"])
 
     def is_question(self, column: str) -> bool:
-        return column not in _FLAT_BOOKKEEPING
+        return not columns_named([column], _FLAT_BOOKKEEPING)
 
     def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
         chosen = names_in(record.get(question))
-        is_annotated = any(cell_text(record.get(mark)).strip() for mark in self._marks)
+        is_annotated = bool(word(field(record, "annotation_id")))
         return [Answer(chosen)] if chosen or is_annotated else PENDING
 
 
@@ -108,10 +113,11 @@ def _data(task: Record) -> Record:
 
 def recognise(table: Table, records: Sequence[Record]) -> Export | None:
     columns = set(table.columns)
-    if "annotation_id" in columns and len(marks := columns & _FLAT_MARKS) > 1:
-        return Export("Label Studio", bookkeeping=_FLAT_BOOKKEEPING, annotations=_Rows(marks))
+    if columns_named(columns, ["annotation_id"]) and len(columns_named(columns, _FLAT_MARKS)) > 1:
+        own = columns_named(columns, _FLAT_BOOKKEEPING)
+        return Export("Label Studio", bookkeeping=own, annotations=_Rows())
     is_nested = all(isinstance(record.get("data"), dict) for record in records)
     if not (is_nested and columns & {"annotations", "completions", "predictions"}):
         return None
     table.add_fields(_data, records)
-    return Export("Label Studio", bookkeeping=columns - {"id"}, annotations=_Tasks(table.name))
+    return Export("Label Studio", bookkeeping=columns - {"id"}, annotations=_Tasks())

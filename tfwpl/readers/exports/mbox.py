@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from tfwpl.errors import InputError
-from tfwpl.readers.decoding import marked_as_utf8, too_long
+from tfwpl.readers.decoding import byte_lines, too_long
 from tfwpl.readers.exports.eml import COLUMNS, EXPORT, MAX_MESSAGE_BYTES, message_cells
 from tfwpl.readers.tables import Row, Table
 
@@ -27,11 +27,11 @@ def is_mbox(head: bytes, suffix: str) -> bool:
     return suffix in (".mbox", ".mbx") or bool(_START.match(head[: 2**12]))
 
 
-def _contents(stream: IO[bytes], name: str) -> Iterator[bytes]:
+def _contents(lines: Iterator[bytes], name: str) -> Iterator[bytes]:
     """`mailbox` needs a path, and splits at any line that starts with "From ". It gets a copy."""
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "mbox")).open("wb") as copy:
-            lines = itertools.dropwhile(bytes.isspace, stream)
+            lines = itertools.dropwhile(bytes.isspace, lines)
             if not _SEPARATOR.match(first := next(lines, b"")):
                 raise InputError(f"{name} is no mbox: it does not start with 'From ' and a date.")
             copy.write(first)
@@ -50,7 +50,7 @@ def _contents(stream: IO[bytes], name: str) -> Iterator[bytes]:
 
 def read_mbox(table: Table, head: bytes, stream: IO[bytes], encoding: str | None) -> None:
     def rows() -> Iterator[Row]:
-        for number, content in enumerate(_contents(marked_as_utf8(head, stream), table.name), 1):
+        for number, content in enumerate(_contents(byte_lines(head, stream), table.name), 1):
             where = f"Message {number:,} of {table.name}"
             yield number, message_cells(_QUOTED_FROM.sub(rb"\1", content), where, encoding)
 

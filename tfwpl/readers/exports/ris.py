@@ -9,8 +9,10 @@ from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.tables import Export, Row, Table
 
-_START, _END = re.compile(r"\s*TY {1,2}-( |$)"), re.compile(r"\s*ER {1,2}-")
-_TAG = re.compile(r"^\s*([A-Z][A-Z0-9]) {1,2}-(?: |$)")
+_DASH = r"\s{1,2}[-–—]"
+_START, _END = re.compile(rf"\s*TY{_DASH}(\s|$)"), re.compile(rf"\s*ER{_DASH}")
+_TAG = re.compile(rf"^\s*([A-Z][A-Z0-9]){_DASH}(?:\s|$)")
+_KNOWN_START = re.compile(r"\s*TY(  - .+| - [A-Z]{3,})\s*")  # Not a text such as "TY - see you".
 # Each column, and the fields of rispy's that may hold it, the usual one first.
 _FIELDS = {
     "id": ("id", "accession_number"),
@@ -31,7 +33,7 @@ _INCLUDED = {"relevant": 1, "Included": 1, "irrelevant": 0, "Excluded": 0}
 
 def is_ris(top: list[str]) -> bool:
     """Some databases put a few lines of their own above the first reference."""
-    return any(map(_START.match, top)) and sum(bool(_TAG.match(line)) for line in top) > 1
+    return any(map(_KNOWN_START.fullmatch, top)) and sum(bool(_TAG.match(line)) for line in top) > 1
 
 
 def _included(notes: list[str]) -> int | None:

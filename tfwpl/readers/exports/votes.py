@@ -29,7 +29,7 @@ def _none_is_an_answer(answers: Sequence[Answer], labels: set[str], was_multi_la
     """Where just one class is to be chosen, a few answers with none are oversights."""
     if said := {answer.several for answer in answers} - {None}:
         return any(said) or len(labels) < 2
-    sizes = [len(answer.chosen) for answer in answers]
+    sizes = [len(answer.chosen) for answer in answers if not answer.about] or [1]
     return was_multi_label or len(labels) < 2 or max(sizes) > 1 or sizes.count(0) > len(sizes) / 2
 
 
@@ -51,11 +51,14 @@ def settle(
     if not (every := list(itertools.chain.from_iterable(own for _, own in by_text.values()))):
         return found, False
     labels = {label_key(name) for own in set(every) for name in (*own.chosen, own.about) if name}
-    # Of a model's two classes, rejecting one is choosing the other.
-    if len(known_labels) > 2 or was_multi_label:
-        labels |= set(map(label_key, known_labels))
+    is_proposal = all(answer.about for answer in every)
+    rest = [label for label in known_labels if label_key(label) not in labels]
+    is_one_of_two = is_proposal and len(known_labels) == 2 and len(rest) == len(labels) == 1
+    # Of a model's two classes, to reject one is to choose the other.
+    other = tuple(rest) if is_one_of_two and not was_multi_label else ()
+    labels |= set() if other else set(map(label_key, rest))
     multi_label = _none_is_an_answer(every, labels, was_multi_label)
     for place, answers in by_text.values():
         counted = [own for own in answers if multi_label or own.chosen or own.about]
-        found[place] = _majority(counted, labels) if counted else NO_LABEL
+        found[place] = (_majority(counted, labels) or other) if counted else NO_LABEL
     return found, multi_label
