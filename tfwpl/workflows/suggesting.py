@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.reports.row_formats import spreadsheet_safe
 from tfwpl.reports.rows import RowList
 from tfwpl.serving.classifier import Classifier, layout_for, load_text_model
-from tfwpl.serving.record import read_roles
+from tfwpl.store.record import read_roles
 
 _MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
 
@@ -34,16 +33,11 @@ class _Candidate(NamedTuple):
     strange: float
 
 
-def _layout(model: Classifier, reading: dict[str, Any]) -> Layout:
-    labels = model.card["data"].get("labels", model.labels)
-    return replace(layout_for(model, reading), known_labels=labels)
-
-
 def _labelled_keys(model: Classifier, labelled: Any, pool: Layout) -> np.ndarray:
-    keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.card) or ())]
+    keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.typed_card) or ())]
     if labelled is not None:
         shared = {name: getattr(pool, name) for name in ("encoding", "sheet", "minus_one")}
-        corpus = read_source(labelled, _layout(model, shared))
+        corpus = read_source(labelled, layout_for(model, shared))
         keys += [part.keys for part in (corpus.train, corpus.test) if part]
     elif len(keys) == 1:
         note(
@@ -147,7 +141,7 @@ def suggest(
     if count > _MOST:
         raise InputError(f"`count` is at most {_MOST:,}. Label those, train, and ask again.")
     listing, model = RowList(output, format, file), load_text_model(model)
-    layout = _layout(model, {**reading, "texts_only": True})
+    layout = layout_for(model, {**reading, "texts_only": True})
     with verbosity(verbose), open_table(file, layout) as table:
         known = set(_labelled_keys(model, labelled, layout).tolist())
         columns = announced_text_columns(table, layout)
