@@ -206,6 +206,12 @@ def test_argilla_records_that_are_not_finished():
     assert read(saved("a.parquet", first))[0] == SINGLE_READ[:2]
 
 
+def test_a_count_of_responses_is_not_argillas():
+    rows = [(TEXTS[n], "pending", n, "ab"[n]) for n in range(2)]
+    content = csv_text([("text", "status", "n.responses", "label"), *rows])
+    assert read("a.csv", content)[0] == SINGLE_READ[:2]
+
+
 def test_several_questions_of_yes_or_no():
     answers = [(["yes"], ["no"]), (["no"], ["no"]), (["yes"], None), (None, None)]
     records = [

@@ -153,3 +153,12 @@ def test_the_labelled_file_is_read_with_the_same_options(classifier):
             pd.DataFrame(own, columns=HEADER).to_excel(book, sheet_name=name, index=False)
     found = tfwpl.suggest(classifier, texts, labelled="done.xlsx", sheet="new")
     assert found["text"].tolist() == texts[1:]
+
+
+def test_retraining_keeps_what_minus_one_means():
+    rows = [(text, int(label == "login") if int(n) % 9 else -1) for n, text, label in CLEAN]
+    source = write_csv("a.csv", [("text", "label"), *rows])
+    invoke("train", source, "--out", "m", "--preset", "fast", "--minus-one", "unlabelled")
+    data = tfwpl.train(source, out="m", strict=False).card["data"]
+    assert data["labels"] == ["0", "1"]
+    assert sum(data["sizes"].values()) == sum(label != -1 for _, label in rows)

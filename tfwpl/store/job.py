@@ -16,6 +16,7 @@ class Columns:
     label_separator: str | None = None
     group_column: str | None = None
     weight_column: str | None = None
+    minus_one: str | None = None
 
     @classmethod
     def as_read(cls, columns: Mapping[str, Any] | None) -> Self:
@@ -23,7 +24,8 @@ class Columns:
         read = columns or {}
         named = (list(read.get(f"{role}_columns", ())) for role in ("text", "label"))
         extras = map(read.get, ("label_separator", "group_column", "weight_column"))
-        return cls(*named, *extras)  # type: ignore[arg-type]
+        minus_one = read["minus_one"] if read.get("minus_one") in ("unlabelled", "class") else None
+        return cls(*[*named, *extras, minus_one])  # type: ignore[arg-type]
 
     @property
     def options(self) -> dict[str, Any]:

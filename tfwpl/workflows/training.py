@@ -13,7 +13,7 @@ from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.operating_point import Floor, asked_point
 from tfwpl.errors import HeldBack, InputError, check_flag
 from tfwpl.files import StrPath
-from tfwpl.readers.table_files import plain_name
+from tfwpl.readers.unpacking import plain_name
 from tfwpl.release.gate import Gate
 from tfwpl.release.rival import Rival
 from tfwpl.release.runs import Request, TrainingRun

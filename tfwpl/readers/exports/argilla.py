@@ -142,10 +142,9 @@ def recognise(table: Table, records: Sequence[Record]) -> Export | None:
         table.add_fields(_fields, records)
         own = set(table.columns) - {"id", *fields}
         return Export("Argilla", bookkeeping=own, annotations=_Nested())
-    if (
-        any(column.lower().endswith(_RESPONSES) for column in columns)
-        or {"_server_id", "status"} <= own
-    ):
+    answered = [column for column in columns if column.lower().endswith(_RESPONSES)]
+    openings = {cell_text(record.get(column))[:1] for record in records for column in answered}
+    if "[" in openings or (openings == {""} and own) or {"_server_id", "status"} <= own:
         return Export("Argilla", bookkeeping=own, annotations=_Flat())
     if asked := [column for column in columns if f"{column}-suggestion" in own]:
         return Export("Argilla", bookkeeping=own, annotations=_Feedback(asked))
