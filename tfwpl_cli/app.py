@@ -58,6 +58,7 @@ def train(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
@@ -105,6 +106,7 @@ def evaluate(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
@@ -120,7 +122,7 @@ def predict(
     context: Context,
     model: o.Model,
     file: o.File = "-",
-    format: Annotated[str, Option(metavar="NAME", help="csv or jsonl.")] = "csv",
+    format: o.Format = None,
     output: o.Output = None,
     top: Annotated[
         int | None, Option(metavar="K", help="Write only each row's K likeliest labels.")
@@ -151,6 +153,7 @@ def compare(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
