@@ -22,7 +22,7 @@ class Resource:
 
 _REUTERS = Resource(
     ("reuters21578.tar.gz",),
-    "https://archive.ics.uci.edu/ml/machine-learning-databases/reuters21578-mld/reuters21578.tar.gz",
+    "https://kdd.ics.uci.edu/databases/reuters21578/reuters21578.tar.gz",
     "sha256:3bae43c9b14e387f76a61b6d82bf98a4fb5d3ef99ef7e7075ff2ccbcf59f9d30",
 )
 RESOURCES = {
