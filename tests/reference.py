@@ -75,6 +75,12 @@ def assert_same(found, expected, tolerance=1e-4):
     np.testing.assert_allclose(found[1], expected[1], rtol=0, atol=tolerance * scale + 1e-30)
 
 
+def weight_as_a_negative(weight, negatives):
+    if not len(negatives) or negatives.min() <= weight <= negatives.max():
+        return weight
+    return np.average(negatives, weights=negatives)
+
+
 def calibrated(y, logits, weights=1.0, softmax=False, ranking_weight=3.0):
     """`CalibratedWPLoss`'s value and gradient, pair by pair, for `(rows, labels)` arrays."""
     logits, y = tf.constant(logits, tf.float64), np.asarray(y, float)
@@ -93,8 +99,9 @@ def calibrated(y, logits, weights=1.0, softmax=False, ranking_weight=3.0):
                 continue
             p = tf.sigmoid(z).numpy()
             positive, negative = np.maximum(truth - p, 0) / (1 - p), np.maximum(p - truth, 0) / p
-            for i in np.flatnonzero(positive):
-                pairs = tf.reduce_sum(w * negative * tf.exp(z - z[i]))
+            for i in np.flatnonzero(positive * w):
+                own = weight_as_a_negative(w[i], w[(truth < 0.5) & (w > 0)])
+                pairs = tf.reduce_sum(w / own * negative * tf.exp(z - z[i]))
                 total += ranking_weight * w[i] * positive[i] * tf.math.log1p(pairs)
             total += 1e-4 * min(30 * np.average(positive, weights=w), 1) * tf.reduce_sum(w * z**2)
         loss = total / (rows * labels)

@@ -88,13 +88,23 @@ def test_without_ranking_it_is_keras_cross_entropy(reduction, axis):
     )
 
 
-def test_a_weight_is_so_many_copies_and_rows_add_up():
-    y, z, weights = batch()
-    copies = weights[:, 0].astype(int)
+def test_a_positives_weight_is_so_many_copies_and_rows_add_up():
+    y, z, weights = batch(labels=1)
+    copies = np.where(y, 2 * weights, weights > 1)[:, 0].astype(int)
     total = CalibratedWPLoss(True, reduction="sum")(y, z, copies)
     repeated = (np.repeat(array, copies, axis=0) for array in (y, z))
     rows = CalibratedWPLoss(True, reduction=None)(*repeated)
     assert float(total) == pytest.approx(rows.numpy().sum(), 1e-5)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("unit", [1e-20, 1e-3, 1e3, 1e20])
+def test_the_unit_of_the_weights_only_scales_it(mode, unit):
+    y, z, uneven = batch()
+    loss = MODES[mode](ON_LOGITS)
+    for weights in (np.ones_like(uneven), uneven):
+        value, gradient = value_and_gradient(loss, y, z, np.float32(unit * weights))
+        assert_same((value / unit, gradient / unit), calibrated(y, z, weights))
 
 
 def test_ignored_and_masked_tokens_are_left_out_even_if_nan():
@@ -139,6 +149,39 @@ def test_soft_labels_are_their_own_minimum():
     assert np.abs(gradient).max() < 1e-5
 
 
+def fitted_line(x, y, weights, start):
+    """Where the gradient of `slope * x + intercept` is zero. Each column is a batch of its own."""
+    loss, total = tf.function(ON_LOGITS), np.mean(y if weights is None else y * weights)
+
+    def slopes(line):
+        gradient = value_and_gradient(loss, y, line[0] * x + line[1], weights)[1].numpy()
+        return np.float64([(gradient * x).sum(), gradient.sum()]) / total
+
+    return optimize.root(slopes, start, options={"eps": 1e-5}).x
+
+
+# Each gives the weights, and how many times they raise the odds of a positive.
+WEIGHINGS = {
+    "constant": lambda x, y, rng: (np.full(x.shape, 500), 1),
+    "heavy positives": lambda x, y, rng: (1 + 19 * y, 20),
+    "heavy negatives": lambda x, y, rng: (20 - 19 * y, 1 / 20),
+    "amounts": lambda x, y, rng: (rng.lognormal(4, 1, x.shape), 1),
+    "by a feature": lambda x, y, rng: (np.where(x > 1, 10, 1), 1),
+    "by class and by age": lambda x, y, rng: ((1 + 19 * y) * rng.uniform(0.2, 1, x.shape), 20),
+}
+
+
+@pytest.mark.parametrize("weighing", WEIGHINGS)
+def test_weights_move_the_log_odds_only_as_they_do_cross_entropys(weighing):
+    rng = np.random.default_rng(0)
+    x = np.float32(rng.normal(size=(32, 8000)))
+    y = np.float32(rng.random(x.shape) < special.expit(2 * x - 4))
+    weights, odds = WEIGHINGS[weighing](x, y, rng)
+    slope, intercept = fitted_line(x, y, np.float32(weights), [1.5, np.log(odds) - 3.5])
+    assert slope == pytest.approx(2, abs=0.1)
+    assert intercept == pytest.approx(np.log(odds) - 4, abs=0.15)
+
+
 @pytest.mark.parametrize(
     ("base", "batch_size"), [(-1.0, 32), (-4.0, 32), (-4.0, 2000), (-8.0, 250)]
 )
@@ -146,17 +189,8 @@ def test_a_well_specified_model_recovers_the_true_probabilities(base, batch_size
     rng = np.random.default_rng(0)
     x = np.float32(rng.normal(size=400_000))
     truth = special.expit(1.5 * x + base)
-    # Each column is a batch of its own.
     y = np.float32(rng.random(len(x)) < truth).reshape(batch_size, -1)
-    loss = tf.function(ON_LOGITS)
-
-    def slopes(line):
-        gradient = np.ravel(
-            value_and_gradient(loss, y, (line[0] * x + line[1]).reshape(y.shape))[1]
-        )
-        return np.float64([gradient @ x, gradient.sum()]) / truth.mean()
-
-    line = optimize.root(slopes, [1.0, base + 0.5], options={"eps": 1e-5}).x
+    line = fitted_line(x.reshape(y.shape), y, None, [1.0, base + 0.5])
     found = special.expit(line[0] * x + line[1])
     assert np.abs(found - truth).mean() < 0.1 * truth.mean()
     assert np.abs(found - truth).max() < 0.03

@@ -51,7 +51,8 @@ def users_fit(strategy, loss):
             [keras.Input((3,)), keras.layers.Dense(1, kernel_initializer="ones")]
         )
         model.compile(keras.optimizers.SGD(0.01), loss, metrics=[tfwpl.metrics.ROCAUC()])
-    batches = tf.data.Dataset.from_tensor_slices((x, np.float32(y))).batch(16)
+    weights = np.float32(1 + np.arange(23) * 5 % 11) / 4
+    batches = tf.data.Dataset.from_tensor_slices((x, np.float32(y), weights)).batch(16)
     history = model.fit(batches, epochs=2, verbose=0).history
     return [np.array(history["loss"]), np.array(history["roc_auc"]), *model.get_weights()]
 

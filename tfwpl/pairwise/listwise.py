@@ -7,6 +7,7 @@ true log-odds. So this ranking term, like cross-entropy, is lowest at the true p
 from keras import ops
 
 from tfwpl.pairwise.inputs import Batch
+from tfwpl.pairwise.own_weights import weights_as_negatives
 from tfwpl.pairwise.problem import Tensor, attach_slopes, safe_inverse
 from tfwpl.pairwise.replicas import sum_over_replicas
 
@@ -16,7 +17,7 @@ _LARGEST_LOG_ODDS = 30.0  # So odds can be summed as they are. Past it, the push
 
 
 def _with_slopes(
-    z: Tensor, y: Tensor, weights: Tensor | None, ranking_weight: float
+    z: Tensor, y: Tensor, weights: Tensor | None, own: Tensor | None, ranking_weight: float
 ) -> tuple[Tensor, Tensor]:
     """Each score's loss, and the slope of the weighted total for each unit of its weight."""
 
@@ -38,10 +39,12 @@ def _with_slopes(
     positive = negative_odds - excess
     rivals, positives, rows = over_rows(negative_odds, positive, ops.ones_like(z))
     shrinkage = _SHRINKAGE * ops.minimum(positives * safe_inverse(rows) / _RARE_SHARE, 1.0)
+    if own is not None:  # Only the weights' ratios may count here, or their unit would be a margin.
+        rivals = rivals / own
     shrunk, field = shrinkage * bounded, rivals + odds
     losses += ranking_weight * positive * (ops.log(field) - bounded) + shrunk * bounded
     pull = positive / field
-    (push,) = over_rows(pull)
+    (push,) = over_rows(pull if own is None else pull / own)
     slopes += negative_odds * (ranking_weight * push) - pull * (ranking_weight * rivals)
     return losses, slopes + 2.0 * shrunk
 
@@ -51,11 +54,13 @@ def calibrated_losses(log_odds: Tensor, batch: Batch, ranking_weight: float) -> 
     labels = log_odds.shape[-1]
     # XLA on a CPU is three times slower on a column than on a vector.
     shape = (-1,) if labels == 1 else (-1, labels or ops.shape(log_odds)[-1])
-    z, y, weights = (
+    is_weighted = ranking_weight and batch.weights is not None
+    own = weights_as_negatives(batch) if is_weighted else None
+    z, y, weights, own = (
         None if each is None else ops.reshape(ops.stop_gradient(each), shape)
-        for each in (log_odds, batch.targets, batch.weights)
+        for each in (log_odds, batch.targets, batch.weights, own)
     )
-    losses, slopes = _with_slopes(z, y, weights, ranking_weight)
+    losses, slopes = _with_slopes(z, y, weights, own, ranking_weight)
     return ops.reshape(
         attach_slopes(ops.reshape(log_odds, shape), losses, slopes), ops.shape(log_odds)
     )
