@@ -6,13 +6,17 @@ source="$(dirname "$0")/models.config"
 served="$(mktemp -d)/models.config"
 
 refresh() {
-  awk '
+  awk -v quotes="\"[^\"]*\"|'[^']*'" '
     { sub(/#.*/, ""); block = block $0 "\n"; depth += gsub(/[{]/, "") - gsub(/[}]/, "") }
-    match($0, /base_path *: *"[^"]*"/) {
-      split(substr($0, RSTART), parts, "\""); path = parts[2]
-      skip = path ~ /^\// && system("ls \"" path "\"/[0-9]*/saved_model.pb >/dev/null 2>&1")
+    depth < 2 {
+      skip = 0
+      if (match(block, "base_path[ \t\r\n]*:[ \t\r\n]*(" quotes ")")) {
+        path = substr(block, RSTART, RLENGTH - 1); sub(/^[^:]*:[ \t\r\n]*./, "", path)
+        word = path; gsub(/["$`\\]/, "\\\\&", word)  # Escaped for the shell.
+        skip = path ~ /^\// && system("ls \"" word "\"/[0-9]*/saved_model.pb >/dev/null 2>&1")
+      }
+      printf "%s", skip ? "# " path " is not trained yet.\n" : block; block = ""
     }
-    depth < 2 { printf "%s", skip ? "# " path " is not trained yet.\n" : block; block = skip = "" }
   ' "$source" > "$served.new"
   cmp -s "$served.new" "$served" || grep '^# ' "$served.new" || true
   mv "$served.new" "$served"
