@@ -120,3 +120,19 @@ def test_a_tie_is_one_group_however_many_rows_it_has(kind):
 def test_a_soft_label_counts_as_the_nearer_class(kind):
     scores = [0.1, 0.4, 0.35, 0.8]
     assert kind()([0.1, 0.3, 0.9, 0.6], scores) == kind()([0, 0, 1, 1], scores)
+
+
+@pytest.mark.parametrize("kind", EXACT)
+def test_model_checkpoint_keeps_the_best_model(kind):
+    x, y = np.float32([[0], [1], [2], [3]]), np.array([0, 0, 0, 1])
+    model, metric = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]), kind()
+    model.compile(keras.optimizers.SGD(0.0), "mse", metrics=[metric])
+    slopes = [0.0, 1.0, -1.0]  # No order, the right one, and the wrong one.
+    callbacks = [
+        keras.callbacks.LambdaCallback(
+            on_epoch_begin=lambda epoch, _: model.layers[0].kernel.assign([[slopes[epoch]]])
+        ),
+        keras.callbacks.ModelCheckpoint("best.keras", f"val_{metric.name}", save_best_only=True),
+    ]
+    model.fit(x, y, epochs=3, validation_data=(x, y), callbacks=callbacks, verbose=0)
+    assert keras.models.load_model("best.keras").get_weights()[0].item() == 1
