@@ -10,6 +10,14 @@ from scipy import sparse
 
 from tfwpl.errors import InputError
 
+MINUS_ONE_BESIDE_ZERO = (
+    "The labels have -1 beside 0 or a probability. There a -1 may mean 'not known', so it cannot "
+    "count as a negative."
+)
+BALANCED_MARK = (
+    "_tfwpl_balanced"  # The attribute by which a dataset of `balanced_batches` is known.
+)
+
 
 def _from_pandas(table: Any) -> np.ndarray:
     """Nullable and mixed columns would otherwise become Python objects. A gap becomes NaN."""
@@ -112,6 +120,41 @@ def dense_rows(structure: Any, rows: slice | np.ndarray) -> Any:
     return map_leaves(take, structure)
 
 
+def require_finite_features(x: Any, unscored: np.ndarray, first_row: int, name: str) -> None:
+    """Raise if a row of a batch has no finite score, and a feature of it is not finite either.
+
+    Such features are no fault by themselves: a model may fill or mask them.
+    """
+    for row in np.flatnonzero(unscored):
+        features = (to_numpy(getattr(part, "flat_values", part)) for part in _row_of(x, int(row)))
+        if any(part.dtype.kind == "f" and not np.isfinite(part).all() for part in features):
+            raise InputError(
+                f"Row {first_row + row} of {name}, counting from 0, has a feature that is NaN or "
+                "infinite, so the model cannot score it. Fill the gap, or leave the row out."
+            )
+
+
+def _row_of(x: Any, row: int) -> list[Any]:
+    return [leaf[row : row + 1] for leaf in leaves(x)]
+
+
+def by_row(flags: np.ndarray) -> np.ndarray:
+    """Whether any of each row's flags is set."""
+    return flags.any(axis=tuple(range(1, flags.ndim)))
+
+
+def _is_balanced(data: Any) -> bool:
+    """tf.data has no public way to ask what a dataset was made from."""
+    pending, seen = [data], set()
+    while pending:
+        if getattr(dataset := pending.pop(), BALANCED_MARK, False):
+            return True
+        if id(dataset) not in seen and hasattr(dataset, "element_spec"):
+            seen.add(id(dataset))
+            pending += getattr(dataset, "_inputs", list)()
+    return False
+
+
 def held_out_batches(data: Any, batch_size: int = 128) -> Iterator[tuple[Any, Any, Any]]:
     """`(x, y, sample_weight)` for each batch of a `validation_data` argument."""
     rule = "`validation_data` must be `(x, y)`, or a dataset of such batches"
@@ -129,6 +172,11 @@ def held_out_batches(data: Any, batch_size: int = 128) -> Iterator[tuple[Any, An
         raise InputError(f"{rule} that can be read twice. Received: {type(data).__name__}")
     if endless:
         raise InputError("`validation_data` repeats for ever.")
+    if _is_balanced(data):
+        raise InputError(
+            "`validation_data` comes from `balanced_batches`, which repeats positives, so "
+            "probabilities and precision would be inflated. Give the rows as they were, `(x, y)`."
+        )
     for batch in batches:
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
             raise InputError(f"{rule}.")

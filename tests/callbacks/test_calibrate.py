@@ -185,3 +185,61 @@ def test_each_output_is_read_as_its_own_loss_reads_it():
     assert_close(special.softmax(found["kind"], 1), special.softmax(LOGITS, 1))
     assert_close(special.expit(found["soft"]), chance)
     np.testing.assert_array_equal(found["amount"], before)
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda batches: batches,
+        lambda batches: batches.map(lambda x, y: (x, y)).cache(),
+        lambda batches: batches.repeat().take(9),
+        lambda batches: batches.unbatch().batch(500),
+    ],
+)
+def test_balanced_batches_are_no_validation_data(derive):
+    data = derive(tfwpl.balanced_batches(X, Y[:, 1], min_positives=32))
+    with pytest.raises(tfwpl.InputError, match="comes from `balanced_batches`"):
+        Calibrate(data)
+    with pytest.raises(tfwpl.InputError, match="comes from `balanced_batches`"):
+        tfwpl.export(HEADS["sigmoid"](), "out", validation_data=data)
+
+
+def test_the_dataset_that_was_balanced_still_is_validation_data():
+    data = tf.data.Dataset.from_tensor_slices((X, Y[:, 0])).batch(4000)
+    tfwpl.balanced_batches(data)
+    assert_close(calibrated(HEADS["sigmoid"](), X, Y[:, 0], data), special.expit(LOGITS[:, 0]))
+
+
+def spoilt(rows, value=np.nan):
+    x = X.copy()
+    x[rows, 1] = value
+    return x
+
+
+@pytest.mark.parametrize(
+    ("rows", "value", "first"),
+    [([5], np.nan, 5), ([9000], np.nan, 9000), ([5], np.inf, 5), (slice(None), np.nan, 0)],
+)
+def test_a_feature_that_is_not_finite_is_named_before_training(rows, value, first):
+    data, message = (spoilt(rows, value), Y[:, 0]), f"Row {first} of .*feature that is NaN"
+    with pytest.raises(tfwpl.InputError, match=message):
+        calibrated(HEADS["sigmoid"](), X, Y[:, 0], data)
+    with pytest.raises(tfwpl.InputError, match=message):
+        tfwpl.export(stack(miscalibrated(1)), "out", validation_data=data)
+    with pytest.raises(tfwpl.InputError, match=message):
+        tfwpl.compare_losses(lambda: stack(miscalibrated(1)), *data)
+
+
+@pytest.mark.parametrize("rows", [[5], slice(4000)])
+def test_a_nan_feature_in_a_row_of_no_weight_does_no_harm(rows):
+    x = spoilt(rows)
+    known = np.isfinite(x).all(axis=1)
+    expected = calibrated(HEADS["sigmoid"](), X, Y[:, 0], (X[known], Y[known, 0]))
+    found = calibrated(HEADS["sigmoid"](), X, Y[:, 0], (x, Y[:, 0], known))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_model_may_fill_its_own_gaps():
+    model = stack(layers.Lambda(keras.ops.nan_to_num), miscalibrated(1, "sigmoid"))
+    found = calibrated(model, X, Y[:, 0], (spoilt([5]), Y[:, 0]))
+    assert_close(found, special.expit(LOGITS[:, 0]))

@@ -199,3 +199,27 @@ def test_outputs_share_the_places_equally(draw):
 def test_a_common_output_keeps_its_share_beside_a_rare_one():
     _, y = streamed(np.float64(ROWS), OrderedDict(z=Y[:, 0], a=ROWS % 2))
     assert y["a"].mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("as_dataset", [False, True])
+@pytest.mark.parametrize(
+    "y",
+    [Y[:, 0] > 0, Y[:, :1] > 0, np.uint8(Y[:, 0]), np.uint16(Y[:, 0]), np.eye(2)[Y[:, 0]] > 0],
+    ids=["booleans", "a column", "uint8", "uint16", "one-hot"],
+)
+def test_class_weight_applies_to_labels_of_any_type(y, as_dataset):
+    source = [tf.data.Dataset.from_tensor_slices((X, y))] if as_dataset else [X, y]
+    head = keras.layers.Dense(y[:1].size, "sigmoid", kernel_initializer="zeros")
+    model = keras.Sequential([keras.Input((3,)), head])
+    model.compile(keras.optimizers.SGD(0.0), "binary_crossentropy")
+    batches = tfwpl.balanced_batches(*source)
+    logs = model.fit(batches, class_weight={0: 1, 1: 5}, shuffle=False, verbose=0).history
+    assert logs["loss"][0] == pytest.approx(np.log(2) * (56 + 8 * 5) / 64, 1e-5)
+
+
+def test_the_padding_of_booleans_is_no_positive():
+    source = tf.data.Dataset.range(300).map(
+        lambda n: (tf.fill([2 + n % 2], n + 1), tf.fill([2 + n % 2, 1], n >= 298))
+    )
+    for x, y in tfwpl.balanced_batches(source, ignore_class=-100, batched=False):
+        np.testing.assert_array_equal(y[..., 0], np.where(x == 0, -100, x > 298))

@@ -41,15 +41,22 @@ found["calibrated"] = [
     for softmax, head in ((False, keras.activations.sigmoid), (True, keras.activations.softmax))
     for loss in (tfwpl.CalibratedWPLoss(True, softmax=softmax), behind(head))
 ]
+weights = np.float32(rng.lognormal(5, 1, y.shape) * (rng.random(y.shape) < 0.9))
+found["weights"] = weights.tolist()
+found["weighted"] = value_and_gradient(
+    lambda y, logits: tfwpl.CalibratedWPLoss(True)(y, logits, weights), y, scores
+)
 # JAX keeps no logits behind a probability, so there a probability of exactly 1 has no gradient.
 saturated = np.float32([-60, 16 if keras.backend.backend() == "jax" else 60])
 found["saturated_gradient"] = value_and_gradient(
     behind(keras.activations.sigmoid), np.float32([1, 0]), saturated
 )[1]
-try:
-    found["bad_labels"] = str(value_and_gradient(tfwpl.WPLoss(), y * 2, scores)[0])
-except ValueError:
-    found["bad_labels"] = "ValueError"
+found["bad_labels"] = []
+for bad in (y * 2, y - np.float32(np.arange(50) == 0)[:, None]):
+    try:
+        found["bad_labels"].append(str(value_and_gradient(tfwpl.WPLoss(), bad, scores)[0]))
+    except ValueError:
+        found["bad_labels"].append("ValueError")
 
 x = rng.normal(size=(512, 3))
 truth = x[:, 0] > 1

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from tfwpl.arrays import held_out_batches, to_numpy
+from tfwpl.arrays import by_row, held_out_batches, leaves, require_finite_features, to_numpy
 from tfwpl.callbacks.heads import Head, call_with_logits, find_head
 from tfwpl.callers import caller_locals
+from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.temperature import scale_softmax
 from tfwpl.errors import InputError, check_integer, listing
@@ -21,7 +22,7 @@ from tfwpl.outputs import (
     loss_of,
     named_outputs,
 )
-from tfwpl.pairwise.inputs import as_float32, as_scores, keras_mask, read_masked
+from tfwpl.pairwise.inputs import Batch, read_batch
 
 _FLATTEST_SPREAD = 0.01  # Of logits that are no better than chance: flat, yet still in order.
 
@@ -33,6 +34,7 @@ class _HeldOut(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray
     of_class_ids: bool
+    codings: np.ndarray
 
     def columns(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         for truth, x, weights in zip(self.targets.T, self.logits.T, self.weights.T, strict=True):
@@ -46,19 +48,25 @@ class _HeldOut(NamedTuple):
         ]
 
 
-def _rows(logits: Any, output: Any, labels: Any, weights: Any, ignored: int | None) -> _HeldOut:
-    masks = [keras_mask(output)]
-    if ignored is not None:
-        masks.append(as_float32(labels) != ignored)
-    batch = read_masked(labels, as_scores(output), weights, masks)
+def _rows(logits: Any, batch: Batch) -> _HeldOut:
     arrays = logits, batch.targets, batch.weighted(keras.ops.ones_like(batch.scores))
     logits, targets, weights = (to_numpy(a).reshape(-1, logits.shape[-1]) for a in arrays)
-    return _HeldOut(logits, targets, weights, batch.of_class_ids)
+    return _HeldOut(logits, targets, weights, batch.of_class_ids, to_numpy(batch.codings))
 
 
 def _joined(parts: list[_HeldOut]) -> _HeldOut:
     logits, targets, weights = (np.concatenate([part[n] for part in parts]) for n in range(3))
-    return _HeldOut(logits, targets, weights, parts[0].of_class_ids)
+    codings = np.any([part.codings for part in parts], axis=0)
+    if codings.all():
+        raise UnknownLabels.with_advice("Leave those rows out, or give them a sample weight of 0.")
+    return _HeldOut(logits, targets, weights, parts[0].of_class_ids, codings)
+
+
+def _read(labels: Any, output: Any, weights: Any, loss: Any) -> Batch:
+    try:
+        return read_batch(labels, output, weights, getattr(loss, "ignore_class", None))
+    except ValueError as error:
+        raise InputError(f"In `validation_data`: {error}") from None
 
 
 def _fit_each_label(rows: _HeldOut) -> tuple[np.ndarray, np.ndarray]:
@@ -85,8 +93,8 @@ class Calibrate(keras.callbacks.Callback):
 
     Args:
         validation_data: `(x, y)`, `(x, y, sample_weight)` or a dataset of such batches, with the
-            real share of positives. Of several outputs, those that it has class labels for are
-            calibrated.
+            real share of positives, so not from `balanced_batches`. Of several outputs, those that
+            it has class labels for are calibrated.
         batch_size: For arrays.
     """
 
@@ -106,17 +114,27 @@ class Calibrate(keras.callbacks.Callback):
         names = list(named_outputs(self.model, self.model(x, training=False)))
         self._losses = {name: loss_of(self.model, names, name) for name in names}
         self._heads = {
-            name: self._head(x, name)
+            name: self._head(self._scored_batch(name), name)
             for name, labels in labels_by_output(self.model, names, y).items()
             if not is_regression(self._losses[name], labels)
         }
         if not self._heads:
             raise InputError("Calibrate needs class labels, and these are a regression's.")
-        for name, rows in self._held_out().items():
+        for name, rows in self._held_out(check_features=True).items():
             self._check_classes(name, rows)
         if caller := caller_locals(keras.callbacks.CallbackList.on_train_begin):
             others = [callback for callback in caller["self"].callbacks if callback is not self]
             caller["self"].callbacks = [*others, self]
+
+    def _scored_batch(self, name: str) -> Any:
+        """The first features that give this output a finite score, by which to find its head."""
+        for x, _, _ in self._batches():
+            output = named_outputs(self.model, self.model(x, training=False))[name]
+            if np.isfinite(to_numpy(output)).any():
+                return x
+        x, _, _ = next(self._batches())
+        require_finite_features(x, np.ones(leaves(x)[0].shape[0], bool), 0, "`validation_data`")
+        raise InputError("All the model's scores are NaN or infinite, before any training.")
 
     def _head(self, x: Any, name: str) -> Head:
         if head := find_head(self.model, x, name):
@@ -140,18 +158,22 @@ class Calibrate(keras.callbacks.Callback):
                 stacklevel=1,
             )
 
-    def _held_out(self) -> dict[str, _HeldOut]:
+    def _held_out(self, check_features: bool = False) -> dict[str, _HeldOut]:
         parts: dict[str, list[_HeldOut]] = {name: [] for name in self._heads}
         layers = [head.layer for head in self._heads.values()]
+        first_row = 0
         for x, y, sample_weight in self._batches():
             outputs, logits = call_with_logits(self.model, x, layers)
             labels = labels_by_output(self.model, list(outputs), y)
             weights = for_each_output(self.model, list(outputs), sample_weight)
             for name, own in zip(self._heads, logits, strict=True):
-                ignored = getattr(self._losses[name], "ignore_class", None)
-                parts[name].append(
-                    _rows(own, outputs[name], labels[name], weights.get(name), ignored)
-                )
+                batch = _read(labels[name], outputs[name], weights.get(name), self._losses[name])
+                parts[name].append(rows := _rows(own, batch))
+                if check_features:
+                    unscored = (rows.weights > 0) & ~np.isfinite(rows.logits)
+                    unscored = by_row(unscored.reshape(batch.scores.shape))
+                    require_finite_features(x, unscored, first_row, "`validation_data`")
+            first_row += leaves(x)[0].shape[0]
         return {name: _joined(each) for name, each in parts.items()}
 
     def _is_softmax(self, name: str, rows: _HeldOut) -> bool:

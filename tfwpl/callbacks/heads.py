@@ -71,6 +71,11 @@ def _links(logits: np.ndarray | None, output: Any) -> set[str]:
         return set()
     if logits.shape[-1] not in (1, output.shape[-1]):
         return set()
+    # Rows with a NaN feature say nothing about the head.
+    scored = np.isfinite(logits).all(axis=-1)
+    if not scored.any():
+        return set()
+    logits, output = logits[scored], output.reshape(logits.shape)[scored]
     return {
         name
         for name, link in LINKS.items()

@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from tfwpl.arrays import as_rows, map_leaves
-from tfwpl.data.datasets import from_py_dataset, rows_of
+from tfwpl.arrays import BALANCED_MARK, as_rows, map_leaves
+from tfwpl.data.datasets import as_numbers, from_py_dataset, rows_of
 from tfwpl.data.pipelines import from_python
 from tfwpl.data.presence import Outputs
 from tfwpl.data.samplers import balanced_epoch
@@ -69,6 +69,7 @@ def _balanced_arrays(
         from_python(one_pass, 1, tf.TensorSpec([steps, batch_size], tf.int64))
         .unbatch()
         .map(lambda rows: map_leaves(lambda gather: gather(rows), gatherers))
+        .map(lambda x, y, *weights: (x, map_leaves(as_numbers, y), *weights))
     )
 
 
@@ -95,7 +96,9 @@ def balanced_batches(
             need not fit in memory.
         y: Binary labels, a matrix of them, or class ids; or a list or dict of those, one an output.
             Where there is one label a token or pixel, a row counts as a positive if any of them is.
-        ignore_class: A value in `y`, such as 255, that means "no label".
+            Booleans come out as 0 and 1.
+        ignore_class: A value in `y`, such as 255, that means "no label". A -1 beside 0 and 1
+            is refused without it.
         batched: Whether a dataset holds batches, not rows. By default that is inferred.
 
     >>> x, y = np.zeros((640, 3)), np.arange(640) < 5
@@ -124,4 +127,6 @@ def balanced_batches(
     else:
         raise InputError("A dataset carries its own labels and weights. Give no `y` beside it.")
     steps = math.ceil(outputs.rows / batch_size)
-    return batches.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+    batches = batches.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+    setattr(batches, BALANCED_MARK, True)
+    return batches

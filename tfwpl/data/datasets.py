@@ -51,6 +51,11 @@ def _holds_batches(dataset: tf.data.Dataset) -> bool:
     return len(set(lengths[:-1])) <= 1 and lengths[-1:] <= lengths[:1]
 
 
+def as_numbers(labels: tf.Tensor) -> tf.Tensor:
+    """Keras cannot apply `class_weight` to a dataset's booleans, nor can they be padded."""
+    return tf.cast(labels, tf.int32) if labels.dtype == tf.bool else labels
+
+
 def rows_of(dataset: tf.data.Dataset, batched: bool | None) -> tf.data.Dataset:
     spec = dataset.element_spec
     if not isinstance(spec, tuple) or len(spec) not in (2, 3):
@@ -64,6 +69,7 @@ def rows_of(dataset: tf.data.Dataset, batched: bool | None) -> tf.data.Dataset:
         return tf.sparse.to_dense(tf.sparse.reorder(leaf)) if hasattr(leaf, "dense_shape") else leaf
 
     dataset = dataset.map(lambda x, *rest: (x, *map_leaves(dense, rest)))
+    dataset = dataset.map(lambda x, y, *weights: (x, map_leaves(as_numbers, y), *weights))
     if any(leaf.shape.rank is None for leaf in tf.nest.flatten(dataset.element_spec)):
         raise InputError("The dataset's shapes are unknown. Set them with `tf.ensure_shape`.")
     return dataset

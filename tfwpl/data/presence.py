@@ -1,5 +1,6 @@
 """Which labels each row has, whatever form an output's labels come in."""
 
+import math
 import warnings
 from collections import Counter
 from typing import Any, NamedTuple
@@ -8,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from tfwpl.arrays import leaves
-from tfwpl.decisions.arrays import as_flags, as_labels
+from tfwpl.decisions.arrays import UnknownLabels, as_flags, as_labels, codings_of
 from tfwpl.errors import InputError, listing
 
 _VOID_IDS = (255, 65535)  # What image masks use for "no label".
+PADDING = -(2.0**25)  # Fills out uneven rows while they are counted. No `ignore_class` is so low.
 
 
 def _flags(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
@@ -28,23 +30,35 @@ def _counted(labels: np.ndarray, weights: Any) -> np.ndarray:
     return np.broadcast_to(counted.T, labels.T.shape).T
 
 
+def _counted_cells(cells: sparse.coo_array, weights: Any, ignored: tuple[float, ...]) -> np.ndarray:
+    """Which of a sparse matrix's stored labels count."""
+    counted = ~np.isin(cells.data, ignored)
+    if weights is not None and weights.ndim == 1:
+        counted &= weights[cells.row] > 0
+    return counted
+
+
+def _positives(labels: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    # What does not count is checked as a 1, which suits both 0/1 and -1/+1.
+    return as_flags(np.where(counted, labels, 1)) & counted
+
+
 class Coding(NamedTuple):
     """How to read one output's labels: as these class `ids`, or, without any, as 0/1 columns."""
 
     ids: np.ndarray | None
     ignored: tuple[float, ...]
+    negative: int = 0  # How "no" is written: -1 among labels of -1 and +1.
 
     def presence(self, labels: Any, weights: Any) -> sparse.csr_array:
         """`(rows, labels)`. With a label a token or a pixel, a row has all that any of them has."""
         if sparse.issparse(labels):
             cells = sparse.coo_array(labels)
-            kept = as_flags(np.where(np.isin(cells.data, self.ignored), 0, cells.data))
-            if weights is not None and weights.ndim == 1:
-                kept &= weights[cells.row] > 0
+            kept = _positives(cells.data, _counted_cells(cells, weights, self.ignored))
             return _flags(cells.row[kept], cells.col[kept], cells.shape)
         counted = _counted(labels, weights) & ~np.isin(labels, self.ignored)
         if self.ids is None:
-            flags = as_flags(np.where(counted, labels, 0))
+            flags = _positives(labels, counted)
             columns = labels.shape[-1] if labels.ndim > 1 else 1
             return sparse.csr_array(flags.reshape(len(labels), -1, columns).any(axis=1))
         # Only the first of a run of equal labels says anything new, and masks are mostly runs.
@@ -58,13 +72,24 @@ class Tally:
     """Counts one output's labels a chunk at a time, before it is known how they are coded."""
 
     def __init__(self, ignore_class: int | None) -> None:
-        self._ignored = () if ignore_class is None else (float(ignore_class),)
+        self._ignored = (PADDING,) if ignore_class is None else (PADDING, float(ignore_class))
         self._with_value: Counter[float] = Counter()
         self._with_flag: Any = 0
         self._odd: float | None = None  # A value that is no class id.
+        self._codings = np.zeros(2, bool)
+
+    def _add_sparse(self, labels: Any, weights: Any) -> sparse.coo_array:
+        """Note how the labels are coded, and return them without any -1."""
+        cells = sparse.coo_array(labels, copy=True)
+        self._codings |= codings_of(cells.data[_counted_cells(cells, weights, self._ignored)])
+        self._codings[1] |= cells.nnz < math.prod(cells.shape) and 0 not in self._ignored
+        cells.data[cells.data == -1] = 0
+        return cells
 
     def add(self, labels: Any, weights: Any) -> None:
-        if not sparse.issparse(labels):
+        if sparse.issparse(labels):
+            labels = self._add_sparse(labels, weights)
+        else:
             labels = as_labels(labels)
             labels = labels.view(np.uint8) if labels.dtype == bool else labels
             is_whole = np.isfinite(labels) & (labels == np.round(labels))
@@ -72,6 +97,7 @@ class Tally:
             if (odd := labels[counted & ~is_whole]).size:
                 self._odd = float(odd.max())
             values = np.unique(labels[counted & is_whole])
+            self._codings |= codings_of(values) | codings_of(odd)
             rows = Coding(values, ()).presence(labels, counted & is_whole).sum(axis=0)
             self._with_value.update(dict(zip(values.tolist(), rows.tolist(), strict=True)))
             labels = np.where(is_whole, labels == 1, labels)
@@ -86,6 +112,8 @@ class Tally:
             void += values[-1:] if len(values) - len(void) > 2 else []
         ids = [value for value in values if value not in void]
         as_ids = max(ids, default=0) > 1
+        if not as_ids and self._codings.all():
+            raise UnknownLabels.with_advice("Leave those rows out, or pass `ignore_class=-1`.")
         if not as_ids and -1 in void:
             void.remove(-1)
         if void:
@@ -96,7 +124,7 @@ class Tally:
             )
         ignored = (*self._ignored, *void)
         if not as_ids:
-            return Coding(None, ignored), np.asarray(self._with_flag)
+            return Coding(None, ignored, -1 if self._codings[0] else 0), np.asarray(self._with_flag)
         if self._odd is not None:
             raise InputError(f"Class ids must be whole numbers from 0. Received: {self._odd:g}")
         return Coding(np.array(ids), ignored), np.array([self._with_value[each] for each in ids])
@@ -140,6 +168,8 @@ class Outputs:
                     self._codings[place], own = tally.result()
                     self._owners += [(place, label) for label in range(len(own))]
                     counts.append(own)
+            except UnknownLabels:
+                raise  # Left unbalanced, such an output would still be trained on.
             except InputError as error:
                 self._refusals[place] = error
         if self._refusals and not counts:
@@ -154,6 +184,12 @@ class Outputs:
         pairs = self._pairs(y, sample_weight)
         blocks = [coding.presence(*pairs[place]) for place, coding in self._codings.items()]
         return sparse.csr_array(sparse.hstack(blocks))
+
+    def padding(self, place: int) -> int:
+        """What fills out an output's uneven rows: "no label" if there is one, or else "no"."""
+        if self.ignore_class is not None:
+            return self.ignore_class
+        return self._codings[place].negative if place in self._codings else 0
 
     @property
     def of_labels(self) -> np.ndarray:

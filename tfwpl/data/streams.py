@@ -9,14 +9,15 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.arrays import map_leaves
 from tfwpl.data.pipelines import from_python
-from tfwpl.data.presence import Outputs
+from tfwpl.data.presence import PADDING, Outputs
 from tfwpl.data.samplers import rare_labels, reserved_rows
 from tfwpl.errors import InputError
 
@@ -24,8 +25,8 @@ _ROWS_A_CHUNK = 64
 _SHUFFLED_ROWS, _SHUFFLED_BYTES = 100_000, 2**27
 
 
-def _batched(rows: tf.data.Dataset, size: int, unlabelled: int | None = None) -> tf.data.Dataset:
-    """Uneven rows are padded with zeros, and their labels with `unlabelled` if there is one."""
+def _batched(rows: tf.data.Dataset, size: int, padding: Callable[[int], float]) -> tf.data.Dataset:
+    """Uneven rows are padded with zeros, and each output's labels with `padding(output)`."""
     specs = rows.element_spec
     if all(
         not isinstance(s, tf.TensorSpec) or s.shape.is_fully_defined()
@@ -33,7 +34,11 @@ def _batched(rows: tf.data.Dataset, size: int, unlabelled: int | None = None) ->
     ):
         return rows.batch(size)
     zeros = list(tf.nest.map_structure(lambda spec: tf.zeros((), spec.dtype), specs))
-    zeros[1] = tf.nest.map_structure(lambda zero: tf.cast(unlabelled or 0, zero.dtype), zeros[1])
+    fills = [
+        zero if zero.dtype == tf.string else tf.cast(padding(output), zero.dtype)
+        for output, zero in enumerate(tf.nest.flatten(zeros[1]))
+    ]
+    zeros[1] = tf.nest.pack_sequence_as(zeros[1], fills)
     return rows.padded_batch(size, padding_values=tuple(zeros))
 
 
@@ -53,8 +58,14 @@ def _unpack(record: tf.Tensor, spec: Any) -> Any:
 
 def _chunks(rows: tf.data.Dataset, extra: Any) -> Iterator[tuple[Any, Any, Any]]:
     """The labels, the weights or None, and `extra(row)`, for a few rows at a time."""
-    chosen = rows.map(lambda *row: (extra(row), *row[1:]))
-    for extras, y, *weights in _batched(chosen, _ROWS_A_CHUNK).as_numpy_iterator():
+
+    def fit_for_padding(labels: tf.Tensor) -> tf.Tensor:
+        is_even = labels.shape.is_fully_defined()
+        return labels if is_even or labels.dtype == tf.string else tf.cast(labels, tf.float32)
+
+    chosen = rows.map(lambda *row: (extra(row), map_leaves(fit_for_padding, row[1]), *row[2:]))
+    chunks = _batched(chosen, _ROWS_A_CHUNK, lambda _: PADDING)
+    for extras, y, *weights in chunks.as_numpy_iterator():
         yield y, next(iter(weights), None), extras
 
 
@@ -151,7 +162,7 @@ def balanced_stream(
     others, count = rows, outputs.rows
     if not len(rare):
         return _batched(
-            _fair_share(rows, count, steps * batch_size, seed), batch_size, outputs.ignore_class
+            _fair_share(rows, count, steps * batch_size, seed), batch_size, outputs.padding
         )
     if len(rare) == 1:  # As for arrays, it has all it needs in its own places.
         others, count = _lacking(rows, outputs, rare[0]), count - int(counts[rare[0]])
@@ -162,4 +173,4 @@ def balanced_stream(
     turns = (np.arange(batch_size) >= min_positives).astype(np.int64)
     choices = tf.data.Dataset.from_tensor_slices(turns).repeat(steps)
     mixed = tf.data.Dataset.choose_from_datasets(streams, choices)
-    return _batched(mixed, batch_size, outputs.ignore_class)
+    return _batched(mixed, batch_size, outputs.padding)

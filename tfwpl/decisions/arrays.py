@@ -1,11 +1,19 @@
 """Checking whole arrays of labels and scores, outside any graph."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from tfwpl.arrays import to_numpy
+from tfwpl.arrays import MINUS_ONE_BESIDE_ZERO, to_numpy
 from tfwpl.errors import InputError
+
+
+class UnknownLabels(InputError):
+    """Labels that are meant as classes, but have a -1 that may stand for "not known"."""
+
+    @classmethod
+    def with_advice(cls, advice: str) -> Self:
+        return cls(f"{MINUS_ONE_BESIDE_ZERO} {advice} If it means 'no', write 0.")
 
 
 def as_labels(y_true: Any) -> np.ndarray:
@@ -18,6 +26,11 @@ def as_labels(y_true: Any) -> np.ndarray:
     return labels
 
 
+def codings_of(labels: np.ndarray) -> np.ndarray:
+    """Whether any label is -1, and whether any is from 0 to below 1. Only one may be so."""
+    return np.array([(labels == -1).any(), ((labels > -1e-5) & (labels < 1 - 1e-5)).any()])
+
+
 def as_flags(labels: np.ndarray) -> np.ndarray:
     """Which labels are positives. A soft label counts as the nearer class."""
     bad = labels[~(((labels > -1e-5) & (labels < 1 + 1e-5)) | (labels == -1))]
@@ -25,6 +38,8 @@ def as_flags(labels: np.ndarray) -> np.ndarray:
         raise InputError(
             f"Labels must be 0/1, -1/+1, booleans or probabilities. Received: {bad.flat[0]}"
         )
+    if codings_of(labels).all():
+        raise UnknownLabels.with_advice("Leave those rows out.")
     return labels > 0.5
 
 

@@ -116,6 +116,7 @@ class CalibratedWPLoss(BatchLoss):
     The second term keeps WPLoss's idea: it sets each positive against every negative, and the
     hardest weigh most. Unlike `WPLoss`, the outputs stay probabilities, and a batch with one class
     still teaches. c is at most 0.0001, and keeps easy rows' logits from running away.
+    Only the ratios of sample weights count in the second term, so their unit moves no probability.
 
     Scores are `(batch,)` or `(batch, ..., labels)`. Labels have the same shape (0/1, booleans or
     soft), or are one class id a row. Each score column is a one-vs-rest problem.

@@ -7,7 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfwpl.pairwise.inputs import by_label, read_batch
+from tfwpl.metrics.base import LabelMetric
+from tfwpl.pairwise.inputs import by_label
 from tfwpl.pairwise.problem import Tensor
 from tfwpl.pairwise.replicas import gather_rows
 
@@ -15,7 +16,7 @@ _WORRYING_SHARE = 0.2
 
 
 @keras.saving.register_keras_serializable("tfwpl")
-class PairlessBatches(keras.metrics.Metric):
+class PairlessBatches(LabelMetric):
     """The share of batches with no positive-negative pair, as a mean over the labels.
 
     A pairwise loss learns nothing from such a batch. If the share is not near 0, train on
@@ -26,19 +27,19 @@ class PairlessBatches(keras.metrics.Metric):
     """
 
     def __init__(self, *, name: str = "pairless_batches", dtype: str | None = None) -> None:
-        super().__init__(name=name, dtype="float32")
+        super().__init__(name)
         self.pairless = self.add_variable((), "zeros", name="pairless")
         self.batches = self.add_variable((), "zeros", name="batches")
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
-        batch = read_batch(y_true, y_pred, sample_weight)
+        batch = self._read(y_true, y_pred, sample_weight)
         (leaning,), _ = gather_rows(by_label(batch.weighted(batch.targets - 0.5)))
         paired = ops.logical_and(ops.any(leaning > 0, axis=1), ops.any(leaning < 0, axis=1))
-        self.pairless.assign_add(1.0 - ops.mean(ops.cast(paired, "float32")) + batch.nan_if_bad)
+        self.pairless.assign_add(1.0 - ops.mean(ops.cast(paired, "float32")))
         self.batches.assign_add(1.0)
 
     def result(self) -> Tensor:
-        return self.pairless / self.batches
+        return self._checked(self.pairless / self.batches)
 
     def callback(self) -> keras.callbacks.Callback:
         """A callback for `fit` that warns after an epoch in which many batches had no pair."""

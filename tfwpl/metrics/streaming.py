@@ -7,9 +7,10 @@ import keras
 from keras import ops
 
 from tfwpl.errors import check_choice, check_integer
+from tfwpl.metrics.base import LabelMetric
 from tfwpl.metrics.histogram import Rows, count_in_bins
 from tfwpl.metrics.leaders import lead_counts, promote
-from tfwpl.pairwise.inputs import by_label, read_batch
+from tfwpl.pairwise.inputs import by_label
 from tfwpl.pairwise.problem import Tensor, safe_inverse
 from tfwpl.pairwise.replicas import gather_rows
 
@@ -21,7 +22,7 @@ def _default_bins(labels: int) -> int:
     return max(2**13, min(2**17, 2**20 // labels))
 
 
-class _RankingMetric(keras.metrics.Metric):
+class _RankingMetric(LabelMetric):
     """Keeps each label's highest scores as they are, and counts the rest in bins."""
 
     def __init__(
@@ -29,16 +30,19 @@ class _RankingMetric(keras.metrics.Metric):
         *,
         average: str | None = "macro",
         num_bins: int | None = None,
+        ignore_class: int | None = None,
         name: str | None = None,
         dtype: str | None = None,
     ) -> None:
         check_choice("average", average, ("macro", None))
         if num_bins is not None:
             check_integer("num_bins", num_bins, 2)
-        super().__init__(name=name or self._DEFAULT_NAME, dtype="float32")
+        if ignore_class is not None:
+            check_integer("ignore_class", ignore_class, -(2**24))
+            ignore_class = int(ignore_class)  # Fit for JSON.
+        super().__init__(name or self._DEFAULT_NAME, ignore_class)
         self.average, self.num_bins = average, num_bins
-        self._direction = "up"  # Tells EarlyStopping that more is better.
-        self.nan_if_bad = self.add_variable((), "zeros", name="nan_if_bad")
+        self._direction = "up"  # Tells EarlyStopping and ModelCheckpoint that more is better.
         self.counts: Any = None
         self.leaders: Any = None
 
@@ -47,7 +51,7 @@ class _RankingMetric(keras.metrics.Metric):
         return self.add_variable(shape, "zeros", aggregation="only_first_replica", name=name)
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
-        batch = read_batch(y_true, y_pred, sample_weight)
+        batch = self._read(y_true, y_pred, sample_weight)
         labels = batch.scores.shape[-1]
         if labels is None or (self.counts is not None and labels != self.counts.shape[1]):
             raise ValueError(
@@ -67,7 +71,7 @@ class _RankingMetric(keras.metrics.Metric):
             leaders, rows = promote(Rows(*ops.unstack(ops.convert_to_tensor(self.leaders))), rows)
             self.leaders.assign(ops.stack(list(leaders)))
         self.counts.assign_add(count_in_bins(rows, bins))
-        self.nan_if_bad.assign_add(batch.nan_if_bad + ops.where(ops.any(is_nan), math.nan, 0.0))
+        self.nan_if_bad.assign_add(ops.where(ops.any(is_nan), math.nan, 0.0))
 
     def _of_labels(
         self, positives: Tensor, negatives: Tensor, hits: Tensor, alarms: Tensor
@@ -88,10 +92,11 @@ class _RankingMetric(keras.metrics.Metric):
             values = ops.sum(ops.where(defined, values, 0.0)) / ops.sum(
                 ops.cast(defined, "float32")
             )
-        return values + self.nan_if_bad
+        return self._checked(values)
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "average": self.average, "num_bins": self.num_bins}
+        options = "name", "average", "num_bins", "ignore_class"
+        return {option: getattr(self, option) for option in options}
 
 
 @keras.saving.register_keras_serializable("tfwpl")
@@ -104,6 +109,7 @@ class ROCAUC(_RankingMetric):
         average: "macro" for the mean over the labels where it is defined; None for each label's.
         num_bins: Bins a label, for all its scores. By default its 1,024 highest are kept exactly,
             and the rest go in 131,072 bins, or fewer beyond eight labels.
+        ignore_class: A label value, such as -1 or 255, that marks what has no label.
 
     >>> float(ROCAUC()([0, 1, 0, 1], [-30.0, -20.0, 20.0, 30.0]))
     0.75

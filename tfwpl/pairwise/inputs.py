@@ -5,7 +5,7 @@ from typing import NamedTuple
 import keras
 from keras import ops
 
-from tfwpl.arrays import to_numpy
+from tfwpl.arrays import MINUS_ONE_BESIDE_ZERO, to_numpy
 from tfwpl.pairwise.guards import require
 from tfwpl.pairwise.problem import Tensor
 
@@ -18,6 +18,7 @@ class Batch(NamedTuple):
     weights: Tensor | None  # None where all are 1.
     mask: Tensor | None  # Keras's mask and the ignored class; `weights` already includes it.
     of_class_ids: bool
+    codings: Tensor  # Two flags: whether any label is -1, and whether any is from 0 to below 1.
     nan_if_bad: Tensor  # Zero, or NaN after bad input that the backend could not raise on.
 
     def weighted(self, values: Tensor) -> Tensor:
@@ -79,10 +80,24 @@ def _targets(labels: Tensor) -> tuple[Tensor, Tensor]:
     return targets, ops.logical_or(ops.abs(labels - targets) < 1e-5, ops.equal(labels, -1.0))
 
 
+def _codings(labels: Tensor, active: Tensor | None) -> Tensor:
+    labels = labels if active is None else ops.where(active, labels, 1.0)
+    below_one = ops.logical_and(labels > -1e-5, labels < 1.0 - 1e-5)
+    return ops.stack([ops.any(ops.equal(labels, -1.0)), ops.any(below_one)])
+
+
+def require_one_coding(codings: Tensor) -> Tensor:
+    rule = (
+        f"{MINUS_ONE_BESIDE_ZERO} Leave those rows out, give them a sample weight of 0, or pass "
+        "`ignore_class=-1` to CalibratedWPLoss and the metrics. If it means 'no', write 0."
+    )
+    return require(ops.all(codings), ops.convert_to_tensor(-1.0), rule, "y_true")
+
+
 def _read_labels(
     labels: Tensor, scores: Tensor, active: Tensor | None
-) -> tuple[Tensor, bool, Tensor]:
-    """The targets, whether they came as class ids, and NaN if any label is no such thing."""
+) -> tuple[Tensor, bool, Tensor, Tensor]:
+    """The targets, whether they came as class ids, their codings, and NaN if any is bad."""
     given, shape, sizes = tuple(labels.shape), tuple(scores.shape), ops.shape(scores)
     classes = shape[-1]
     one_a_row = _compatible(given, shape[:-1]) or (
@@ -97,7 +112,8 @@ def _read_labels(
     if of_class_ids:
         labels = ops.reshape(labels, (*sizes[:-1], 1))
         if active is not None:
-            labels = ops.where(ops.any(active, axis=-1, keepdims=True), labels, 0.0)
+            active = ops.any(active, axis=-1, keepdims=True)
+            labels = ops.where(active, labels, 0.0)
         is_class = ops.equal(labels, ops.cast(ops.arange(sizes[-1]), "float32"))
         targets, valid = ops.cast(is_class, "float32"), ops.any(is_class, axis=-1, keepdims=True)
         if classes is None:
@@ -113,7 +129,10 @@ def _read_labels(
         targets, valid = _targets(labels)
         rule = "Labels must be 0/1, -1/+1, booleans or probabilities."
     nan_if_bad = require(ops.logical_not(valid), labels, rule, "y_true")
-    return targets, of_class_ids and classes is not None, nan_if_bad
+    codings = _codings(labels, active)
+    if not of_class_ids or classes is None:  # Among class ids, any -1 is refused above.
+        nan_if_bad += require_one_coding(codings)
+    return targets, of_class_ids and classes is not None, codings, nan_if_bad
 
 
 def as_scores(y_pred: Tensor) -> Tensor:
@@ -124,8 +143,16 @@ def as_scores(y_pred: Tensor) -> Tensor:
     return scores[:, None] if len(scores.shape) == 1 else scores
 
 
-def read_batch(y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Batch:
-    return read_masked(y_true, as_scores(y_pred), sample_weight, [keras_mask(y_pred)])
+def read_batch(
+    y_true: Tensor,
+    y_pred: Tensor,
+    sample_weight: Tensor | None = None,
+    ignore_class: int | None = None,
+) -> Batch:
+    masks = [keras_mask(y_pred)]
+    if ignore_class is not None:
+        masks.append(ops.not_equal(as_float32(y_true), float(ignore_class)))
+    return read_masked(y_true, as_scores(y_pred), sample_weight, masks)
 
 
 def read_masked(
@@ -147,8 +174,8 @@ def read_masked(
     if weights is not None:
         active = weights > 0
         scores = ops.where(active, scores, 0.0)
-    targets, of_class_ids, nan_if_bad_labels = _read_labels(as_float32(y_true), scores, active)
-    return Batch(scores, targets, weights, mask, of_class_ids, nan_if_bad + nan_if_bad_labels)
+    targets, of_class_ids, codings, nan_of_labels = _read_labels(as_float32(y_true), scores, active)
+    return Batch(scores, targets, weights, mask, of_class_ids, codings, nan_if_bad + nan_of_labels)
 
 
 def by_label(values: Tensor) -> Tensor:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfwpl.arrays import held_out_batches, leaves, map_leaves
+from tfwpl.arrays import by_row, held_out_batches, leaves, map_leaves, require_finite_features
 from tfwpl.descent.devices import true_float32
 from tfwpl.errors import InputError
 from tfwpl.outputs import labels_by_output, loss_of, named_outputs
@@ -26,11 +27,16 @@ def _batches(data: Any) -> Iterator[tuple[Any, Any]]:
 
 def _validate(model: keras.Model, call: Any, inputs: Inputs, data: Any) -> tuple[ScoreColumns, str]:
     """The model's outputs on all the data, and a fingerprint of that data."""
-    digest, batches = hashlib.sha256(), []
+    digest, batches, first_row = hashlib.sha256(), [], 0
     for x, y in _batches(data):
         outputs = call(*inputs.flat(x))
         labels = labels_by_output(model, list(outputs), y)
         batches.append({name: (labels[name], outputs[name].numpy()) for name in labels})
+        for _, scores in batches[-1].values():
+            if np.asarray(scores).dtype.kind == "f":
+                unscored = by_row(~np.isfinite(scores))
+                require_finite_features(x, unscored, first_row, "`validation_data`")
+        first_row += leaves(x)[0].shape[0]
         for tensor in (*inputs.flat(x), *leaves(y)):
             digest.update(tf.io.serialize_tensor(tensor).numpy())
     return ScoreColumns(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfwpl.decisions.arrays import read_arrays
+from tfwpl.decisions.arrays import UnknownLabels, read_arrays
 from tfwpl.decisions.calibration import look_like_probabilities
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.errors import InputError, listing
@@ -42,6 +42,8 @@ class ScoreColumns:
                 if len(losses) > 1 and is_regression(losses[name], batches[0][name][0]):
                     raise InputError("Its loss and its labels are a regression's.")
                 self._blocks[name] = _read([batch[name] for batch in batches])
+            except UnknownLabels:
+                raise  # This output is a classifier's, and must not lose its threshold.
             except InputError as error:
                 refusals[name] = error
         if not self._blocks:

@@ -12,9 +12,10 @@ import numpy as np
 from scipy import special
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
-from tfwpl.arrays import dense_rows, leaves, map_leaves, to_numpy
+from tfwpl.arrays import by_row, dense_rows, leaves, map_leaves, require_finite_features, to_numpy
 from tfwpl.callbacks.heads import LINKS, find_head
 from tfwpl.console import progress
+from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.errors import InputError, check_integer
 from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
 from tfwpl.outputs import is_categorical, loss_of, named_outputs
@@ -71,18 +72,26 @@ class Task:
             self._last_model = model = build_model()
         if not isinstance(model, keras.Model):
             raise InputError(f"`build_model` must return a Keras model. Received: {model!r:.60}")
-        parts, in_range = [], True
+        parts, in_range, codings = [], True, np.zeros(2, bool)
         for start in range(0, self._y.shape[0], _ROWS_A_CALL):
             rows = slice(start, start + _ROWS_A_CALL)
             inputs, labels, weights = dense_rows((x, self._y, self._sample_weight), rows)
             output = _only(model(inputs, training=False))
-            batch = read_batch(labels, output, weights)
+            # Even at weight 0, a NaN would reach the model's weights through their gradient.
+            require_finite_features(inputs, by_row(~np.isfinite(to_numpy(output))), start, "`x`")
+            try:
+                batch = read_batch(labels, output, weights)
+            except ValueError as error:
+                raise InputError(str(error)) from None
+            codings |= to_numpy(batch.codings)
             in_range &= bool((np.abs(to_numpy(batch.scores) - 0.5) <= 0.5).all())
             shape = len(labels), -1, batch.scores.shape[-1]
             arrays = batch.targets > 0.5, batch.weighted(keras.ops.ones_like(batch.scores))
             parts.append([to_numpy(array).reshape(shape) for array in arrays])
         if not parts:
             raise InputError("`x` is empty.")
+        if codings.all():
+            raise UnknownLabels.with_advice("Leave those rows out, or give them a weight of 0.")
         self.targets, self.weights = map(np.concatenate, zip(*parts, strict=True))
         self.of_class_ids = batch.of_class_ids
         self.row_targets = (self.targets & (self.weights > 0)).any(axis=1)
