@@ -140,7 +140,7 @@ def _row_of(x: Any, row: int) -> list[Any]:
 
 def by_row(flags: np.ndarray) -> np.ndarray:
     """Whether any of each row's flags is set."""
-    return flags.any(axis=tuple(range(1, flags.ndim)))
+    return np.asarray(flags.any(axis=tuple(range(1, flags.ndim))))
 
 
 def _is_balanced(data: Any) -> bool:
