@@ -11,7 +11,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from tfwpl.arrays import BALANCED_MARK, as_rows, map_leaves
-from tfwpl.data.datasets import as_numbers, from_py_dataset, rows_of
+from tfwpl.data.datasets import from_py_dataset, rows_of, with_usable_labels
 from tfwpl.data.pipelines import from_python
 from tfwpl.data.presence import Outputs
 from tfwpl.data.samplers import balanced_epoch
@@ -69,7 +69,6 @@ def _balanced_arrays(
         from_python(one_pass, 1, tf.TensorSpec([steps, batch_size], tf.int64))
         .unbatch()
         .map(lambda rows: map_leaves(lambda gather: gather(rows), gatherers))
-        .map(lambda x, y, *weights: (x, map_leaves(as_numbers, y), *weights))
     )
 
 
@@ -96,7 +95,7 @@ def balanced_batches(
             need not fit in memory.
         y: Binary labels, a matrix of them, or class ids; or a list or dict of those, one an output.
             Where there is one label a token or pixel, a row counts as a positive if any of them is.
-            Booleans come out as 0 and 1.
+            Without sample weights, booleans come out as 0 and 1, so that `class_weight` applies.
         ignore_class: A value in `y`, such as 255, that means "no label". A -1 beside 0 and 1
             is refused without it.
         batched: Whether a dataset holds batches, not rows. By default that is inferred.
@@ -122,8 +121,10 @@ def balanced_batches(
         x, batched = from_py_dataset(x), True
     if not isinstance(x, tf.data.Dataset):
         batches = _balanced_arrays(as_rows(x, y, sample_weight), outputs, *options)
+        batches = with_usable_labels(batches, ignore_class)
     elif y is None and sample_weight is None:
-        batches = balanced_stream(rows_of(x, batched), outputs, *options)
+        rows = with_usable_labels(rows_of(x, batched), ignore_class)
+        batches = balanced_stream(rows, outputs, *options)
     else:
         raise InputError("A dataset carries its own labels and weights. Give no `y` beside it.")
     steps = math.ceil(outputs.rows / batch_size)

@@ -51,9 +51,18 @@ def _holds_batches(dataset: tf.data.Dataset) -> bool:
     return len(set(lengths[:-1])) <= 1 and lengths[-1:] <= lengths[:1]
 
 
-def as_numbers(labels: tf.Tensor) -> tf.Tensor:
-    """Keras cannot apply `class_weight` to a dataset's booleans, nor can they be padded."""
-    return tf.cast(labels, tf.int32) if labels.dtype == tf.bool else labels
+def with_usable_labels(dataset: tf.data.Dataset, ignore_class: int | None) -> tf.data.Dataset:
+    """Booleans become 0 and 1 where they may meet `class_weight`, or be padded with `ignore_class`.
+
+    Keras cannot apply `class_weight` to a dataset's booleans, and takes none beside sample weights.
+    """
+    if len(dataset.element_spec) == 3 and ignore_class is None:
+        return dataset
+
+    def as_numbers(labels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(labels, tf.int32) if labels.dtype == tf.bool else labels
+
+    return dataset.map(lambda x, y, *weights: (x, map_leaves(as_numbers, y), *weights))
 
 
 def rows_of(dataset: tf.data.Dataset, batched: bool | None) -> tf.data.Dataset:
@@ -69,7 +78,6 @@ def rows_of(dataset: tf.data.Dataset, batched: bool | None) -> tf.data.Dataset:
         return tf.sparse.to_dense(tf.sparse.reorder(leaf)) if hasattr(leaf, "dense_shape") else leaf
 
     dataset = dataset.map(lambda x, *rest: (x, *map_leaves(dense, rest)))
-    dataset = dataset.map(lambda x, y, *weights: (x, map_leaves(as_numbers, y), *weights))
     if any(leaf.shape.rank is None for leaf in tf.nest.flatten(dataset.element_spec)):
         raise InputError("The dataset's shapes are unknown. Set them with `tf.ensure_shape`.")
     return dataset
