@@ -51,6 +51,20 @@ def _holds_batches(dataset: tf.data.Dataset) -> bool:
     return len(set(lengths[:-1])) <= 1 and lengths[-1:] <= lengths[:1]
 
 
+def with_usable_labels(dataset: tf.data.Dataset, ignore_class: int | None) -> tf.data.Dataset:
+    """Booleans become 0 and 1 where they may meet `class_weight`, or be padded with `ignore_class`.
+
+    Keras cannot apply `class_weight` to a dataset's booleans, and takes none beside sample weights.
+    """
+    if len(dataset.element_spec) == 3 and ignore_class is None:
+        return dataset
+
+    def as_numbers(labels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(labels, tf.int32) if labels.dtype == tf.bool else labels
+
+    return dataset.map(lambda x, y, *weights: (x, map_leaves(as_numbers, y), *weights))
+
+
 def rows_of(dataset: tf.data.Dataset, batched: bool | None) -> tf.data.Dataset:
     spec = dataset.element_spec
     if not isinstance(spec, tuple) or len(spec) not in (2, 3):
