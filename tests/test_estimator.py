@@ -253,3 +253,11 @@ def test_a_pickle_quotes_nothing():
     quoted = [text for text in FRAME["text"] if text in page]
     assert quoted
     assert not any(text.encode() in pickle.dumps(model) for text in quoted)
+
+
+@pytest.mark.parametrize(("meaning", "classes"), [("unlabelled", [0, 1]), ("class", [-1, 0, 1])])
+def test_minus_one_means_what_it_is_said_to(meaning, classes):
+    y = FRAME["label"].map({"billing": 0, "login": 1, "outage": -1})
+    model = TextClassifier(**QUICK, minus_one=meaning).fit(FRAME["text"], y, np.ones(len(y)))
+    assert model.classes_.tolist() == classes
+    assert model.predict(NEW[:2]).tolist() == [0, 1]

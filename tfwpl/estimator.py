@@ -70,6 +70,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             method, epochs: As for `tfwpl.train`. None leaves a setting to the preset.
         strict: Whether a missed floor raises `HeldBack`, in `fit` and `export`, or only warns.
         text_column: For a DataFrame: a name, or several. By default it is inferred.
+        minus_one: What -1 means beside 0 and 1 in `y`: "unlabelled", or a "class".
         settings: Any other settings, by name.
         random_state: The seed, a generator, or None for NumPy's global one.
 
@@ -94,6 +95,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         method: str | None = None,
         epochs: int | None = None,
         text_column: str | list[str] | None = None,
+        minus_one: str | None = None,
         settings: dict[str, Any] | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -110,6 +112,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.method = method
         self.epochs = epochs
         self.text_column = text_column
+        self.minus_one = minus_one
         self.settings = settings
         self.random_state = random_state
         self.verbose = verbose
@@ -148,12 +151,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         point, recipe = point.checked().with_default_confidence(), self._recipe()
         settings = make_settings(self.preset, **recipe.named)
         texts, columns = self._texts(X, None)
-        classes, names, targets, several = read_classes(y)
-        if len(texts) != len(targets) or not texts:
-            raise InputError(f"There are {len(texts):,} texts and {len(targets):,} labels.")
+        classes, names, targets, several, known = read_classes(y, self.minus_one)
+        if len(texts) != len(known) or not texts:
+            raise InputError(f"There are {len(texts):,} texts and {len(known):,} labels.")
         # As `train` orders them: a matrix's columns as they come, and names alphabetically.
         labels = names if several else sorted(names)
-        rows = Examples(texts, targets).columns(list(map(names.index, labels)))
+        places = (np.flatnonzero(known) + 1).tolist()
+        rows = Examples([texts[place - 1] for place in places], targets, places)
+        rows = rows.columns(list(map(names.index, labels)))
         no_test, outputs = rows.take(np.zeros(0, int)), names if several else None
         corpus = Corpus("texts", labels, rows, no_test, outputs, columns=columns)
         corpus = with_extras(corpus, len(texts), sample_weight, groups)

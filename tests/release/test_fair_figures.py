@@ -58,7 +58,8 @@ def test_evaluate_leaves_out_what_was_learnt_unless_asked(base):
     card = tfwpl.load(base).card
     for rows in (ROWS, copies(ROWS, EDITS[0])):
         found = tfwpl.evaluate(base, rows)
-        assert found["seen"] == 1_500 - card["data"]["sizes"]["test"]
+        # A sketch only estimates what two texts share, so it misses about one copy in a thousand.
+        assert found["seen"] == pytest.approx(1_500 - card["data"]["sizes"]["test"], abs=2)
         assert precision(found) == pytest.approx(precision(card["metrics"]["test"]), abs=0.01)
     ROWS.to_csv("all.csv", index=False)
     everything = json.loads(invoke("evaluate", base, "all.csv", "--include-seen", "--json").stdout)

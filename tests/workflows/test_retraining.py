@@ -37,7 +37,7 @@ def two_versions(tmp_path_factory):
     """A bad model and then a good one, on a file that grew."""
     folder = tmp_path_factory.mktemp("two")
     for rows in (spoilt(ROWS[:300]), ROWS[:600]):
-        options = {**FAST, "out": folder / "base", "strict": False}
+        options = {**FAST, "out": folder / "base", "strict": len(rows) > 300}
         tfwpl.train(file_of(rows, folder / "tickets.csv"), **options)
     return folder
 

@@ -111,14 +111,17 @@ class Gate:
         if not self.live:
             return
         try:
-            found = self._findings["against_live"] = rival(self.live).compare(new)
+            found = self._findings["against_live"] = (live := rival(self.live)).compare(new)
+            is_worse = found["verdict"] == "worse" and live.leads_by_earlier_labels(new)
         except InputError as error:
             message = f"It cannot be compared with the live version {self.live.name}. {error}"
             self.causes.append(Cause("not_comparable", message))
         else:
             note(found["summary"])
-            if found["verdict"] == "worse":
+            if is_worse:
                 self.causes.append(Cause("worse", found["summary"]))
+            elif found["verdict"] == "worse":
+                note("That comes of the changed labels: by the earlier ones it is not worse.")
         if self._only_if_better and not self._findings.get("against_live", {}).get("ahead"):
             self.causes.append(_NOT_AHEAD)
 

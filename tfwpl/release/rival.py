@@ -1,7 +1,7 @@
 """Setting a new model against the live one, on rows that neither has learnt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,6 +41,7 @@ class Rival:
     path: Path
     labels: list[str]
     scores: np.ndarray
+    earlier: np.ndarray | None = None  # Like `scores`: the labels that it knew the rows by.
 
     @classmethod
     def on_texts(
@@ -60,7 +61,11 @@ class Rival:
         same_split = learnt and (rows.groups is None or learnt.has_these_groups)
         if same_split and learnt and learnt.record and learnt.record.folded:
             _fill(scores, rows.keys, learnt.record.folded)
-        return cls(live, model.labels, scores)
+        earlier = np.full_like(scores, np.nan)
+        if learnt and learnt.record and (stored := learnt.record.labelled):
+            places = places_among(rows.keys, stored.keys)
+            earlier[places >= 0] = stored.flags(len(model.labels))[places[places >= 0]].toarray()
+        return cls(live, model.labels, scores, earlier)
 
     @classmethod
     def on_stored(cls, live: Path, keys: np.ndarray | None) -> Self:
@@ -107,3 +112,14 @@ class Rival:
         )
         ahead = macro["difference"] > _ROUNDING
         return {**found, "version": int(self.path.name), "ahead": ahead, "summary": summary}
+
+    def leads_by_earlier_labels(self, new: HeldOut) -> bool:
+        """Labels that were corrected as a model suggested favour the models that are like it."""
+        if self.earlier is None:
+            return True
+        _, own, other = self.common_ground(new.labels, new.targets)
+        targets, earlier = new.targets.copy(), self.earlier[:, own]
+        targets[:, other] = np.where(np.isnan(earlier), targets[:, other], earlier == 1)
+        if (targets == new.targets).all() or not has_both_classes(targets).any():
+            return True
+        return bool(self.compare(replace(new, targets=targets))["verdict"] == "worse")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfwpl.data.corpus import Examples
+from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.relabelling import many_changed, mean_auc, unrelated_labels
 from tfwpl.errors import listing
 from tfwpl.release.seen import Learnt
@@ -76,6 +77,15 @@ def _by_scores(live: Path, learnt: Learnt, shared: list[str], rows: Examples) ->
     return None
 
 
+def _learnt_noise(learnt: Learnt) -> bool:
+    """Then its labels are no standard, and the right ones would look unrelated to them."""
+    if not (record := learnt.record) or learnt.card.unproven:
+        return False
+    parts = filter(None, (record.validation, record.test))
+    targets, scores = map(np.vstack, zip(*parts, strict=True))
+    return not against_chance(targets, scores, None).is_better
+
+
 def relabelling(live: Path, trained: Trained) -> Iterator[Cause]:
     splits = trained.splits
     if not (learnt := Learnt.of(live, splits.corpus)):
@@ -88,5 +98,5 @@ def relabelling(live: Path, trained: Trained) -> Iterator[Cause]:
     else:
         rows = splits.labelled.columns(list(map(splits.labels.index, shared)))
         message = _by_scores(live, learnt, shared, rows)
-    if message:
+    if message and not _learnt_noise(learnt):
         yield Cause("relabelled", message)

@@ -68,7 +68,7 @@ def upgraded_card(card: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def upgraded_estimator(state: dict[str, Any]) -> dict[str, Any]:
     """A pickled `TextClassifier` of format 2 held whole objects, and texts among them."""
-    state = {"strict": True, **state}
+    state = {"strict": True, "minus_one": None, **state}
     if release := state.pop("_release", None):
         state["_stored"] = release.card, release.record.as_arrays()
     return state
