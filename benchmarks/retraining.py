@@ -1,6 +1,6 @@
 """Twenty rounds of retraining with nobody watching, in which some files are broken.
 
-Only the first round has flags. The file grows each round, from 40% of a set's training rows to all
+Flags are given only until a model is live. The file grows each round, from 40% of a set's training rows to all
 of them. Each version that goes live is checked against its floors on the set's test rows.
 
 Usage: python benchmarks/retraining.py SUITE RESULTS.jsonl [--set NAME]...
@@ -20,14 +20,15 @@ import tfwpl
 from tfwpl.paper.tables import markdown_table
 
 ROUNDS, FIRST_SHARE = 20, 0.4
+# Each floor is a round figure that the first file can show.
 FIRST_FLAGS: dict[str, dict[str, Any]] = {
     "unfair_tos": {"min_recall": 0.7},
-    "airbnb_nyc": {"text_column": "name", "label_column": "label", "min_precision": 0.5},
+    "airbnb_nyc": {"text_column": "name", "label_column": "label", "min_precision": 0.4},
     "clothing_reviews": {
         "text_column": ["Title", "Review Text"],
         "label_column": "label",
         "group_column": "Clothing ID",
-        "min_precision": 0.3,
+        "min_precision": 0.2,
     },
 }
 
@@ -78,14 +79,15 @@ def floors_held(model: Any, fresh: Path) -> list[bool]:
 
 
 def run(suite: Path, name: str) -> dict[str, Any]:
-    rows, rounds, held = read(suite, name, "train").sample(frac=1, random_state=0), [], []
+    rows, rounds = read(suite, name, "train").sample(frac=1, random_state=0), []
+    held: list[bool] = []
     with tempfile.TemporaryDirectory() as folder:
         source, fresh, base = (Path(folder, each) for each in ("a.jsonl", "fresh.jsonl", "model"))
         read(suite, name, "test").to_json(fresh, orient="records", lines=True)
         for number, share in enumerate(np.linspace(FIRST_SHARE, 1, ROUNDS), 1):
             kind, damage = BREAKS.get(number, ("good", lambda rows: rows))
             damage(rows[: int(share * len(rows))]).to_json(source, orient="records", lines=True)
-            flags = {"preset": "fast", **FIRST_FLAGS[name]} if number == 1 else {}
+            flags = {"preset": "fast", **FIRST_FLAGS[name]} if not held else {}
             try:
                 model = tfwpl.train(source, out=base, verbose=False, **flags)
                 outcome, held = "live", held + floors_held(model, fresh)

@@ -98,6 +98,7 @@ def _findings(
             )
         elif not choice.shown:
             yield "miss", label, describe_miss(*about)
+            continue
         yield "remark", label, describe_floors(*about)
 
 

@@ -170,7 +170,8 @@ def hold_back(release: Release, graph: GraphWriter, base: Path, causes: list[Cau
         f"The model is held back in {version}, and nothing went live. {' '.join(shown)} To put it "
         f"live all the same, run `tfwpl rollback {base} --to {version}`, or give --no-strict"
         + " without --only-if-better" * (_NOT_AHEAD in causes)
-        + ".",
+        + "."
+        + " Until a version is live, each run needs its flags." * (not live_version(base)),
         Classifier(version),
     )
 

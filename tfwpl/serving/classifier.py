@@ -55,14 +55,13 @@ class Classifier:
     Attributes:
         path: The version folder.
         card: Its card.json, with the settings and the metrics.
-        typed_card: The same, as records.
         labels: The outputs' names, in order.
     """
 
     def __init__(self, path: StrPath) -> None:
         self.path = find_version(Path(path))
         self._folder = self.path.absolute()  # It loads at first use, perhaps after a chdir.
-        self.typed_card = read_card(self.path)
+        self.typed_card = read_card(self.path)  # For tfwpl's own use.
         check_decisions(self.path, self.typed_card.decisions)
         self.card = self.typed_card.as_json()
         self.labels: list[str] = self.card["labels"]
