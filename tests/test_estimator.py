@@ -183,7 +183,7 @@ def three_classes(count, seed):
 
 @pytest.mark.parametrize(
     ("floor", "figure", "value"),
-    [("min_recall", recall_score, 0.96), ("min_precision", precision_score, 0.95)],
+    [("min_recall", recall_score, 0.96), ("min_precision", precision_score, 0.97)],
 )
 def test_a_floor_reaches_the_answers_for_three_classes(floor, figure, value):
     (x, y), (new_x, new_y) = three_classes(3_000, 0), three_classes(6_000, 1)
@@ -248,9 +248,10 @@ def test_no_seed_means_numpys_global_one():
 
 
 def test_a_pickle_quotes_nothing():
-    model = TextClassifier(**QUICK).fit(FRAME["text"], FRAME["label"])
+    rows = complaints(300)
+    model = TextClassifier("fast").fit(rows["text"], rows["label"])
     page = tfwpl.load(model.export("out")).report.read_text()
-    quoted = [text for text in FRAME["text"] if text in page]
+    quoted = [text for text in rows["text"] if text in page]
     assert quoted
     assert not any(text.encode() in pickle.dumps(model) for text in quoted)
 

@@ -206,12 +206,14 @@ def test_the_record_holds_only_numbers(base):
 
 
 def test_new_groups_split_afresh_and_old_ones_stay(base, capsys):
-    def grouped(rows):
+    def grouped(rows, **options):
         table = [(*HEADER, "who"), *((*row, int(row[0]) // 10) for row in rows)]
-        return tfwpl.train(write_csv("tickets.csv", table), **FAST, group_column="who")
+        return tfwpl.train(write_csv("tickets.csv", table), **FAST, group_column="who", **options)
 
-    first = grouped(ROWS[:600])
-    assert "cut across" in capsys.readouterr().err
+    first = grouped(ROWS[:600], strict=False)
+    said = capsys.readouterr().err
+    assert "cut across" in said
+    assert "cannot be compared" in said  # The live version has learnt from every group.
     assert first.card["data"]["sizes"]["test"] == pytest.approx(120, abs=30)
     assert roles(first)[1] < roles(grouped(ROWS))[1]
 

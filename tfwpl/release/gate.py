@@ -55,7 +55,9 @@ class Gate:
         ]
 
     def check_floors_on_test(self, decisions: Decisions, test: HeldOut) -> None:
-        """Test rows choose nothing, but they may refute a floor."""
+        """Test rows choose nothing, but they may refute a floor that was to be sure."""
+        if decisions.misses or not decisions.operating_point.confidence:
+            return
         for n in np.flatnonzero(has_both_classes(test.targets)):
             label, truth, scores = test.labels[n], test.targets[:, n], test.scores[:, n]
             flagged = scores >= decisions.thresholds[n]
@@ -68,7 +70,7 @@ class Gate:
                 if figure == "precision":
                     weight = negative_weight(truth, decisions.base_rates.get(label))
                     highest = with_odds_times(highest, 1 / weight)
-                if highest < floor and not decisions.misses:
+                if highest < floor:
                     message = (
                         f"On the test rows, {label!r} has {figure} {counts[0]:,} of {counts[1]:,}, "
                         f"clearly under the floor of {floor:g}. Choose the threshold on rows like "

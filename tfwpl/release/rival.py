@@ -50,12 +50,17 @@ class Rival:
         """For a text that it learnt, the score that it stored while holding it out stands in."""
         model, learnt = load_text_model(live), Learnt.of(live, corpus)
         _check_same_columns(live, model.typed_card, corpus)
-        if not (learnt or corpus.test or rows_are_new):
+        if learnt:
+            unseen = np.flatnonzero(~learnt.covers(rows))
+        elif corpus.test or rows_are_new:
+            unseen = np.arange(len(rows))
+        elif corpus.earlier:  # Its own record is lost, but test texts stay test texts.
+            unseen = np.flatnonzero(np.isin(rows.keys, corpus.earlier.held_out))
+        else:
             raise InputError(
                 f"{live} does not record which rows it learnt from. Give --test a file that it "
                 "has not seen."
             )
-        unseen = np.flatnonzero(~learnt.covers(rows)) if learnt else np.arange(len(rows))
         scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
         scores[unseen] = model.predict(rows.take(unseen).texts)["score"]
         same_split = learnt and (rows.groups is None or learnt.has_these_groups)
