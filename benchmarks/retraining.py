@@ -1,7 +1,7 @@
 """Twenty rounds of retraining with nobody watching, in which some files are broken.
 
-Flags are given only until a model is live. The file grows each round, from 40% of a set's training rows to all
-of them. Each version that goes live is checked against its floors on the set's test rows.
+Flags are given only until a model is live. The file grows each round, from 40% of a set's training
+rows to all of them. Each version that goes live is checked against its floors on the test rows.
 
 Usage: python benchmarks/retraining.py SUITE RESULTS.jsonl [--set NAME]...
 """

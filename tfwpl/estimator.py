@@ -25,8 +25,8 @@ from tfwpl.readers.classes import read_classes
 from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.layout import Layout
 from tfwpl.readers.unlabelled import read_texts
-from tfwpl.release.gate import floor_warnings, past_floors
 from tfwpl.release.inheritance import as_stored, spelt_as
+from tfwpl.release.outcomes import floor_warnings, past_floors
 from tfwpl.serving.classifier import served_answers
 from tfwpl.serving.publishing import Release, new_graph
 from tfwpl.serving.saved_model import trace

@@ -98,3 +98,10 @@ def test_a_report_that_cannot_be_written_does_not_fail_the_run(base, capsys):
     model = tfwpl.threshold(base, beta=2)
     assert model.report == base / "2/assets.extra/report.html"
     assert "could not be written" in capsys.readouterr().err
+
+
+def test_evaluate_on_the_training_file_after_thresholds_from_other_rows():
+    first = tfwpl.train(ROWS[:300], preset="fast", out="base")
+    moved = tfwpl.threshold(first, data=complaints(900, seed=1))
+    found, own = tfwpl.evaluate(moved, ROWS[:300]), first.card["metrics"]["test"]
+    assert precision(found) == pytest.approx(precision(own))

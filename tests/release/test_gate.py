@@ -91,7 +91,8 @@ def test_a_first_model_of_noise_is_unproven_if_small_and_held_back_if_not(capsys
     assert "Unproven" in capsys.readouterr().err
     assert "Unproven" in model.report.read_text()
     assert causes_against(tfwpl.train, noise, preset="fast", out="large") == {"chance"}
-    assert tfwpl.rollback("large", to="large/held-back/1").path.name == "1"
+    forced = tfwpl.rollback("large", to="large/held-back/1")
+    assert (forced.path.name, forced.card["held_back"]) == ("1", [])
 
 
 @pytest.mark.parametrize("share", [0.04, 0.2])
@@ -175,3 +176,39 @@ def test_no_command_copies_a_damaged_warm_up_file(base, damage):
     path.write_bytes(damage(path.read_bytes()))
     for command in (["rollback", base], ["threshold", base / "1"]):
         assert "tf_serving_warmup_requests is damaged" in invoke(*command, status=2).stderr
+
+
+def test_an_inverted_file_of_new_rows_is_held_back(base):
+    rows = complaints(1_500, seed=1)
+    inverted = rows.assign(label=rows["label"].map(OTHER))
+    assert causes_against(tfwpl.train, inverted, out=base) == {"relabelled"}
+    assert tfwpl.train(rows, out=base).path.name == "2"
+
+
+@pytest.mark.parametrize("damage", [lambda body: "", lambda body: np.roll(body, 1)])
+def test_a_text_column_that_is_blank_or_out_of_step_is_held_back(damage):
+    subject = complaints(1_800, seed=1, cues=())["text"]
+    hint = np.where(ROWS["label"].eq("fraud") & (ROWS.index % 2 == 0), " urgent", "")
+    rows = ROWS.rename(columns={"text": "body"}).assign(subject=subject + hint)
+    tfwpl.train(rows, text_column=["subject", "body"], preset="fast", out="base")
+    broken = rows.assign(body=damage(rows["body"]))
+    assert "unfamiliar" in causes_against(tfwpl.train, broken, out="base")
+
+
+def test_one_label_of_many_that_loses_most_of_its_rows_is_held_back():
+    marks = {
+        name: ROWS.index % step == 0 for name, step in (("alpha", 2), ("beta", 3), ("gamma", 5))
+    }
+    texts = ROWS["text"] + sum(
+        (np.where(v, f" {k}", "").astype(object) for k, v in marks.items()), ""
+    )
+    rows = pd.DataFrame({"text": texts, **marks, "fraud": ROWS["label"].eq("fraud")})
+    tfwpl.train(rows, label_column=[*marks, "fraud"], preset="fast", out="base")
+    wiped = rows.assign(fraud=rows["fraud"] & (rows.index % 7 < 2))
+    assert "relabelled" in causes_against(tfwpl.train, wiped, out="base")
+
+
+def test_many_positives_in_few_groups_are_not_too_few_to_tell():
+    noise = complaints(1_000, cues=()).assign(who=np.arange(1_000) % 40)
+    options = {"preset": "fast", "out": "base", "group_column": "who"}
+    assert causes_against(tfwpl.train, noise, **options) == {"chance"}

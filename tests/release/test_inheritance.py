@@ -118,3 +118,25 @@ def test_an_older_card_gives_its_columns_and_its_branches():
     assert card.recipe.named == {"branches": stored["settings"]["branches"]}
     with pytest.raises(tfwpl.InputError, match="no column"):
         tfwpl.train(pd.DataFrame(ticket_rows()[1:], columns=ticket_rows()[0]), out="base")
+
+
+def test_no_floor_is_dropped_without_a_word(base, capsys):
+    tfwpl.threshold(base, min_recall=0.5)
+    for command, first in ((tfwpl.threshold, base), (tfwpl.train, ROWS)):
+        with pytest.raises(tfwpl.InputError, match=r"needs a floor.*min_recall=0\.5"):
+            command(first, out=base, confidence=0)
+    tfwpl.rollback(base)
+    assert "lacks the recall floor of version 2" in capsys.readouterr().err
+
+
+def test_a_group_column_that_has_gone_blank_is_named():
+    rows = ROWS[:400].assign(who=np.arange(400) // 2)
+    tfwpl.train(rows, group_column="who", preset="fast", out="base")
+    with pytest.raises(tfwpl.InputError, match="'who' is blank"):
+        tfwpl.train(rows.assign(who=""), out="base")
+
+
+def test_true_and_1_are_one_label():
+    y = ROWS["label"].eq("fraud")
+    tfwpl.TextClassifier("fast").fit(ROWS["text"][:400], y[:400]).export("base")
+    assert tfwpl.train(ROWS[:500].assign(label=y[:500].astype(int)), out="base").labels == ["True"]

@@ -17,7 +17,8 @@ TEXTS = [text for _, text, _ in ticket_rows(200, seed=5)[1:]]
 
 @pytest.fixture
 def base(classifier):
-    return Path(shutil.copytree(classifier.path.parent, "tickets"))
+    shutil.copytree(classifier.path.parent.parent, ".", dirs_exist_ok=True)
+    return Path("tickets")
 
 
 def test_a_new_version_differs_only_in_its_decisions(base, classifier):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from tfwpl.decisions.clusters import placements
+from tfwpl.decisions.clusters import design_effect, placements
 from tfwpl.decisions.figures import has_both_classes
 
 # For each of the two tests. It is strict, since validation rows have also chosen the epoch.
@@ -16,7 +16,7 @@ _DRAWS, _MOST_FOR_DRAWS = 2_000, 5_000
 class Evidence(NamedTuple):
     is_better: bool
     auc: float  # The labels' mean.
-    positives: int  # Groups that have a label's rarer side.
+    positives: int  # Rows with a label's rarer side, counted as so many independent ones.
 
 
 def _auc_chance(targets: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
@@ -61,4 +61,5 @@ def against_chance(targets: np.ndarray, scores: np.ndarray, groups: np.ndarray |
         firsts = np.unique(2 * groups + rarer, return_index=True)[1]
         if targets[firsts].sum() + 50 * judged.sum() <= _MOST_FOR_DRAWS:
             chance = _precision_chance(targets[firsts], scores[firsts])
-    return Evidence(chance <= _LEVEL, auc, len(np.unique(groups[rarer])))
+    effects = (design_effect(*each, groups) for each in zip(targets.T, scores.T, strict=True))
+    return Evidence(chance <= _LEVEL, auc, round(rarer.sum() / max(effects)))

@@ -1,6 +1,7 @@
 """Which cuts are shown to keep a floor, although many are tried."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from tfwpl.decisions.operating_point import Floors
 from tfwpl.decisions.proportions import chance_of
 
 _START_RATIO, _MOST_STARTS = 2.0, 5
+_DEEPEST_START = 0.7  # Of the positives, since a high floor is kept only short of full recall.
 _ROUNDING = 1e-12
 
 
@@ -28,10 +30,11 @@ def fewest_positives(floors: Floors, confidence: float) -> float:
 
 def _starts(floor: float, level: float, positives: float) -> list[float]:
     """The numbers of flagged rows at which a run of tests begins. No score decides them."""
+    last = _DEEPEST_START * positives
     for count in range(_MOST_STARTS, 1, -1):
         first = _fewest_rows(floor, level / count)
-        if positives >= first * _START_RATIO ** (count - 1.5):
-            return list(np.geomspace(first, positives, count))
+        if last >= first * _START_RATIO ** (count - 1.5):
+            return list(np.geomspace(first, last, count))
     return [_fewest_rows(floor, level)]
 
 
@@ -82,15 +85,9 @@ def highest_floor(cuts: Cuts, floors: Floors, figure: str, confidence: float | N
 
 def positives_lacking(cuts: Cuts, floors: Floors, confidence: float) -> int | None:
     """Roughly how many more would show the floors, were they scored like these. None if none."""
-    meets = cuts_that_keep(cuts, floors, None)
-    for times in np.geomspace(1.1, 1000, 72) if meets.any() else ():
-        shown = np.ones(meets.sum(), bool)
-        for figure, value in floors.asked.items():
-            hits, total = (times * each[meets] for each in cuts.counts(figure))
-            # Half the level, since the first run of tests gets only a share of it.
-            shown &= chance_of(hits, total, cuts.on_these_rows(figure, value)) <= (
-                _level(confidence) / 2
-            )
-        if shown.any():
+    is_met = cuts_that_keep(cuts, floors, None).any()
+    for times in np.geomspace(1.2, 1000, 72) if is_met else ():
+        more = replace(cuts, design_effect=cuts.design_effect / times)
+        if cuts_that_keep(more, floors, confidence).any():
             return math.ceil(float(f"{(times - 1) * cuts.positives:.2g}"))
     return None

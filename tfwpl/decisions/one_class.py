@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tfwpl.decisions.clusters import design_effect
 from tfwpl.decisions.deciding import Decisions, HeldOut
-from tfwpl.decisions.proportions import lower_bound
+from tfwpl.decisions.verifying import measure_floors
 
 
 def chosen_classes(decisions: Decisions, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -36,17 +35,13 @@ def chosen_classes(decisions: Decisions, scores: np.ndarray, sizes: np.ndarray) 
 def floors_lost(decisions: Decisions, held_out: HeldOut, sizes: np.ndarray) -> Iterator[str]:
     """The floors that each class's threshold keeps, but that one class a row does not."""
     chosen, point = chosen_classes(decisions, held_out.scores, sizes), decisions.operating_point
-    for n, label in enumerate(decisions.labels):
-        truth, flagged = held_out.targets[:, n], chosen == n
-        effect = design_effect(truth, held_out.scores[:, n], held_out.groups)
-        for figure, floor in point.floors_of(label).asked.items():
-            hits, total = (truth & flagged).sum(), (truth if figure == "recall" else flagged).sum()
-            share = hits / max(total, 1)
-            if point.confidence and label not in decisions.unshown:
-                share = lower_bound(hits / effect, total / effect, point.confidence)
-            if share < floor - 1e-9:
-                yield (
-                    f"With one class a text, {label!r} has {figure} {hits:,} of {total:,}, which "
-                    f"does not show {floor:g}. Name the classes that need the floor, as in "
-                    f"min_{figure}={{{label!r}: {floor:g}}}, or lower it."
-                )
+    for each in measure_floors(decisions, held_out, chosen[:, None] == np.arange(len(sizes))):
+        share = each.hits / max(each.total, 1)
+        if point.confidence and each.label not in decisions.unshown:
+            share = each.interval(point.confidence)[0]
+        if share < each.floor - 1e-9:
+            yield (
+                f"With one class a text, {each}, which does not show {each.floor:g}. Name only the "
+                f"classes that need the floor, as in min_{each.figure}={{NAME: {each.floor:g}}}, "
+                "or lower it."
+            )

@@ -99,3 +99,10 @@ def asked_point(
         return None
     point = OperatingPoint(1.0 if beta is None else beta, min_precision, min_recall, confidence)
     return point.checked().with_default_confidence()
+
+
+def in_place_of(inherited: OperatingPoint, asked: OperatingPoint | None) -> OperatingPoint:
+    """Any option replaces the whole point. One that is only about floors must not drop them."""
+    if asked and inherited.has_floors and asked.confidence is not None and not asked.has_floors:
+        raise InputError(f"--confidence needs a floor. Give it again: it was {inherited}.")
+    return asked or inherited

@@ -6,7 +6,9 @@ from tfwpl.decisions.clusters import placements
 from tfwpl.decisions.figures import has_both_classes
 
 _FEWEST = 20  # Positives, before and now together, for a label to be judged by itself.
-_UNRELATED, _MANY_CHANGED = 0.1, 0.85
+# Cohen's kappa: of one label, of all labels together, and of one label.
+_UNRELATED, _MANY_CHANGED, _MUCH_CHANGED = 0.1, 0.85, 0.7
+_STANDARD_ERRORS = 2.5
 
 
 def _agreement(before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -15,11 +17,36 @@ def _agreement(before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndar
     return (before != now).sum(axis=0), len(now) * (old * (1 - new) + new * (1 - old))
 
 
-def unrelated_labels(before: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """The columns that agree with their earlier selves hardly more than chance, or less."""
+def _labels_under(kappa: float, before: np.ndarray, now: np.ndarray) -> np.ndarray:
     changed, by_chance = _agreement(before, now)
     judged = (before.sum(axis=0) + now.sum(axis=0) >= _FEWEST) & (changed >= _FEWEST / 2)
-    return np.flatnonzero(judged & (changed >= (1 - _UNRELATED) * by_chance))
+    return np.flatnonzero(judged & (changed >= (1 - kappa) * by_chance))
+
+
+def unrelated_labels(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """The columns that agree with their earlier selves hardly more than chance, or less."""
+    return _labels_under(_UNRELATED, before, now)
+
+
+def much_changed_labels(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    return _labels_under(_MUCH_CHANGED, before, now)
+
+
+def changed_against_scores(
+    before: np.ndarray, now: np.ndarray, scores: np.ndarray, auc: float
+) -> bool:
+    """Whether one label's lost rows still score as positives, or its gained rows as negatives.
+
+    `scores` are held-out ones, and `auc` is how high positives rank among negatives.
+    """
+    ranks = placements(scores, scores[~before & ~now])
+    for rows, corrected, damaged in ((before & ~now, 0.5, auc), (now & ~before, auc, 0.5)):
+        if count := rows.sum():
+            # From where corrected rows would rank, towards where damaged ones would.
+            gone = (ranks[rows].mean() - corrected) * np.sign(damaged - corrected)
+            if gone > max(abs(auc - 0.5) / 2, _STANDARD_ERRORS / np.sqrt(12 * count)):
+                return True
+    return False
 
 
 def many_changed(before: np.ndarray, now: np.ndarray) -> bool:

@@ -61,12 +61,14 @@ def describe_miss(cuts: Cuts, cut: int, floors: Floors, confidence: float | None
         f"No threshold reaches {asked}. The nearest gives precision {cuts.precision[cut]:.3f} "
         f"and recall {cuts.recall[cut]:.3f}, on {cuts.positives:,.0f} positives."
     ]
+    if confidence and cuts_that_keep(cuts, floors, None)[cut]:
+        parts.append("That meets the floor as measured, but on too few rows to be sure.")
     for figure in floors.asked:
         if highest := highest_floor(cuts, floors, figure, confidence):
             parts.append(f"These rows can show {floors._replace(**{figure: highest})}.")
             break
     if confidence and max(floors.asked.values()) == 1:
-        parts.append("No number of rows can show a floor of 1. To go by these, give confidence 0.")
+        parts.append("No number of rows can show a floor of 1. Give --confidence 0 beside it.")
     elif confidence and (lacking := positives_lacking(cuts, floors, confidence)):
         parts.append(f"Showing {floors} needs roughly {lacking:,} more held-out positives.")
     elif confidence:

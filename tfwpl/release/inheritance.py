@@ -1,18 +1,19 @@
 """What a run takes over from the live version, or from the checkpoint that it resumes."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from tfwpl.console import verbosity
+from tfwpl.corpora import CORPORA
 from tfwpl.data.corpus import Corpus
 from tfwpl.data.splits import Splits
-from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint
+from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.labels import key_for
+from tfwpl.readers.labels import key_for, truth
 from tfwpl.readers.layout import READING_OPTIONS
 from tfwpl.store.card import Card
 from tfwpl.store.job import Columns, Job, Recipe
@@ -85,7 +86,7 @@ class Plan:
         said += [str(job.operating_point)] * (not point and job.operating_point != OperatingPoint())
         said += [f"base rate of {name!r}={rate:.3g}" for name, rate in job.base_rates.items()][:5]
         recipe = replace(recipe, named={**settings, **named})
-        return cls(recipe, {**reading, **given}, point or job.operating_point, job, said)
+        return cls(recipe, {**reading, **given}, in_place_of(job.operating_point, point), job, said)
 
     def settings(self, **defaults: Any) -> Settings:
         """`defaults` give way to the preset, and to what is named."""
@@ -114,8 +115,11 @@ class Plan:
     def check_extras(self, corpus: Corpus) -> None:
         """Groups and weights that were given in Python have no column to be missed by."""
         job, rows = self.before or Job(), corpus.train
+        groups = None if rows.groups is None or (rows.groups == "").all() else rows.groups
+        if job.has_groups and groups is None and (column := self.reading.get("group_column")):
+            raise InputError(f"The group column {column!r} is blank in every row. {_START_ANEW}")
         for had, has, name in (
-            (job.has_groups, rows.groups, "`groups`"),
+            (job.has_groups, groups, "`groups`"),
             (job.has_weights, rows.weights, "`sample_weight`"),
         ):
             if had and has is None:
@@ -128,7 +132,9 @@ class Plan:
         """The corpus with the job's spelling of its labels, and the job's outputs as its own."""
         if not self.before:
             return corpus
-        key = key_for([*corpus.labels, *self.before.labels])
+        names = [*corpus.labels, *self.before.labels]
+        is_yes_or_no = len(corpus.labels) <= 2 and None not in map(truth, names)
+        key: Callable[[str], object] = truth if is_yes_or_no else key_for(names)
         spellings = {key(label): label for label in self.before.labels}
         labels = [spellings.get(key(label), label) for label in corpus.labels]
         outputs = [label for label in self.before.labels if label in labels]
@@ -137,7 +143,8 @@ class Plan:
         if not outputs:
             raise InputError(
                 f"The live version has the labels {listing(self.before.labels)}, and "
-                f"{corpus.name} has {listing(labels)}. Choose another --out. {_START_ANEW}"
+                f"{corpus.name} has {listing(labels)}. Choose another --out or, to replace it, "
+                "give --fresh --no-strict."
             )
         return replace(corpus, labels=labels, default_labels=outputs)
 
@@ -184,9 +191,8 @@ def answering_like(live: Card, splits: Splits) -> Splits:
     others = [
         n for n in corpus.labels if n not in (*splits.labels, *before.labels, before.other_label)
     ]
-    if new := [
-        label for label in others if not (picked or (before.other_label and label in known))
-    ]:
+    was_chosen = picked or before.other_label or corpus.name in CORPORA
+    if new := [label for label in others if not (picked or (was_chosen and label in known))]:
         notes.append(
             f"No output for {listing(new)}, since the live version has none. {_START_ANEW}"
         )

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.decisions.pairing import paired_comparison
@@ -19,7 +20,7 @@ from tfwpl.store.job import Columns
 from tfwpl.store.record import Folded
 from tfwpl.text.profile import places_among
 
-_ROUNDING = 1e-6
+_ROUNDING, _TURNED_AUC = 1e-6, 0.7
 _VERDICTS = {"better": "better", "worse": "worse", "same": "the same, within noise"}
 
 
@@ -128,3 +129,10 @@ class Rival:
         if (targets == new.targets).all() or not has_both_classes(targets).any():
             return True
         return bool(self.compare(replace(new, targets=targets))["verdict"] == "worse")
+
+    def is_contradicted_by(self, new: HeldOut) -> bool:
+        """Drift takes a model towards chance. Only turned labels take it far beyond."""
+        rows, own, other = self.common_ground(new.labels, new.targets)
+        new = new.take(rows)
+        found = against_chance(new.targets[:, other], -self.scores[rows][:, own], new.groups)
+        return found.is_better and found.auc > _TURNED_AUC

@@ -120,7 +120,9 @@ class TrainingRun:
         resumed = self._resumed_splits(corpus)
         self.splits = resumed or self._split(corpus)
         if positives and self._live:
-            check_same_labels(self._base, self.splits.labels, ", or give --fresh")
+            check_same_labels(
+                self._base, self.splits.labels, " or, to replace it, give --fresh --no-strict"
+            )
         self._point = plan.point_for(self.splits.labels)
         if not resumed and too_few_from_the_start(self.splits, self.settings, self._point):
             self.splits = self._with_folds()

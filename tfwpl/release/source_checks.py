@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tfwpl.data.corpus import Examples
 from tfwpl.decisions.chance import against_chance
-from tfwpl.decisions.relabelling import many_changed, mean_auc, unrelated_labels
-from tfwpl.errors import listing
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.intervals import all_intervals
+from tfwpl.decisions.relabelling import (
+    changed_against_scores,
+    many_changed,
+    mean_auc,
+    much_changed_labels,
+    unrelated_labels,
+)
+from tfwpl.errors import InputError, listing
 from tfwpl.release.seen import Learnt
 from tfwpl.serving.classifier import load_text_model
 from tfwpl.store.card import Card, Cause
@@ -17,6 +26,7 @@ from tfwpl.text.profile import places_among
 from tfwpl.training.fitted import Trained
 
 _MOST_CELLS, _MOST_SCORED, _FEWEST_POSITIVES = 20_000_000, 5_000, 10
+_MUCH_LOWER = 0.1  # In ROC AUC.
 _LIKE = "as after a bad join or an inversion. Check the file's labels"
 
 
@@ -34,40 +44,62 @@ def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[:: len(rows) // most + 1]
 
 
+def _auc(card: Card, label: str) -> float:
+    return list(card.metrics.values())[-1]["labels"][label]["auc"] or 0.5
+
+
+def _held_out_rows(trained: Trained, validation: HeldOut) -> tuple[np.ndarray, ...]:
+    """The keys, targets and scores of all that the new model was judged on."""
+    parts = [(trained.validation_rows.keys, validation.targets, validation.scores)]
+    if len(trained.splits.test):
+        parts.append((trained.test_rows.keys, trained.test.targets, trained.test.scores))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
 def _by_stored_labels(
-    stored: Labelled, old_labels: list[str], shared: list[str], trained: Trained
+    live: Card, stored: Labelled, shared: list[str], trained: Trained, validation: HeldOut
 ) -> str | None:
     labels, now = trained.splits.labels, Labelled.of(trained.splits.labelled)
-    old_columns, new_columns = (list(map(each.index, shared)) for each in (old_labels, labels))
-    old_flags = stored.flags(len(old_labels))[:, old_columns]
+    old_columns, columns = (list(map(each.index, shared)) for each in (live.job.labels, labels))
+    old_flags = stored.flags(len(live.job.labels))[:, old_columns]
     places = places_among(now.keys, stored.keys)
     known = _evenly(np.flatnonzero(places >= 0), _MOST_CELLS // len(shared))
     if not len(known):
         return None
-    old = old_flags[places[known]].toarray()
-    new = now.flags(len(labels))[known][:, new_columns].toarray()
+    old, new = (
+        old_flags[places[known]].toarray(),
+        now.flags(len(labels))[known][:, columns].toarray(),
+    )
     count = f"{(old != new).any(axis=1).sum():,} of {len(known):,} known texts changed their label"
     if len(unrelated := unrelated_labels(old, new)):
         names = listing([shared[column] for column in unrelated], 5)
         return f"{count}, and {names} no longer marks the texts that it did, {_LIKE}."
-    if not many_changed(old, new):
-        return None
+
     # Corrections make the labels easier to predict, and damage makes them harder.
-    places = places_among(trained.test_rows.keys, stored.keys)
-    judged = trained.test.take(places >= 0)
-    scores, old = judged.scores[:, new_columns], old_flags[places[places >= 0]].toarray()
-    if mean_auc(old, scores) <= mean_auc(judged.targets[:, new_columns], scores):
-        return None
-    return f"{count}, and the earlier labels fit even the new model better, {_LIKE}."
+    keys, targets, scores = _held_out_rows(trained, validation)
+    is_known = (places := places_among(keys, stored.keys)) >= 0
+    before = old_flags[places[is_known]].toarray()
+    targets, scores = targets[is_known][:, columns], scores[is_known][:, columns]
+    if many_changed(old, new) and mean_auc(before, scores) > mean_auc(targets, scores):
+        return f"{count}, and the earlier labels fit even the new model better, {_LIKE}."
+    for n in much_changed_labels(old, new):
+        if changed_against_scores(before[:, n], targets[:, n], scores[:, n], _auc(live, shared[n])):
+            return (
+                f"{count}, and for {shared[n]!r} even the new model disagrees with that, {_LIKE}."
+            )
+    return None
 
 
 def _by_scores(live: Path, learnt: Learnt, shared: list[str], rows: Examples) -> str | None:
     """For a version that stored no labels. It should rank what it met as well as it ever did."""
     known = np.flatnonzero(np.isin(rows.keys, np.concatenate(learnt.roles)))
-    rows, model = rows.take(_evenly(known, _MOST_SCORED)), load_text_model(live)
-    scores, figures = model.predict(rows.texts)["score"], list(learnt.card.metrics.values())[-1]
+    try:
+        rows, model = rows.take(_evenly(known, _MOST_SCORED)), load_text_model(live)
+    except InputError:  # Comparing the models reports that.
+        return None
+    scores = model.predict(rows.texts)["score"]
     for column, label in enumerate(shared):
-        truth, before = rows.targets[:, [column]], figures["labels"][label]["auc"] or 0.5
+        truth, before = rows.targets[:, [column]], _auc(learnt.card, label)
         now = mean_auc(truth, scores[:, [model.labels.index(label)]])
         if min(truth.sum(), (~truth).sum()) >= _FEWEST_POSITIVES and now - 0.5 < (before - 0.5) / 2:
             return (
@@ -86,17 +118,39 @@ def _learnt_noise(learnt: Learnt) -> bool:
     return not against_chance(targets, scores, None).is_better
 
 
-def relabelling(live: Path, trained: Trained) -> Iterator[Cause]:
+def _unfamiliar(learnt: Learnt, shared: list[str], trained: Trained) -> str | None:
+    """With a text column blank or out of step, both models do badly, so comparing them is blind."""
+    new_texts = ~np.isin(trained.splits.labelled.keys, np.concatenate(learnt.roles))
+    if new_texts.mean() <= 0.5 or not learnt.record:
+        return None
+
+    def auc(labels: list[str], targets: np.ndarray, scores: np.ndarray) -> tuple[float, Any]:
+        own = [each[:, list(map(labels.index, shared))] for each in (targets, scores)]
+        return mean_auc(*own), all_intervals(shared, own[0], own[1], own[0])["macro"]["auc"]
+
+    before, was = auc(learnt.card.job.labels, *learnt.record.judged)
+    now, ends = auc(trained.splits.labels, trained.test.targets, trained.test.scores)
+    if not (was and ends and ends[1] < was[0] and now < before - _MUCH_LOWER):
+        return None
+    return (
+        f"{new_texts.mean():.0%} of its texts are new, and its ROC AUC is {now:.2f} where the live "
+        f"version had {before:.2f} on its own file. Check that no text column is blank, or out of "
+        "step with the others."
+    )
+
+
+def changes_since(live: Path, trained: Trained, validation: HeldOut) -> Iterator[Cause]:
     splits = trained.splits
     if not (learnt := Learnt.of(live, splits.corpus)):
         return
-    old_labels = learnt.card.job.labels
-    if not (shared := [label for label in splits.labels if label in old_labels]):
+    if not (shared := [label for label in splits.labels if label in learnt.card.job.labels]):
         return
-    if learnt.record and learnt.record.labelled:
-        message = _by_stored_labels(learnt.record.labelled, old_labels, shared, trained)
+    if learnt.record and (stored := learnt.record.labelled):
+        message = _by_stored_labels(learnt.card, stored, shared, trained, validation)
     else:
         rows = splits.labelled.columns(list(map(splits.labels.index, shared)))
         message = _by_scores(live, learnt, shared, rows)
     if message and not _learnt_noise(learnt):
         yield Cause("relabelled", message)
+    if message := _unfamiliar(learnt, shared, trained):
+        yield Cause("unfamiliar", message)

@@ -16,7 +16,7 @@ def _job(fitted: Fitted, decisions: Decisions) -> Job:
     return Job(
         decisions.labels,
         Columns.as_read(fitted.data.get("columns")),
-        has_groups=rows is not None and rows.groups is not None,
+        has_groups=rows is not None and rows.groups is not None and bool(any(rows.groups)),
         has_weights=rows is not None and rows.weights is not None,
         operating_point=decisions.operating_point,
         base_rates=dict(decisions.base_rates),

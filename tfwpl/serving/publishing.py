@@ -19,6 +19,7 @@ from tfwpl.serving.describing import card_of, record_of
 from tfwpl.serving.saved_model import trace, write_graph
 from tfwpl.store.card import Card, write_card
 from tfwpl.store.job import Recipe
+from tfwpl.store.migrations import report_quotes_texts
 from tfwpl.store.quotes import (
     REPORT,
     Mistake,
@@ -140,11 +141,15 @@ def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:
     return Release.describing(fitted, decisions).publish(graph, base)
 
 
-def publish_again(version: Path, base: Path, own_report_quotes: bool) -> Path:
+def publish_again(version: Path, card: Card, base: Path) -> Path:
     """A copy, as the next version. A report of its own that quotes texts goes beside the base."""
+    own_report_quotes = report_quotes_texts(card.stamp)
 
     def write(folder: Path) -> None:
         _copy(version, folder)
+        if card.held_back:
+            passed = [f"Warning: {cause.message}" for cause in card.held_back]
+            write_card(folder, replace(card, notes=[*card.notes, *passed], held_back=()))
         if own_report_quotes:
             (folder / REPORT).unlink(missing_ok=True)
 

@@ -22,6 +22,12 @@ def with_fair_test(splits: Splits) -> Splits:
         leaks |= splits.sketches.has_copy_of(test.texts)
     if test.groups is not None and seen.groups is not None:
         leaks |= np.isin(test.groups, seen.groups) & (test.groups != "")
+    elif len(test) and seen.groups is not None:
+        message = (
+            "Warning: the test texts have no groups. If some are in the groups of training texts, "
+            "the figures are too good."
+        )
+        splits = replace(splits, notes=[*splits.notes, message])
     if not leaks.any():
         return splits
     message = (

@@ -13,6 +13,7 @@ from tfwpl.files import StrPath
 from tfwpl.serving.classifier import Classifier, load_text_model
 from tfwpl.serving.publishing import judged_flags
 from tfwpl.store.record import read_record
+from tfwpl.text.profile import places_among
 from tfwpl.workflows.preparing import with_labels
 from tfwpl.workflows.unseen import Judged, read_judged
 
@@ -27,14 +28,26 @@ def _figures(
 def _stored_figures(model: Classifier, judged: Judged) -> dict[str, Any]:
     """For its own training file, a model has the scores that it gave rows while they were out."""
     card = model.typed_card
-    if judged.corpus.train.fingerprint() != card.data.get("source_fingerprint"):
+    record, is_own = (
+        read_record(model.path, card),
+        judged.corpus.train.fingerprint() == card.data.get("source_fingerprint"),
+    )
+    if not is_own or (record and card.thresholds_from and not record.folded):
         raise InputError(
             f"The model learnt from every row of {judged.corpus.name}, or from its near copy or "
             "its group. Give other rows, or --include-seen for figures that flatter it."
         )
     note("The model learnt every text, so these are its held-out figures.")
-    if not (record := read_record(model.path, card)):
+    if not record:
         return {**card.metrics["test"], "intervals": None}
+    if card.thresholds_from and record.folded:  # Its other scores are now those of other rows.
+        places = places_among(judged.examples.keys, record.folded.keys)
+        rows, scores = (
+            judged.examples.take(np.flatnonzero(places >= 0)),
+            record.folded.scores[places[places >= 0]],
+        )
+        flags = scores >= card.decisions.thresholds
+        return _figures(model, rows.targets, scores, flags, group_numbers(with_families(rows)))
     groups = record.judged_rows.groups if record.judged_rows else None
     return _figures(model, *record.judged, judged_flags(card, record), groups)
 

@@ -10,7 +10,7 @@ import keras
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.files import StrPath
-from tfwpl.release.gate import floor_warnings, past_floors
+from tfwpl.release.outcomes import floor_warnings, past_floors
 from tfwpl.serving.adopting import adopt
 from tfwpl.serving.publishing import Release, new_graph
 

@@ -12,7 +12,7 @@ from tfwpl.data.partitions import with_families
 from tfwpl.decisions.arrays import read_targets
 from tfwpl.decisions.deciding import HeldOut, with_calibration, with_thresholds
 from tfwpl.decisions.figures import has_both_classes
-from tfwpl.decisions.operating_point import Floor, asked_point
+from tfwpl.decisions.operating_point import Floor, asked_point, in_place_of
 from tfwpl.errors import InputError, check_flag, listing
 from tfwpl.files import StrPath
 from tfwpl.release.gate import Gate
@@ -35,8 +35,9 @@ from tfwpl.store.versions import (
 from tfwpl.text.profile import WordProfile
 from tfwpl.workflows.unseen import Judged, read_judged
 
-_MORE_ROWS = "Give --data more labelled rows, or train with this floor, which cross-validates."
-_OF_THE_FILE = ("fewer_rows", "relabelled")  # Causes that no threshold mends.
+_MORE_ROWS = "--data takes more labelled rows."
+_CROSS_VALIDATE = "Train with this floor, which cross-validates, or give --data more labelled rows."
+_OF_THE_FILE = ("fewer_rows", "relabelled", "unfamiliar")  # Causes that no threshold mends.
 
 
 def _on_arrays(model: Classifier, data: Any) -> Record:
@@ -80,6 +81,8 @@ def _from_new_rows(card: Card, record: Record, source: str) -> Card:
     if not (judged := np.flatnonzero(has_both_classes(targets))).size:
         raise InputError("Choosing a threshold needs both positives and negatives.")
     rates = {**card.job.base_rates, **{labels[n]: float(targets[:, n].mean()) for n in judged}}
+    shares = listing([f"{name}: {rate:.2%}" for name, rate in rates.items()], 5).replace("'", "")
+    note(f"This and later versions take these for the shares of positives in service: {shares}.")
     decisions = replace(card.decisions, base_rates=rates)
     return replace(
         card,
@@ -120,9 +123,8 @@ def _examine(
             gate.add(cause for cause in card.held_back if cause.kind in _OF_THE_FILE)
         gate.check_labels(model.labels)
         gate.compare(rival, rows)
-    gate.check_floors(card.decisions, _MORE_ROWS)
-    if record.test:
-        gate.check_floors_on_test(card.decisions, rows)
+    advice = _MORE_ROWS if card.data.get("folds") or not card.settings else _CROSS_VALIDATE
+    gate.check_floors(card.decisions, rows if record.test else None, advice)
 
 
 def threshold(
@@ -158,7 +160,7 @@ def threshold(
     card, judged = replace(model.typed_card, against_live=None), None
     record, point = (
         read_record(model.path, card),
-        spelt_as(point or card.job.operating_point, model.labels),
+        spelt_as(in_place_of(card.job.operating_point, point), model.labels),
     )
     with verbosity(verbose):
         if data is not None:

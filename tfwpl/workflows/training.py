@@ -17,7 +17,7 @@ from tfwpl.readers.unpacking import plain_name
 from tfwpl.release.gate import Gate
 from tfwpl.release.rival import Rival
 from tfwpl.release.runs import Request, TrainingRun
-from tfwpl.release.source_checks import relabelling, shrinkage
+from tfwpl.release.source_checks import changes_since, shrinkage
 from tfwpl.serving.classifier import Classifier
 from tfwpl.serving.publishing import Release, new_graph
 from tfwpl.store.versions import check_base
@@ -56,14 +56,12 @@ def _examine(gate: Gate, release: Release, trained: Trained, validation: HeldOut
     splits, decisions = trained.splits, release.card.decisions
     if gate.live and (live := gate.live_card):
         gate.add(shrinkage(live, trained))
-        gate.add(relabelling(gate.live, trained))
+        gate.add(changes_since(gate.live, trained, validation))
     gate.check_labels(splits.labels)
     gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
     rival = partial(Rival.on_texts, corpus=splits.corpus, rows=trained.test_rows)
     gate.compare(rival, trained.test)
-    gate.check_floors(decisions, _ANOTHER_FLOOR)
-    if len(splits.test):
-        gate.check_floors_on_test(decisions, trained.test)
+    gate.check_floors(decisions, trained.test if len(splits.test) else None, _ANOTHER_FLOOR)
 
 
 def train(

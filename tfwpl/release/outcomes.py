@@ -1,0 +1,70 @@
+"""Where a model goes once it is judged, and what the user is told."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfwpl.decisions.deciding import Decisions
+from tfwpl.errors import HeldBack, InputError, listing
+from tfwpl.serving.classifier import Classifier
+from tfwpl.serving.publishing import GraphWriter, Release
+from tfwpl.store.card import Cause, read_card
+from tfwpl.store.job import Job
+from tfwpl.store.versions import HELD_BACK, check_same_labels, live_version
+
+_CAUSES_SAID = 5
+
+
+def hold_back(release: Release, graph: GraphWriter, base: Path, causes: list[Cause]) -> HeldBack:
+    """Keep the model where TF Serving does not look, and give the error that says so."""
+    version = release.noting(held_back=tuple(causes)).publish(graph, base / HELD_BACK)
+    parts = [f"The model is held back in {version}, and nothing went live."]
+    parts += [cause.message for cause in causes[:_CAUSES_SAID]]
+    if len(causes) > _CAUSES_SAID:
+        parts.append(f"Its card has {len(causes) - _CAUSES_SAID:,} more causes.")
+    parts.append(f"To put it live all the same, run `tfwpl rollback {base} --to {version}`.")
+    if all(cause.kind != "not_ahead" for cause in causes):
+        parts.append("--no-strict skips these checks.")
+    if not live_version(base):
+        parts.append("Until a version is live, each run needs its flags.")
+    return HeldBack(" ".join(parts), Classifier(version))
+
+
+def _dropped(before: Job, now: Job) -> Iterator[str]:
+    old, new = before.operating_point, now.operating_point
+    for label in now.labels:
+        lost = old.floors_of(label).asked.keys() - new.floors_of(label).asked.keys()
+        yield from (f"{figure} floor" for figure in sorted(lost))
+    yield from ["groups"] * (before.has_groups > now.has_groups)
+    yield from ["weights"] * (before.has_weights > now.has_weights)
+    yield from ["base rate"] * (bool(before.base_rates) > bool(now.base_rates))
+
+
+def job_warnings(live: Path | None, job: Job) -> list[str]:
+    """What a model with this job takes from the live one's, and so from every later run."""
+    with contextlib.suppress(InputError):
+        if live and (dropped := list(dict.fromkeys(_dropped(read_card(live).job, job)))):
+            return [
+                f"This model lacks the {' and '.join(dropped)} of version {live.name}, and so "
+                "will the runs that follow it."
+            ]
+    return []
+
+
+def floor_warnings(decisions: Decisions, strict: bool) -> list[str]:
+    """For Python callers, who may see no notes."""
+    names = listing(decisions.unshown)
+    unshown = f"Too rare to show the floor, which they keep as measured: {names}."
+    return [*(() if strict else decisions.misses), *[unshown] * bool(decisions.unshown)]
+
+
+def past_floors(release: Release, graph: GraphWriter, base: Path, strict: bool) -> Path:
+    """Publish a model that was fitted elsewhere. Only its floors and its labels are checked."""
+    labels, misses = release.card.job.labels, release.card.decisions.misses
+    check_same_labels(base, labels)
+    if strict and misses:
+        raise hold_back(release, graph, base, [Cause("floor", message) for message in misses])
+    for message in job_warnings(live_version(base), release.card.job):
+        warnings.warn(message, stacklevel=3)
+    return release.publish(graph, base, lambda: check_same_labels(base, labels))
