@@ -95,8 +95,7 @@ def test_only_the_report_beside_the_base_path_quotes(base):
 def test_a_report_that_cannot_be_written_does_not_fail_the_run(base, capsys):
     tfwpl.load(base).report.parent.rename("elsewhere")
     base.with_suffix(".reports").write_text("in the way")
-    model = tfwpl.threshold(base, beta=2)
-    assert model.report == base / "2/assets.extra/report.html"
+    assert tfwpl.train(ROWS, out=base).report == base / "2/assets.extra/report.html"
     assert "could not be written" in capsys.readouterr().err
 
 

@@ -199,9 +199,9 @@ def test_one_label_of_many_that_loses_most_of_its_rows_is_held_back():
     marks = {
         name: ROWS.index % step == 0 for name, step in (("alpha", 2), ("beta", 3), ("gamma", 5))
     }
-    texts = ROWS["text"] + sum(
-        (np.where(v, f" {k}", "").astype(object) for k, v in marks.items()), ""
-    )
+    texts = ROWS["text"]
+    for name, has_it in marks.items():
+        texts = texts + np.where(has_it, f" {name}", "")
     rows = pd.DataFrame({"text": texts, **marks, "fraud": ROWS["label"].eq("fraud")})
     tfwpl.train(rows, label_column=[*marks, "fraud"], preset="fast", out="base")
     wiped = rows.assign(fraud=rows["fraud"] & (rows.index % 7 < 2))

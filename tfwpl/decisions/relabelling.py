@@ -8,7 +8,7 @@ from tfwpl.decisions.figures import has_both_classes
 _FEWEST = 20  # Positives, before and now together, for a label to be judged by itself.
 # Cohen's kappa: of one label, of all labels together, and of one label.
 _UNRELATED, _MANY_CHANGED, _MUCH_CHANGED = 0.1, 0.85, 0.7
-_STANDARD_ERRORS = 2.5
+_MOST_OF_THE_WAY, _STANDARD_ERRORS = 0.6, 2.5
 
 
 def _agreement(before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,14 +37,16 @@ def changed_against_scores(
 ) -> bool:
     """Whether one label's lost rows still score as positives, or its gained rows as negatives.
 
-    `scores` are held-out ones, and `auc` is how high positives rank among negatives.
+    `scores` are held-out ones, and `auc` is how high positives ranked among negatives before.
     """
     ranks = placements(scores, scores[~before & ~now])
+    if (before & now).any():  # These are the surest positives.
+        auc = max(auc, ranks[before & now].mean())
     for rows, corrected, damaged in ((before & ~now, 0.5, auc), (now & ~before, auc, 0.5)):
         if count := rows.sum():
             # From where corrected rows would rank, towards where damaged ones would.
             gone = (ranks[rows].mean() - corrected) * np.sign(damaged - corrected)
-            if gone > max(abs(auc - 0.5) / 2, _STANDARD_ERRORS / np.sqrt(12 * count)):
+            if gone > max(_MOST_OF_THE_WAY * abs(auc - 0.5), _STANDARD_ERRORS / np.sqrt(12 * count)):
                 return True
     return False
 
