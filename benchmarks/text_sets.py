@@ -15,16 +15,25 @@ SHORT = ("trec_fine", "clinc150", "germeval2018", "goemotions", "unfair_tos")
 SETS = (*SHORT, "screening_nudging", "reuters", "20newsgroups")
 
 
-def load(suite: Path, name: str) -> Corpus:
-    if name in ("reuters", "20newsgroups"):
-        return tfwpl.data.load_corpus(name)
+Rows = tuple[list[str], list[list[str]]]
 
-    def half(part: str) -> tuple[list[str], list[list[str]]]:
-        with gzip.open(suite / "text" / name / f"{part}.jsonl.gz", "rt", encoding="utf-8") as lines:
+
+def halves(folder: Path) -> tuple[Rows, Rows]:
+    """The training and the test texts, each with their labels."""
+
+    def half(part: str) -> Rows:
+        with gzip.open(folder / f"{part}.jsonl.gz", "rt", encoding="utf-8") as lines:
             rows = list(map(json.loads, lines))
         return [row["text"] for row in rows], [row["labels"] for row in rows]
 
-    return tfwpl.data.load_corpus(half("train"), test=half("test"))
+    return half("train"), half("test")
+
+
+def load(suite: Path, name: str) -> Corpus:
+    if name in ("reuters", "20newsgroups"):
+        return tfwpl.data.load_corpus(name)
+    train, test = halves(suite / "text" / name)
+    return tfwpl.data.load_corpus(train, test=test)
 
 
 class Results:

@@ -1,6 +1,6 @@
 """A model of token ids, with its optimiser and its compiled training step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -15,6 +15,8 @@ from tfwpl.descent.methods import Batch
 from tfwpl.text.tokenizer import Tokens
 
 IDS = tf.TensorSpec([None, None], tf.int32)
+RAGGED_IDS = tf.RaggedTensorSpec([None, None], tf.int32)
+_WIDEST_PADDED = 512  # Past that, one text's padding would cost more than XLA saves.
 
 
 class Objective(NamedTuple):
@@ -37,8 +39,18 @@ def _token_batches(
     return from_python(batch, len(plan), *_signature(targets.shape[1])).prefetch(2)
 
 
-def _signature(outputs: int) -> list[tf.TensorSpec]:
-    return [IDS, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
+def _signature(outputs: int, ids: tf.TypeSpec = IDS) -> list[Any]:
+    return [ids, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
+
+
+def _ragged_batches(
+    tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]
+) -> Iterator[tuple[Any, ...]]:
+    """The same without padding. These steps are long, so nothing is gained by working ahead."""
+    weights = examples.loss_weights.astype(np.float32)
+    for rows in plan:
+        targets = examples.flags[rows].toarray().astype(np.float32)
+        yield tokens.take(rows).ragged(), targets, weights[rows]
 
 
 def compiled_width(tokens: tf.Tensor) -> tf.Tensor:
@@ -55,8 +67,10 @@ class Learner:
         build: Callable[[], tuple[keras.Layer, keras.optimizers.Optimizer]],
         objective: Objective,
         strategy: tf.distribute.Strategy,
+        takes_ragged: bool = False,
     ) -> None:
-        self._objective, self._strategy = objective, strategy
+        """A model that `takes_ragged` ids is given long texts without padding."""
+        self._objective, self._strategy, self._takes_ragged = objective, strategy, takes_ragged
         with strategy.scope():
             self.model, self.optimizer = build()
             if self.model.compute_dtype == "float16":
@@ -72,6 +86,7 @@ class Learner:
         self.step = self._plain_step = self._traced(False)
         if self.uses_xla:
             self.step = self._traced(True)
+        self._ragged_step = self._traced(False, RAGGED_IDS)
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -90,11 +105,19 @@ class Learner:
 
     def train(self, tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]) -> float:
         """Take a step on each batch of the plan, and return the mean loss."""
-        batches, total = _token_batches(tokens, examples, plan), tf.constant(0, tf.float64)
+        if self._takes_ragged and tokens.lengths.max() > _WIDEST_PADDED:
+            batches, full, short = _ragged_batches(tokens, examples, plan), *[self._ragged_step] * 2
+        else:
+            batches, full, short = (
+                _token_batches(tokens, examples, plan),
+                self.step,
+                self._plain_step,
+            )
+        total = tf.constant(0, tf.float64)
         with progress(iterable=batches, total=len(plan), desc=self.model.name, unit="batch") as bar:
             for rows, batch in zip(plan, bar, strict=True):
                 # A short last batch is not worth compiling for, nor each loss worth waiting for.
-                total += (self.step if len(rows) == len(plan[0]) else self._plain_step)(*batch)
+                total += (full if len(rows) == len(plan[0]) else short)(*batch)
         return float(total) / len(plan)
 
     def _descend(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -107,7 +130,7 @@ class Learner:
         self.optimizer.apply(tape.gradient(scaled, variables), variables)
         return loss
 
-    def _traced(self, compiled: bool) -> Any:
+    def _traced(self, compiled: bool, ids: tf.TypeSpec = IDS) -> Any:
         descend = (
             tf.function(self._descend, jit_compile=True, autograph=False)
             if compiled
@@ -118,8 +141,9 @@ class Learner:
             if devices.is_distributed(self._strategy):
                 # Every replica is handed the global batch, and takes its own rows.
                 replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-                stride = self._strategy.num_replicas_in_sync
-                ids, targets, weights = (each[replica::stride] for each in (ids, targets, weights))
+                place = tf.range(tf.size(weights)) % self._strategy.num_replicas_in_sync
+                own = tf.where(tf.equal(place, replica))[:, 0]
+                ids, targets, weights = (tf.gather(each, own) for each in (ids, targets, weights))
             if compiled:
                 width = tf.shape(ids)[1]
                 ids = tf.pad(ids, [[0, 0], [0, compiled_width(width) - width]])
@@ -129,5 +153,5 @@ class Learner:
             losses = self._strategy.run(on_replica, batch)
             return tf.cast(self._strategy.reduce("sum", losses, axis=None), tf.float64)
 
-        signature = _signature(self._objective.outputs)
+        signature = _signature(self._objective.outputs, ids)
         return tf.function(step, input_signature=signature, autograph=False)

@@ -30,6 +30,7 @@ class Job:
     most_epochs: int | None
     dense_precision: str  # For a model that is all matrix products. Others take the settings'.
     shared: dict[Hashable, Any] = field(default_factory=dict)
+    public_texts: bool = False  # If so, a model may know words that only one text has.
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that branches, and runs on the same texts, need not repeat."""

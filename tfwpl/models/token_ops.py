@@ -15,6 +15,20 @@ def look_up(table: keras.Variable, ids: Tensor) -> Tensor:
     return ops.take(table, ids, axis=0)
 
 
+def is_ragged(ids: Tensor) -> bool:
+    return hasattr(ids, "row_splits")
+
+
+def end_to_end(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Padded or ragged ids as one vector, the text of each, and the number of texts. All int32."""
+    import tensorflow as tf
+
+    if is_ragged(ids):
+        return ids.values, tf.cast(ids.value_rowids(), tf.int32), ids.nrows(tf.int32)
+    texts, width = tf.unstack(tf.shape(ids))
+    return tf.reshape(ids, [-1]), tf.range(texts * width) // tf.maximum(width, 1), texts
+
+
 def stream_seed(seed: int | None, stream: int) -> int | None:
     """A seed for each of a model's sources of randomness."""
     return None if seed is None else (seed * 1000 + stream * 100) % 2**30
@@ -26,6 +40,8 @@ def word_dropout_layer(rate: float, seed: int | None) -> keras.layers.Dropout:
 
 
 def drop_words(dropout: keras.layers.Dropout, ids: Tensor, training: bool) -> Tensor:
+    if is_ragged(ids):
+        return ids.with_values(drop_words(dropout, ids.values, training))
     ids = ops.cast(ids, "int32")
     if not (training and dropout.rate):
         return ids

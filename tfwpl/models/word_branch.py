@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from tfwpl.data.splits import Splits
 from tfwpl.descent import devices
-from tfwpl.descent.learner import IDS, Learner, Objective
+from tfwpl.descent.learner import RAGGED_IDS, Learner, Objective
 from tfwpl.models.branch import Branch, Epoch, Job
-from tfwpl.models.words import WordOptions, Words
-from tfwpl.text.tokenizer import PADDING, UNKNOWN
+from tfwpl.models.words import WordOptions, Words, in_calls, only_known
+from tfwpl.text.tokenizer import Tokens
 
 
 class WordBranch(Branch):
@@ -22,17 +22,17 @@ class WordBranch(Branch):
 
     def __init__(self, job: Job, options: WordOptions) -> None:
         self.job, self.outputs = job, len(job.splits.labels)
-        self.words = Words.of(job, options.max_tokens, options.max_words, options.folding)
+        self.words = Words.of(job, options)
         self.notes = self.words.notes
         weighted = job.splits.train.weights is not None
         objective = Objective(job.settings.loss, self.outputs, weighted, job.loss_weight)
-        self.learner = Learner(self._build, objective, job.strategy)
+        self.learner = Learner(self._build, objective, job.strategy, takes_ragged=True)
         model = self.learner.model
         is_plain = model.compute_dtype == "float32" and not model.supports_jit
         is_plain &= not (job.settings.averaging or devices.is_distributed(job.strategy))
         self.scorer = model if is_plain else self._plain_model(0)
         self._score = tf.function(
-            lambda ids: self.scorer(ids), input_signature=[IDS], autograph=False
+            lambda ids: self.scorer(ids), input_signature=[RAGGED_IDS], autograph=False
         )
 
     @abc.abstractmethod
@@ -45,12 +45,10 @@ class WordBranch(Branch):
 
     def start(self, splits: Splits, seed: int) -> None:
         self._train, self._seed = splits.train, seed
-        self._tokens = self.words.encode(splits.train.texts)
         # The vocabulary also has the words of a held-out fold. A served model would not know those.
-        self._as_known = np.full(self.words.tokenizer.size, UNKNOWN, np.int32)
-        self._as_known[PADDING] = PADDING
-        for ids in np.array_split(self._tokens.ids, len(self._tokens.ids) // 2**22 + 1):
-            self._as_known[ids] = ids
+        learnable = self.words.learnable_from(splits.train)
+        self._tokens = only_known(self.words.encode(splits.train.texts), learnable)
+        self._is_known = learnable & ~self.words.is_private
         self.learner.reset(self._plain_model(seed).variables, splits.train)
 
     def train_epoch(self, epoch: int) -> Epoch:
@@ -70,8 +68,9 @@ class WordBranch(Branch):
     def variables(self) -> list[keras.Variable]:
         return self.learner.variables + (self.scorer.weights if self.job.settings.averaging else [])
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
-        return self.words.apply(lambda ids: self._score(self._as_known[ids]), texts)
+    def _as_served(self, texts: Sequence[str]) -> Tokens:
+        return only_known(self.words.encode(texts), self._is_known)
 
-    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
-        return self.scorer(self.words.in_graph(texts))
+    def scores(self, texts: Sequence[str]) -> np.ndarray:
+        calls = in_calls(self._as_served(texts))
+        return np.concatenate([self._score(tokens.ragged()).numpy() for tokens in calls])

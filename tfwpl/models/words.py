@@ -1,78 +1,146 @@
 """Texts as word ids, worked out once however many branches and runs read them."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import keras
 import numpy as np
+import pandas as pd
 
+from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
-from tfwpl.errors import InputError, check_integer, check_number
+from tfwpl.errors import InputError, check_flag, check_integer, check_number
 from tfwpl.models.branch import NO_WORDS, Job
-from tfwpl.text.tokenizer import FIRST_WORD, FOLDING, Tokenizer, Tokens, check_folding
+from tfwpl.text.copies import FEWEST_TEXTS
+from tfwpl.text.profile import count_words
+from tfwpl.text.tokenizer import (
+    FIRST_WORD,
+    FOLDING,
+    UNKNOWN,
+    Tokenizer,
+    Tokens,
+    check_folding,
+    check_max_tokens,
+    commonest_words,
+)
 
-_TEXTS_A_CALL = 128
+_TEXTS_A_CALL, _TOKENS_A_CALL = 128, 2**20
 
 
 @dataclass(frozen=True)
 class WordOptions:
-    max_tokens: int = 512
+    max_tokens: int | None = None
     max_words: int = 50_000
     word_dropout: float = 0.0
     folding: int = FOLDING
+    rare_words: bool = False
 
     def __post_init__(self) -> None:
-        check_integer("max_tokens", self.max_tokens, 1)
+        check_max_tokens(self.max_tokens)
         check_integer("max_words", self.max_words, 1)
         check_number("word_dropout", self.word_dropout, at_least=0, below=1)
         check_folding(self.folding)
+        check_flag("rare_words", self.rare_words)
 
 
 class Words:
-    """A vocabulary from the training texts, and the ids of all three parts."""
+    """A vocabulary from the training texts, and the ids of all three parts.
 
-    def __init__(self, splits: Splits, max_tokens: int, max_words: int, folding: int) -> None:
-        self.tokenizer = Tokenizer.from_texts(
-            splits.train.texts, max_tokens=max_tokens, max_words=max_words, folding=folding
+    Attributes:
+        tokenizer: For training. With `rare_words` it has the words that only one text has.
+        is_private: For each id, whether it is one of those, which a finished model must not know.
+    """
+
+    def __init__(self, splits: Splits, options: WordOptions, public_texts: bool) -> None:
+        counts, without_copies = count_words(
+            splits.train.texts, options.max_tokens, options.folding
         )
-        if not self.tokenizer.vocabulary:
+        if not counts:
             raise InputError(NO_WORDS)
+        self._fewest = 1 if options.rare_words else FEWEST_TEXTS
+        usable = Counter({w: n for w, n in counts.items() if without_copies[w] >= self._fewest})
+        vocabulary = commonest_words(usable, options.max_words)
+        self._reading: dict[str, Any] = {
+            "max_tokens": options.max_tokens,
+            "folding": options.folding,
+        }
+        self.tokenizer = Tokenizer(vocabulary, **self._reading)
+        self.is_private = np.zeros(self.tokenizer.size, bool)
+        if not public_texts:
+            having = [without_copies[word.encode()] for word in vocabulary]
+            self.is_private[FIRST_WORD:] = np.less(having, FEWEST_TEXTS)
+
         parts = splits.train, splits.validation, splits.test
         self._known = [(part.texts, self.tokenizer.encode(part.texts)) for part in parts]
-        cut = sum(tokens.cut for _, tokens in self._known)
-        note = f"{cut:,} long text(s) were cut at {max_tokens:,} tokens (--max-tokens)."
-        self.notes = [note] if cut else []
+        self._row_of = {
+            text: n for n, text in enumerate(splits.train.texts if splits.folds else ())
+        }
+        self.notes = []
+        if cut := sum(tokens.cut for _, tokens in self._known):
+            most = options.max_tokens
+            self.notes = [f"{cut:,} long text(s) were cut at {most:,} tokens (--max-tokens)."]
         self._in_graph: tuple[Any, Any] = None, None
 
     @classmethod
-    def of(cls, job: Job, max_tokens: int, max_words: int, folding: int = FOLDING) -> Self:
-        options = max_tokens, max_words, folding
-        return job.once(("words", *options), lambda: cls(job.splits, *options))
+    def of(cls, job: Job, options: WordOptions) -> Self:
+        key = "words", options.max_tokens, options.max_words, options.folding, options.rare_words
+        return job.once(key, lambda: cls(job.splits, options, job.public_texts))
 
     def encode(self, texts: Sequence[str]) -> Tokens:
-        known = (tokens for part, tokens in self._known if part is texts)
-        return next(known, None) or self.tokenizer.encode(texts)
+        for part, tokens in self._known:
+            if part is texts:
+                return tokens
+        if self._row_of and all(text in self._row_of for text in texts):  # A fold.
+            return self._known[0][1].take(np.array([self._row_of[text] for text in texts], int))
+        return self.tokenizer.encode(texts)
 
-    def apply(self, function: Any, texts: Sequence[str]) -> np.ndarray:
-        """`function` of the padded ids, a few texts at a time."""
-        tokens = self.encode(texts)
-        calls = np.array_split(np.arange(tokens.count), tokens.count // _TEXTS_A_CALL + 1)
-        return np.concatenate([np.array(function(tokens.padded(rows))) for rows in calls])
+    def learnable_from(self, examples: Examples) -> np.ndarray:
+        """For each id, whether a vocabulary made of these training texts alone would have it."""
+        if len(examples) == self._known[0][1].count:
+            return np.ones(self.tokenizer.size, bool)
+        distinct = np.unique(examples.keys, return_index=True)[1]
+        return self._texts_with(self.encode(examples.texts).take(distinct)) >= self._fewest
+
+    def _texts_with(self, tokens: Tokens) -> np.ndarray:
+        size, text = self.tokenizer.size, np.repeat(np.arange(tokens.count), tokens.lengths)
+        return np.bincount(pd.unique(text * size + tokens.ids) % size, minlength=size)
 
     def in_graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
-        """The ids. A graph tokenises once, for all the branches that ask."""
+        """The ids, ragged. A graph tokenises once, for all the branches that ask."""
         if self._in_graph[0] is not texts:
-            self._in_graph = texts, self.tokenizer(texts)
+            # A private word's place is held by a string with a space, which no token has.
+            words = enumerate(self.tokenizer.vocabulary, FIRST_WORD)
+            vocabulary = [f" {n}" if self.is_private[n] else word for n, word in words]
+            self._in_graph = texts, Tokenizer(vocabulary, ragged=True, **self._reading)(texts)
         return self._in_graph[1]
+
+    def erase_private_rows(self, *tables: keras.Variable) -> None:
+        """Nothing looks them up, but a pretrained vector would give its word away."""
+        for table in tables if self.is_private.any() else ():
+            values = table.numpy()
+            values[self.is_private] = 0
+            table.assign(values)
 
     @functools.cached_property
     def idf(self) -> np.ndarray:
         """Each id's inverse document frequency; 0 for padding and unknown words."""
-        tokens, size = self._known[0][1], self.tokenizer.size
-        text = np.repeat(np.arange(tokens.count), np.diff(tokens.offsets))
-        in_texts = np.bincount(np.unique(text * size + tokens.ids) % size, minlength=size)
-        idf = np.log((1 + tokens.count) / (1 + in_texts)) + 1
+        tokens = self._known[0][1]
+        idf = np.log((1 + tokens.count) / (1 + self._texts_with(tokens))) + 1
         idf[:FIRST_WORD] = 0
         return idf.astype(np.float32)
+
+
+def only_known(tokens: Tokens, is_known: np.ndarray) -> Tokens:
+    """With the other ids as unknown words."""
+    if is_known.all():
+        return tokens
+    return replace(tokens, ids=np.where(is_known[tokens.ids], tokens.ids, np.int32(UNKNOWN)))
+
+
+def in_calls(tokens: Tokens) -> Iterator[Tokens]:
+    """A few texts at a time, in order."""
+    call = np.arange(tokens.count) // _TEXTS_A_CALL + tokens.offsets[:-1] // _TOKENS_A_CALL
+    return map(tokens.take, np.split(np.arange(tokens.count), np.flatnonzero(np.diff(call)) + 1))

@@ -27,11 +27,13 @@ class _Bench:
         self, corpus: str, epochs: int | None, embeddings: StrPath, data_dir: StrPath | None
     ) -> None:
         # The tokenizer that existing results were made with. Nothing here is exported.
-        self.settings = make_settings("paper", epochs=epochs, precision="float32", folding=1)
+        self.settings = make_settings(
+            "paper", epochs=epochs, precision="float32", folding=1, rare_words=True
+        )
         self.splits = split_corpus(load_corpus(corpus, data_dir=data_dir))
         vector_file = locate_vectors(embeddings, data_dir)
         self._new_trainer = partial(
-            Trainer, self.splits.only([0]), vector_file=vector_file, shared={}
+            Trainer, self.splits.only([0]), vector_file=vector_file, shared={}, public_texts=True
         )
         self._trainers = {self.settings.method: self._new_trainer(self.settings)}
         cnn = self._trainers[self.settings.method].branches["cnn"]

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.text.marks import with_bounded_marks
+
 # Turkish pairs I with a dotless i; Romanian and Persian have two code points for one letter.
 _LOOK_ALIKES = str.maketrans("ıșțیىےکٱ", "işţيييكا")
 _UNSEEN = r"\p{Cf}\x{034F}\x{115F}\x{1160}\x{180B}-\x{180F}\x{FE00}-\x{FE0F}\x{E0100}-\x{E01EF}"
@@ -69,7 +71,9 @@ def fold(texts: tf.Tensor, text_ops: Any) -> tf.Tensor:
     rows = tf.where(tf.strings.length(texts) > tf.strings.length(texts, unit="UTF8_CHAR"))
     if tf.executing_eagerly() and not len(rows):
         return texts
-    others = text_ops.normalize_utf8(_replaced(tf.gather_nd(texts, rows)), "NFD")
+    others = text_ops.normalize_utf8(
+        _replaced(with_bounded_marks(tf.gather_nd(texts, rows))), "NFD"
+    )
     others = tf.strings.regex_replace(others, f"[{_UNSEEN}{_POINTS}]+", "")
     others = tf.strings.regex_replace(others, "|".join(_ACCENTED), r"\1\2\3\4")
     return tf.tensor_scatter_nd_update(texts, rows, text_ops.normalize_utf8(others, "NFC"))

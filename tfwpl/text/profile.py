@@ -1,4 +1,4 @@
-"""Which words some texts use, kept as hashes."""
+"""Which words some texts use, kept as hashes. A word of one text alone is never kept."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,36 +7,60 @@ from typing import NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.text.copies import FEWEST_TEXTS, identities
+from tfwpl.text.lengths import in_chunks
 from tfwpl.text.tokenizer import FOLDING
 from tfwpl.text.words import as_tensor, split_words
 
-_TEXTS_A_CALL, _MOST_WORDS = 4096, 512
+_TEXTS_A_CALL = 4096
+_MOST_WORDS = 512  # A sample of each text's words. Stored profiles depend on it.
 
 
 def word_keys(words: Sequence[bytes] | tf.Tensor) -> np.ndarray:
     return tf.strings.to_hash_bucket_fast(tf.convert_to_tensor(words, tf.string), 2**62).numpy()
 
 
-def _uses(
-    texts: Sequence[str], most: int = _MOST_WORDS, folding: int = FOLDING
-) -> Iterator[tuple[int, tf.Tensor, np.ndarray, np.ndarray]]:
-    """For a few texts at a time: their number, their distinct words, and each (text, word) once."""
-    for start in range(0, len(texts), _TEXTS_A_CALL):
-        words = split_words(as_tensor(texts[start : start + _TEXTS_A_CALL]), folding)[:, :most]
+class _Uses(NamedTuple):
+    """Of a few texts."""
+
+    identities: np.ndarray  # For each text.
+    distinct: tf.Tensor  # Their words.
+    text: np.ndarray  # Each (text, word) once.
+    word: np.ndarray
+
+
+def _uses(texts: Sequence[str], most: int | None, folding: int) -> Iterator[_Uses]:
+    for chunk in in_chunks(texts, _TEXTS_A_CALL):
+        words = split_words(as_tensor(chunk), folding)[:, :most]
         distinct, index = tf.unique(words.values, tf.int64)
         size = max(len(distinct), 1)
         text, word = np.divmod(tf.unique(words.value_rowids() * size + index)[0].numpy(), size)
-        yield int(words.nrows()), distinct, text, word
+        numbers = identities(word_keys(distinct)[index.numpy()], words.row_lengths().numpy())
+        yield _Uses(numbers, distinct, text, word)
 
 
-def texts_with_each_word(
-    texts: Sequence[str], most: int = _MOST_WORDS, folding: int = FOLDING
-) -> Counter[bytes]:
-    """Among a text's first `most` words. The words come in the order of their first use."""
-    counts: Counter[bytes] = Counter()
-    for _, distinct, _, word in _uses(texts, most, folding):
-        counts.update(dict(zip(distinct.numpy(), np.bincount(word).tolist(), strict=True)))
-    return counts
+def count_words(
+    texts: Sequence[str], most: int | None = _MOST_WORDS, folding: int = FOLDING
+) -> tuple[Counter[bytes], Counter[bytes]]:
+    """How many texts have each word among their first `most`, and how many if copies count once.
+
+    The words come in the order of their first use.
+    """
+    counts, without_copies, met = Counter[bytes](), Counter[bytes](), set[int]()
+    for numbers, distinct, text, word in _uses(texts, most, folding):
+        is_new = np.zeros(len(numbers), bool)
+        for row, number in enumerate(numbers.tolist()):
+            is_new[row] = number not in met
+            met.add(number)
+        spellings = distinct.numpy()
+        for total, used in ((counts, word), (without_copies, word[is_new[text]])):
+            having = np.bincount(used, minlength=len(spellings)).tolist()
+            total.update(dict(zip(spellings, having, strict=True)))
+    return counts, without_copies
+
+
+def texts_with_each_word(texts: Sequence[str]) -> Counter[bytes]:
+    return count_words(texts)[0]
 
 
 def places_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -49,33 +73,38 @@ def places_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def unknown_shares(texts: Sequence[str], known: np.ndarray) -> np.ndarray:
     """For each text, the share of its distinct words that are not `known`."""
-    shares = [np.zeros(0)]
-    for count, distinct, text, word in _uses(texts):
-        unknown = np.bincount(text, (places_among(word_keys(distinct), known) < 0)[word], count)
-        shares.append(unknown / np.maximum(np.bincount(text, minlength=count), 1))
+    shares = []
+    for numbers, distinct, text, word in _uses(texts, _MOST_WORDS, FOLDING):
+        is_unknown = places_among(word_keys(distinct), known) < 0
+        unknown = np.bincount(text, is_unknown[word], len(numbers))
+        shares.append(unknown / np.maximum(np.bincount(text, minlength=len(numbers)), 1))
     return np.concatenate(shares).astype(np.float32)
 
 
-def _keyed(counts: Counter[bytes]) -> tuple[np.ndarray, np.ndarray]:
-    keys = word_keys(list(counts))
-    return np.sort(keys), np.array(list(counts.values()), np.int32)[np.argsort(keys)]
+def _shared_words(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sorted keys of the words that are no one text's own, and both of their counts."""
+    counts, without_copies = count_words(texts)
+    words = [word for word in counts if without_copies[word] >= FEWEST_TEXTS]
+    order = np.argsort(keys := word_keys(words))
+    having, distinct = (np.array([c[w] for w in words], np.int32) for c in (counts, without_copies))
+    return keys[order], having[order], distinct[order]
 
 
 class WordProfile(NamedTuple):
     known: np.ndarray  # The sorted keys of the words that a model learnt from.
-    used: np.ndarray  # Those of the held-out texts' words,
+    used: np.ndarray  # Those of the words that held-out texts share,
     texts_using: np.ndarray  # and how many of those texts have each.
     unknown: np.ndarray  # `unknown_shares` of the held-out texts.
 
     @classmethod
     def of(cls, held_out: Sequence[str], known: np.ndarray | None) -> Self:
-        """With nothing `known`, a text's word is known if another of the texts has it."""
-        used, texts_using = _keyed(texts_with_each_word(held_out))
+        """With nothing `known`, a text's word is known if the other texts would make it so."""
+        used, texts_using, distinct_texts = _shared_words(held_out)
         if known is not None:
             return cls(known, used, texts_using, unknown_shares(held_out, known))
-        keys, distinct_texts = _keyed(texts_with_each_word(list(dict.fromkeys(held_out))))
-        return cls(used, used, texts_using, unknown_shares(held_out, keys[distinct_texts > 1]))
+        of_others = used[distinct_texts > FEWEST_TEXTS]
+        return cls(used, used, texts_using, unknown_shares(held_out, of_others))
 
 
 def known_words(texts: Sequence[str]) -> np.ndarray:
-    return _keyed(texts_with_each_word(texts))[0]
+    return _shared_words(texts)[0]

@@ -31,6 +31,8 @@ ADDED_SETTINGS: dict[str, Any] = {
     "min_examples": 5,
     "folding": 1,
     "linear_sample": False,
+    "rare_words": True,
+    "passages": False,
 }
 _LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
 _IN_HEADER = ("history", "shares", "plans", "fold", "epoch")

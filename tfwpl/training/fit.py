@@ -44,8 +44,12 @@ class Trainer:
         settings: Settings,
         vector_file: Path | None = None,
         shared: dict[Hashable, Any] | None = None,
+        public_texts: bool = False,
     ) -> None:
-        """Trainers of the same texts that are given one `shared` dict encode them only once."""
+        """Trainers of the same texts that are given one `shared` dict encode them only once.
+
+        Only a model of `public_texts` keeps its `rare_words` when it scores.
+        """
         _check_trainable(splits, settings)
         self.settings = replace(settings, precision=devices.resolve_precision(settings.precision))
         self._strategy = devices.make_strategy(settings.strategy)
@@ -62,6 +66,7 @@ class Trainer:
             settings.epochs,
             devices.resolve_precision(settings.precision, dense=True),
             shared,
+            public_texts,
         )
         self.branches = {name: BRANCHES[name](job, settings.options_of(name)) for name in names}
         self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))

@@ -11,6 +11,8 @@ DEFAULTS: dict[str, Any] = {
     "folds": 0,
     "min_examples": 5,
     "folding": 1,
+    "max_tokens": 512,
+    "rare_words": True,
 }
 
 

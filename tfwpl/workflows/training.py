@@ -55,7 +55,7 @@ def _as_before(
     for identity in own:  # It keeps its time limit, and what it had for settings that came later.
         later = ADDED_SETTINGS.keys() & settings.as_json().keys() - identity.keys()
         defaults.update({name: ADDED_SETTINGS[name] for name in later})
-        defaults.update({name: identity[name] for name in identity.keys() & {"time_limit"}})
+        defaults.update({n: identity[n] for n in identity.keys() & {"time_limit", "max_tokens"}})
     card = live_card(base)
     if card and set(card["labels"]) != set(splits.labels):  # Its callers expect its outputs.
         fewest = card["settings"].get("min_examples", format_1.DEFAULTS["min_examples"])

@@ -5,18 +5,18 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfwpl.models.token_ops import drop_words, look_up, word_dropout_layer
+from tfwpl.models.token_ops import drop_words, end_to_end, is_ragged, look_up, word_dropout_layer
 from tfwpl.pairwise.problem import Tensor
 
 
-def _count_tokens(ids: Tensor, vocabulary_size: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each distinct (text, token) of the batch, and how often it occurs."""
+def _count_tokens(ids: Tensor, vocabulary_size: int) -> tuple[Tensor, ...]:
+    """Each distinct (text, token) of the batch, how often it occurs, and the number of texts."""
     import tensorflow as tf
 
-    places = tf.where(ids)
-    keys = places[:, 0] * vocabulary_size + tf.cast(tf.gather_nd(ids, places), tf.int64)
-    keys, _, counts = tf.unique_with_counts(keys)
-    return keys // vocabulary_size, tf.cast(keys % vocabulary_size, tf.int32), counts
+    ids, text, texts = end_to_end(ids)
+    keys = tf.cast(text, tf.int64) * vocabulary_size + tf.cast(ids, tf.int64)
+    keys, _, counts = tf.unique_with_counts(tf.boolean_mask(keys, ids > 0))
+    return keys // vocabulary_size, tf.cast(keys % vocabulary_size, tf.int32), counts, texts
 
 
 class BagOfWords(keras.layers.Layer):
@@ -44,10 +44,9 @@ class BagOfWords(keras.layers.Layer):
         return (self.GAIN * shares * scale)[..., None] * look_up(self.kernel, ids)
 
     def call(self, ids: Tensor, packed: bool = False) -> Tensor:
-        if not packed:
+        if not (packed or is_ragged(ids)):
             return ops.sum(self.contributions(ids), axis=1) + self.bias
-        text, token, counts = _count_tokens(ids, self.kernel.shape[0])
-        texts = ops.shape(ids)[0]
+        text, token, counts, texts = _count_tokens(ids, self.kernel.shape[0])
         values = (1.0 + ops.log(ops.cast(counts, "float32"))) * look_up(self.idf, token)
         scale = ops.rsqrt(ops.segment_sum(values * values, text, texts) + 1e-12)
         sums = ops.segment_sum(values[:, None] * look_up(self.kernel, token), text, texts)

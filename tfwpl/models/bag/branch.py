@@ -1,5 +1,7 @@
 """A linear model of words that descends the loss, on the same batches as the CNN."""
 
+import keras
+
 from tfwpl.descent.optimizer import RowAdam
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
@@ -25,5 +27,9 @@ class BagBranch(WordBranch):
         model.words.idf.assign(self.words.idf)
         return model
 
+    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)
+        return self.scorer(self.words.in_graph(texts))
+
     def explain(self, text: str, label: int) -> Effects:
-        return word_effects(self.scorer.words, self.words.encode([text]).ids, label)
+        return word_effects(self.scorer.words, self._as_served([text]).ids, label)

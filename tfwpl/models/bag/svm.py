@@ -13,11 +13,11 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from tfwpl.data.splits import Splits
-from tfwpl.errors import InputError
+from tfwpl.errors import InputError, check_flag
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
 from tfwpl.models.branch import Branch, Effects, Epoch, Job
-from tfwpl.models.words import Words
+from tfwpl.models.words import WordOptions, Words
 
 _STRENGTHS = (0.1, 1.0, 10.0)
 _NO_LIMIT = 2**30
@@ -25,7 +25,12 @@ _NO_LIMIT = 2**30
 
 @dataclass(frozen=True)
 class SvmOptions:
-    """None: its C is chosen on validation data."""
+    """Its C is chosen on validation data."""
+
+    rare_words: bool = False
+
+    def __post_init__(self) -> None:
+        check_flag("rare_words", self.rare_words)
 
 
 class SvmBranch(Branch):
@@ -34,9 +39,10 @@ class SvmBranch(Branch):
     def __init__(self, job: Job, options: SvmOptions) -> None:
         if job.splits.folds:
             raise InputError("The `svm` branch needs validation texts. Set `folds` to 0.")
-        self.words = Words.of(job, _NO_LIMIT, _NO_LIMIT)
+        self.words = Words.of(job, WordOptions(max_words=_NO_LIMIT, rare_words=options.rare_words))
+        self._idf = np.where(self.words.is_private, np.float32(0), self.words.idf)
         self.scorer = LinearModel(self.words.tokenizer.size, len(job.splits.labels), name="svm")
-        self.scorer.words.idf.assign(self.words.idf)
+        self.scorer.words.idf.assign(self._idf)
 
     def start(self, splits: Splits, seed: int) -> None:
         self._splits = splits
@@ -44,9 +50,9 @@ class SvmBranch(Branch):
     def _features(self, texts: Sequence[str]) -> sparse.csr_matrix:
         tokens = self.words.encode(texts)
         parts = np.ones(len(tokens.ids)), tokens.ids, tokens.offsets
-        counts = sparse.csr_matrix(parts, (tokens.count, len(self.words.idf)), copy=True)
+        counts = sparse.csr_matrix(parts, (tokens.count, len(self._idf)), copy=True)
         counts.sum_duplicates()
-        counts.data = (1 + np.log(counts.data)) * self.words.idf[counts.indices]
+        counts.data = (1 + np.log(counts.data)) * self._idf[counts.indices]
         return normalize(counts) if tokens.count else counts
 
     def train_epoch(self, epoch: int) -> Epoch | None:
@@ -85,6 +91,7 @@ class SvmBranch(Branch):
         return logits.astype(np.float32)
 
     def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)
         return self.scorer(self.words.in_graph(texts))
 
     def explain(self, text: str, label: int) -> Effects:

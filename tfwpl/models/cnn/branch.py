@@ -98,11 +98,12 @@ class CnnBranch(WordBranch):
         return model
 
     def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        self.words.erase_private_rows(self.scorer.pool.embeddings)
         if self.outputs <= _MOST_LABELS_IN_FLOAT32:
-            return super().graph(texts)
+            return self.scorer(self.words.in_graph(texts))
         half = self._model(0, "float32", "packed", "float16")
         half.set_weights(self.scorer.get_weights())
         return half(self.words.in_graph(texts))
 
     def explain(self, text: str, label: int) -> Effects:
-        return phrase_effects(self.scorer, self.words.encode([text]).ids, label)
+        return phrase_effects(self.scorer, self._as_served([text]).ids, label)

@@ -13,8 +13,10 @@ def phrase_effects(model: TextCNN, ids: np.ndarray, label: int) -> dict[tuple[in
 
     A filter's part goes to its winning window.
     """
-    responses = model.pool.responses(tf.constant(ids[None]))[0]
-    features = tf.reduce_max(responses, axis=0, keepdims=True)
+    if not len(ids):
+        return {}
+    row = tf.constant(ids[None])
+    features, starts = model.pool(row, packed=True), model.pool.winning_windows(row)
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(features)
         logit = model.read_features(features)[0, label]
@@ -22,8 +24,6 @@ def phrase_effects(model: TextCNN, ids: np.ndarray, label: int) -> dict[tuple[in
 
     effects: defaultdict[tuple[int, int], float] = defaultdict(float)
     widths = [kernel.shape[0] for kernel in model.pool.kernels for _ in range(kernel.shape[1])]
-    for start, width, part in zip(
-        np.argmax(responses, axis=0).tolist(), widths, parts, strict=True
-    ):
+    for start, width, part in zip(starts.numpy().tolist(), widths, parts, strict=True):
         effects[start, min(start + width, len(ids))] += part
     return {span: float(effect) for span, effect in effects.items() if effect}

@@ -3,6 +3,9 @@
 Padding is skipped, and only the batch's distinct tokens are multiplied by the filters: a window
 is then a sum of looked-up rows. Only each filter's winning window has a gradient, so the
 backward pass is two small sparse products.
+
+The windows of a large batch are dealt into lanes, each of one text, and a loop takes one window of
+every lane at a time. So the responses in hand stay in the processor's cache at any length.
 """
 
 import contextlib
@@ -12,6 +15,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfwpl.models.token_ops import end_to_end
+
+_LANES = 2048
 _FORWARD_ONLY = ContextVar("forward_only", default=False)
 
 
@@ -27,21 +33,51 @@ def forward_only() -> Iterator[None]:
 
 class _Packing(NamedTuple):
     tokens: tf.Tensor  # The distinct ids; the first is padding.
-    windows: tf.Tensor  # (widest, windows): places in `tokens`.
-    text_of_window: tf.Tensor
+    windows: tf.Tensor  # (steps, widest, lanes): places in `tokens`. A short lane repeats its last.
+    first_of_lane: tf.Tensor  # The number of its first window.
+    text_of_lane: tf.Tensor
     texts: tf.Tensor
     has_tokens: tf.Tensor
 
 
 def _pack(ids: tf.Tensor, widest: int) -> _Packing:
-    padded = tf.pad(ids, [[0, 0], [0, widest]])
-    flat = tf.concat([[0], tf.reshape(padded, [-1])], axis=0)
-    tokens, places = tf.unique(flat)
-    starts = tf.cast(tf.where(flat)[:, 0], tf.int32)
-    windows = tf.gather(places, starts + tf.range(widest)[:, None])
-    has_tokens = tf.reduce_any(ids > 0, axis=1, keepdims=True)
-    text_of_window = (starts - 1) // tf.shape(padded)[1]
-    return _Packing(tokens, windows, text_of_window, tf.shape(ids)[0], has_tokens)
+    ids, text, texts = end_to_end(ids)
+    tokens, places = tf.unique(tf.pad(ids, [[1, widest]]))
+    starts = tf.cast(tf.where(ids)[:, 0], tf.int32)
+    edges = tf.searchsorted(tf.gather(text, starts), tf.range(texts + 1))
+    steps = tf.size(starts) // _LANES + 1
+    lanes = tf.ragged.range(edges[:-1], edges[1:], steps, row_splits_dtype=tf.int32)
+    owner = lanes.value_rowids()
+    window = tf.minimum(lanes.values + tf.range(steps)[:, None], tf.gather(edges[1:], owner) - 1)
+    read = tf.gather(starts, window)[:, None] + tf.range(widest)[:, None]
+    end = tf.gather(tf.searchsorted(text, tf.range(texts), side="right"), owner)
+    windows = tf.where(read < end, tf.gather(places, read + 1), 0)
+    return _Packing(tokens, windows, lanes.values, owner, texts, (edges[1:] > edges[:-1])[:, None])
+
+
+def _products(vectors: tf.Tensor, kernel: tf.Tensor, width: int) -> tf.Tensor:
+    """`(token, offset, filter)`: what a token adds to a window, at that offset."""
+    products = tf.cast(tf.matmul(vectors, kernel, transpose_b=True), tf.float32)
+    return tf.stop_gradient(tf.reshape(products, [-1, width, kernel.shape[0] // width]))
+
+
+def _peaks(packing: _Packing, products: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each filter's largest response in each lane, and in each text."""
+    width, filters = products.shape[1:]
+    table = tf.reshape(products, [-1, filters])
+    rows = packing.windows[:, :width] * width + tf.range(width)[:, None]
+
+    def responses(step: tf.Tensor | int) -> tf.Tensor:
+        return tf.add_n([tf.gather(table, each) for each in tf.unstack(rows[step], width)])
+
+    _, of_lanes = tf.while_loop(
+        lambda step, _: step < tf.shape(rows)[0],
+        lambda step, best: (step + 1, tf.maximum(best, responses(step))),
+        (tf.constant(1), responses(0)),
+        parallel_iterations=2,
+    )
+    peaks = tf.math.segment_max(of_lanes, packing.text_of_lane)
+    return of_lanes, tf.pad(peaks, [[0, packing.texts - tf.shape(peaks)[0]], [0, 0]])
 
 
 def _true_places(flags: tf.Tensor, group: int) -> tf.Tensor:
@@ -55,15 +91,25 @@ def _true_places(flags: tf.Tensor, group: int) -> tf.Tensor:
 
 
 def _winners(packing: _Packing, responses: tf.Tensor, peaks: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """The filter, the text and the first window that reaches it, for each peak that is not NaN."""
-    windows, filters = tf.shape(responses)[0], responses.shape[1]
-    is_winner = tf.equal(responses, tf.gather(peaks, packing.text_of_window))
+    """The filter, the text and the first lane that reaches it, for each peak that is not NaN."""
+    lanes, filters = tf.shape(responses)[0], responses.shape[1]
+    is_winner = tf.equal(responses, tf.gather(peaks, packing.text_of_lane))
     found = _true_places(tf.reshape(is_winner, [-1]), 4 if filters % 4 == 0 else 1)
-    window = found // filters
-    peak = found % filters * packing.texts + tf.gather(packing.text_of_window, window)
-    first = tf.math.unsorted_segment_min(window, peak, tf.size(peaks))
-    peak = tf.cast(tf.where(first < windows)[:, 0], tf.int32)
+    lane = found // filters
+    peak = found % filters * packing.texts + tf.gather(packing.text_of_lane, lane)
+    first = tf.math.unsorted_segment_min(lane, peak, tf.size(peaks))
+    peak = tf.cast(tf.where(first < lanes)[:, 0], tf.int32)
     return peak // packing.texts, peak % packing.texts, tf.gather(first, peak)
+
+
+def _best_steps(
+    packing: _Packing, products: tf.Tensor, unit: tf.Tensor, lane: tf.Tensor
+) -> tf.Tensor:
+    """Where in its lane each winner is. Only its own filter's responses are worked out again."""
+    width, filters = products.shape[1:]
+    rows = tf.gather(packing.windows[:, :width], lane, axis=2) * width + tf.range(width)[:, None]
+    parts = tf.gather(tf.reshape(products, [-1]), rows * filters + unit)
+    return tf.argmax(tf.add_n(tf.unstack(parts, width, axis=1)), axis=0, output_type=tf.int32)
 
 
 def _sparse_products(
@@ -84,23 +130,20 @@ def _pool(packing: _Packing, vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Ten
     width, filters, size = kernel.shape
 
     def pool(vectors: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        # Row `token * width + offset` is what that token adds to a window, at that offset.
-        products = tf.cast(tf.matmul(vectors, kernel, transpose_b=True), tf.float32)
-        products = tf.reshape(products, [-1, filters])
-        responses = tf.add_n(
-            [tf.gather(products, packing.windows[n] * width + n) for n in range(width)]
-        )
-        peaks = tf.math.segment_max(responses, packing.text_of_window)
-        peaks = tf.pad(peaks, [[0, packing.texts - tf.shape(peaks)[0]], [0, 0]])
+        products = _products(vectors, kernel, width)
+        responses, peaks = _peaks(packing, products)
         pooled = tf.where(packing.has_tokens, tf.nn.relu(peaks + tf.cast(bias, tf.float32)), 0.0)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
             upstream = tf.where(pooled > 0, tf.cast(upstream, tf.float32), 0.0)
             # No winner is sought for a filter that dropout or ReLU closed.
             sought = tf.where(tf.not_equal(upstream, 0), peaks, float("nan"))
-            unit, text, window = _winners(packing, responses, sought)
+            unit, text, lane = _winners(packing, responses, sought)
+            step = _best_steps(packing, products, unit, lane)
             kernel_row = tf.range(width)[:, None] * filters + unit
-            token = tf.gather(packing.windows[:width], window, axis=1)
+            offsets = step * tf.shape(packing.windows)[1] + tf.range(width)[:, None]
+            places = offsets * tf.size(packing.text_of_lane) + lane
+            token = tf.gather(tf.reshape(packing.windows, [-1]), places)
             routes = tf.SparseTensor(
                 tf.cast(tf.reshape(tf.stack([kernel_row, token], axis=-1), [-1, 2]), tf.int64),
                 tf.tile(tf.gather(tf.reshape(upstream, [-1]), text * filters + unit), [width]),
@@ -129,3 +172,17 @@ def packed_convolution(
     vectors = embed(packing.tokens)
     pooled = [_pool(packing, vectors, *weights) for weights in zip(kernels, biases, strict=True)]
     return tf.concat(pooled, axis=1)
+
+
+def winning_windows(
+    ids: tf.Tensor, embed: Callable[[tf.Tensor], tf.Tensor], kernels: Sequence[tf.Tensor]
+) -> tf.Tensor:
+    """For a batch of one text, the number of each filter's best window."""
+    packing = _pack(ids, max(kernel.shape[0] for kernel in kernels))
+    vectors, found = embed(packing.tokens), []
+    for kernel in kernels:
+        products = _products(vectors, tf.reshape(kernel, [-1, kernel.shape[2]]), kernel.shape[0])
+        lane = tf.argmax(_peaks(packing, products)[0], axis=0, output_type=tf.int32)
+        step = _best_steps(packing, products, tf.range(kernel.shape[1]), lane)
+        found.append(tf.gather(packing.first_of_lane, lane) + step)
+    return tf.concat(found, axis=0)

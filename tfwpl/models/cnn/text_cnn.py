@@ -31,6 +31,8 @@ def _packed_is_faster() -> bool:
 class TextCNN(keras.Model):
     """Maps token ids, `(batch, tokens)` with 0 for padding, to one float32 logit a label.
 
+    On the TensorFlow backend the ids may also be a `tf.RaggedTensor`, which suits long texts.
+
     Args:
         vocabulary_size: The number of ids, `Tokenizer.size`.
         outputs: The number of labels.

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfwpl.models.token_ops import look_up
+from tfwpl.models.token_ops import end_to_end, is_ragged, look_up
 from tfwpl.pairwise.problem import Tensor
 
 
@@ -65,7 +65,26 @@ class WindowPool(keras.layers.Layer):
         is_token = ops.cast(ids > 0, self.compute_dtype)[..., None]
         return ops.relu(ops.concatenate(maps, axis=-1)) * is_token
 
+    def _pooled_as_one_row(self, ids: Tensor) -> Tensor:
+        """Conv1D over ragged texts, laid end to end with a window's worth of padding between."""
+        import tensorflow as tf
+
+        ids, text, texts = end_to_end(ids)
+        gap = max(kernel.shape[0] for kernel in self.kernels)
+        places = tf.range(tf.size(ids)) + gap * text
+        row = tf.scatter_nd(places[:, None], ids, [tf.size(ids) + gap * texts + 1])
+        responses = tf.gather(self.responses(row[None])[0], places)
+        return tf.nn.relu(tf.math.unsorted_segment_max(responses, text, texts))
+
+    def winning_windows(self, ids: Tensor) -> Tensor:
+        """Where each filter's best window starts in one text, `(1, tokens)`, with no padding."""
+        from tfwpl.models.cnn.packed import winning_windows
+
+        return winning_windows(ids, self._embed, self._in_compute_dtype(self.kernels))
+
     def call(self, ids: Tensor, packed: bool = False) -> Tensor:
+        if not packed and is_ragged(ids):
+            return self._pooled_as_one_row(ids)
         if not packed:
             return ops.max(self.responses(ids), axis=1)
         from tfwpl.models.cnn.packed import packed_convolution

@@ -26,13 +26,15 @@ from tfwpl.models.encoder.head import fit_head
 from tfwpl.models.encoder.layouts import Layout, Packed
 from tfwpl.models.encoder.plan import Plan, Speed, Workload, choose_plan
 from tfwpl.models.encoder.tuning import Top, TuningAdam, cross_entropy
+from tfwpl.text.tokenizer import check_max_tokens
 
 _MEASURED_BATCHES = 5
+_MOST_TOKENS = 512  # Attention takes time that grows with the square of a text's length.
 
 
 @dataclass(frozen=True)
 class EncoderOptions:
-    max_tokens: int = 512
+    max_tokens: int | None = None
     encoder: str = "auto"
     time_limit: float = 16
     encoder_layers: int | None = None
@@ -45,7 +47,7 @@ class EncoderOptions:
         if not isinstance(self.encoder, str | os.PathLike) or not os.fspath(self.encoder):
             raise InputError(f"`encoder` must be a name or a folder. Received: {self.encoder!r}")
         object.__setattr__(self, "encoder", os.fspath(self.encoder))
-        check_integer("max_tokens", self.max_tokens, 1)
+        check_max_tokens(self.max_tokens)
         check_number("time_limit", self.time_limit, above=0)
         check_number("encoder_rate", self.encoder_rate, above=0)
         methods = [name for name in METHODS if METHODS[name].sampler != "recombination"]
@@ -73,7 +75,7 @@ class EncoderBranch(Branch):
         self._settings = replace(job.settings, method=options.encoder_method, sampler="auto")
         seen = job.splits.seen
         source = choose_source(options.encoder, seen.texts)
-        self.tokenizer = load_tokenizer(source, max(options.max_tokens, 3))
+        self.tokenizer = load_tokenizer(source, max(options.max_tokens or _MOST_TOKENS, 3))
         softmax = bool(seen.targets.shape[1] > 1 and seen.targets.sum(axis=1).max() == 1)
         self.scorer = load_bert(source, seen.targets.shape[1], softmax)
         self.tokenizer.max_tokens = min(self.tokenizer.max_tokens, self.scorer.shape.positions)

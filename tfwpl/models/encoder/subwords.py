@@ -94,12 +94,15 @@ class WordPiece(Subwords):
     def pieces(self, texts: Tensor) -> Tensor:
         import tensorflow as tf
 
+        from tfwpl.text.marks import with_bounded_marks
         from tfwpl.text.words import text_ops
 
         replace = tf.strings.regex_replace
         texts = replace(replace(texts, _INVISIBLE, ""), r"\p{Z}", " ")
         if self.strip_accents:
-            texts = replace(text_ops().normalize_utf8(texts, "NFD"), r"\p{Mn}", "")
+            texts = replace(
+                text_ops().normalize_utf8(with_bounded_marks(texts), "NFD"), r"\p{Mn}", ""
+            )
         if self.lower:  # BERT lowers letter by letter, and so has no final sigma.
             texts = tf.strings.lower(replace(texts, "Σ", "σ"), "utf-8")
         alone = r"[[:punct:]\p{P}]" + f"|{_IDEOGRAPHS}" * self.ideographs

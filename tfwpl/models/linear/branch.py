@@ -2,42 +2,49 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+from scipy import sparse
 
 from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.errors import InputError, check_flag, check_integer
+from tfwpl.errors import InputError, check_flag
 from tfwpl.models.branch import NO_WORDS, Branch, Effects, Epoch, Job
 from tfwpl.models.linear.explain import term_effects
 from tfwpl.models.linear.features import Counts
 from tfwpl.models.linear.model import TermModel
+from tfwpl.models.linear.passages import WIDTH, Passages, fit_passages
 from tfwpl.models.linear.sample import Sample
 from tfwpl.models.linear.solver import Solver
-from tfwpl.models.linear.terms import words_of
-from tfwpl.text.tokenizer import FOLDING, check_folding
+from tfwpl.text.lengths import in_chunks
+from tfwpl.text.tokenizer import FOLDING, check_folding, check_max_tokens
 from tfwpl.text.words import as_tensor
 
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0)  # The values of C.
 _ALWAYS_TRIED = 3
 _MOST_TERMS, _MOST_WEIGHTS, _MOST_IN_FLOAT32 = 500_000, 24_000_000, 12_000_000
 _TEXTS_A_CALL = 8192
+_SPAN_QUANTILE, _SHORTEST_SPAN = 0.99, 16  # The longest stretch that the weights are known to suit.
+_LONG, _LEAST_SHARE_LONG = 4 * WIDTH, 0.05  # Passages are tried if enough texts are that long,
+_PASSAGE_SHARES, _LEAST_GAIN = (0.5, 0.3, 0.7, 0.9), 0.005  # and kept if they add that much AP.
 
 
 @dataclass(frozen=True)
 class LinearOptions:
-    max_tokens: int = 512
+    max_tokens: int | None = None
     folding: int = FOLDING
     linear_sample: bool = True
+    passages: bool = True
 
     def __post_init__(self) -> None:
-        check_integer("max_tokens", self.max_tokens, 1)
+        check_max_tokens(self.max_tokens)
         check_folding(self.folding)
         check_flag("linear_sample", self.linear_sample)
+        check_flag("passages", self.passages)
 
 
 class _Choice(NamedTuple):
@@ -46,6 +53,7 @@ class _Choice(NamedTuple):
     strength: float
     slope: float
     intercept: float
+    passage_share: float = 0.0  # Of the margin.
 
 
 def _whole(rows: Examples) -> Examples:
@@ -73,15 +81,62 @@ class LinearBranch(Branch):
         self._keys = counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // outputs))
         self._seen = counts.with_keys(self._keys)
         self._row_of = {text: row for row, text in enumerate(texts)}
+        self._passages, span = None, None
+        if options.passages:
+            span = max(int(np.quantile(counts.lengths, _SPAN_QUANTILE)), _SHORTEST_SPAN)
+            if np.mean(counts.lengths > _LONG) >= _LEAST_SHARE_LONG:
+                key = "passages", options, len(self._keys)
+                self._passages = job.once(key, lambda: Passages.of(texts, self._keys, *reading))
         storage = "float16" if len(self._keys) * outputs > _MOST_IN_FLOAT32 else "float32"
-        self.scorer = TermModel(len(self._keys), outputs, *reading, storage, name="linear")
+        width = WIDTH if self._passages else None
+        self.scorer = TermModel(len(self._keys), outputs, *reading, storage, "linear", span, width)
         self.scorer.keys.assign(self._keys)
-        self._choice = keras.Variable(np.zeros(3), dtype="float64", trainable=False)
+        self._options, fields = options, 4 if self._passages else 3
+        self._choice = keras.Variable(np.zeros(fields), dtype="float64", trainable=False)
+
+    @property
+    def _chosen(self) -> _Choice:
+        return _Choice(*self._choice.numpy().tolist())
+
+    def _rows(self, texts: Sequence[str]) -> np.ndarray:
+        return np.array([self._row_of[text] for text in texts], int)
 
     def _counts(self, texts: Sequence[str]) -> Counts:
         if all(text in self._row_of for text in texts):
-            return self._seen.take(np.array([self._row_of[text] for text in texts], int))
+            return self._seen.take(self._rows(texts))
         return Counts.of(texts, *self._reading).with_keys(self._keys)
+
+    def _passages_of(self, texts: Sequence[str]) -> Passages:
+        if self._passages and all(text in self._row_of for text in texts):
+            return self._passages.take(self._rows(texts))
+        return Passages.of(texts, self._keys, *self._reading)
+
+    def _passage_fit(self, examples: Examples) -> tuple[sparse.csc_array, np.ndarray]:
+        rows = self._sampled(examples)
+
+        def fitted() -> tuple[sparse.csc_array, np.ndarray]:
+            passages, having = self._passages_of(rows.texts), self._counts(rows.texts).whole.sign()
+            return fit_passages(passages, having, rows.targets, rows.loss_weights)
+
+        key = "passage fit", self._options, len(self._keys), rows.fingerprint()
+        return self._job.once(key, fitted)
+
+    def _with_passages(
+        self, folds: Sequence[Splits], targets: np.ndarray, margins: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The passages' best share of the validation rows' margins, and the margins with it."""
+        parts = []
+        for fold in folds:
+            kernel, bias = self._passage_fit(fold.train)
+            held_out = self._passages_of(self._sampled(fold.validation).texts)
+            parts.append(held_out.best_scores(kernel) + bias)
+        mixed = {
+            share: margins + share * (np.vstack(parts) - margins) for share in (0, *_PASSAGE_SHARES)
+        }
+        share = max(
+            mixed, key=lambda s: macro_average_precision(targets, mixed[s]) - _LEAST_GAIN * bool(s)
+        )
+        return share, mixed[share]
 
     def _solver(self, examples: Examples) -> tuple[Solver, np.ndarray]:
         counts = self._counts((examples := self._sampled(examples)).texts)
@@ -106,19 +161,29 @@ class LinearBranch(Branch):
                 highest, best = precision, (strength, margins, lines[0])
             elif tried >= _ALWAYS_TRIED:
                 break
-        slope, intercept = platt(targets.ravel(), best[1].ravel().astype(np.float64))
-        return _Choice(best[0], max(slope, 1.0), intercept), best[2], idfs[0]
+        strength, margins, solution = best
+        share = 0.0
+        if self._passages:
+            share, margins = self._with_passages(folds, targets, margins)
+        slope, intercept = platt(targets.ravel(), margins.ravel().astype(np.float64))
+        return _Choice(strength, max(slope, 1.0), intercept, share), solution, idfs[0]
 
-    def _keep(self, solution: tuple, idf: np.ndarray) -> float:
-        (kernel, bias, loss), choice = solution, _Choice(*self._choice.numpy().tolist())
+    def _keep(self, examples: Examples, solution: tuple, idf: np.ndarray) -> float:
+        (kernel, bias, loss), (_, slope, intercept, share) = solution, self._chosen
         self.scorer.idf.assign(idf)
-        self.scorer.kernel.assign(choice.slope * kernel)
-        self.scorer.bias.assign(choice.slope * bias + choice.intercept)
+        self.scorer.kernel.assign(slope * (1 - share) * kernel)
+        if share:
+            passage_kernel, passage_bias = self._passage_fit(examples)
+            self.scorer.passage_kernel.assign((slope * share * passage_kernel).toarray())
+            bias = bias + share * (passage_bias - bias)
+        elif self._passages:
+            self.scorer.passage_kernel.assign(np.zeros_like(kernel))
+        self.scorer.bias.assign(slope * bias + intercept)
         return loss
 
     def _fit(self, examples: Examples) -> float:
         solver, idf = self._solver(examples)
-        return self._keep(solver.solve(float(self._choice.numpy()[0])), idf)
+        return self._keep(examples, solver.solve(self._chosen.strength), idf)
 
     def start(self, splits: Splits, seed: int) -> None:
         self._splits = splits
@@ -128,10 +193,11 @@ class LinearBranch(Branch):
             return None
         whole = self._job.splits
         folds = [whole.fold(n) for n in range(len(whole.folds))] or [self._splits]
-        key = "linear fit", self._reading, len(self._keys), folds[0].fingerprint()
+        key = "linear fit", self._options, len(self._keys), folds[0].fingerprint()
         choice, solution, idf = self._job.once(key, lambda: self._choose(folds))
-        self._choice.assign(np.array(choice))
-        return Epoch(self._fit(self._splits.train) if whole.folds else self._keep(solution, idf), 1)
+        self._choice.assign(np.array(choice[: self._choice.shape[0]]))
+        train = self._splits.train
+        return Epoch(self._fit(train) if whole.folds else self._keep(train, solution, idf), 1)
 
     def finish(self) -> None:
         if len(self._splits.validation):
@@ -139,30 +205,41 @@ class LinearBranch(Branch):
 
     @property
     def variables(self) -> list[keras.Variable]:
-        return [self.scorer.idf, self.scorer.kernel, self.scorer.bias, self._choice]
+        of_passages = [self.scorer.passage_kernel] if self._passages else []
+        return [self.scorer.idf, self.scorer.kernel, self.scorer.bias, self._choice, *of_passages]
 
     @property
     def scoring_variables(self) -> list[keras.Variable]:
         return []  # They are the same at every epoch.
 
-    def record(self) -> dict[str, float]:
-        return {"C": float(self._choice.numpy()[0]), "terms": len(self._keys) - 1}
+    def record(self) -> dict[str, Any]:
+        return {
+            "C": self._chosen.strength,
+            "terms": len(np.unique(self._keys[self._keys >= 0])) - 1,
+            "span": self.scorer.span,
+            "passage_share": self._chosen.passage_share,
+        }
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        idf, kernel = (
-            self.scorer.idf.numpy(),
-            self.scorer.kernel.numpy().astype(np.float32, copy=False),
-        )
-        parts = [
-            self._counts(texts[start : start + _TEXTS_A_CALL]).weighted(idf).times(kernel)
-            for start in range(0, max(len(texts), 1), _TEXTS_A_CALL)
-        ]
-        return np.vstack(parts) + self.scorer.bias.numpy()
+        return np.vstack([self._scores(chunk) for chunk in in_chunks(texts, _TEXTS_A_CALL)])
+
+    def _scores(self, texts: Sequence[str]) -> np.ndarray:
+        model = self.scorer
+        if self._chosen.passage_share:
+            return model(as_tensor(texts)).numpy()
+        counts, kernel = self._counts(texts), np.asarray(model.kernel.value, np.float32)
+        logits = counts.weighted(model.idf.numpy()).times(kernel) + model.bias.numpy()
+        if model.span and len(long := np.flatnonzero(counts.lengths > model.span)):
+            logits[long] = model(as_tensor([texts[row] for row in long]))
+        return logits
 
     def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
-        return self.scorer(texts)
+        if self._chosen.passage_share or not self._passages:
+            return self.scorer(texts)
+        lighter = TermModel.from_config({**self.scorer.get_config(), "passage_width": None})
+        for name in ("keys", "idf", "kernel", "bias"):
+            getattr(lighter, name).assign(getattr(self.scorer, name))
+        return lighter(texts)
 
     def explain(self, text: str, label: int) -> Effects:
-        column = self.scorer.kernel.value[:, label].numpy()
-        words = words_of(as_tensor([text]), *self._reading)
-        return term_effects(words, self._keys, self.scorer.idf.numpy(), column)
+        return term_effects(self.scorer, text, label)

@@ -1,12 +1,17 @@
 """Which words of a text drove its score."""
 
+from collections import defaultdict
+
 import numpy as np
+import tensorflow as tf
 
 from tfwpl.models.branch import Effects
 from tfwpl.models.linear import terms
+from tfwpl.models.linear.model import TermModel
+from tfwpl.text.words import as_tensor
 
 
-def term_effects(
+def _term_effects(
     words: terms.Words, keys: np.ndarray, idf: np.ndarray, column: np.ndarray
 ) -> Effects:
     """What each word, with its characters, and each pair adds to a logit where it first occurs."""
@@ -31,3 +36,37 @@ def term_effects(
     np.add.at(effects, word, values * weights / np.sqrt(values @ values + 1e-12))
     spans = [(n, n + 1) for n in starts.tolist()] + [(n, n + 2) for n in pair_starts.tolist()]
     return dict(zip(spans, effects.tolist(), strict=True))
+
+
+def _passage_effects(words: terms.Words, keys: np.ndarray, column: np.ndarray) -> Effects:
+    found, first = np.unique(terms.words_and_pairs(words)[0], return_index=True)
+    rows, count = np.searchsorted(keys, found), len(words.index)
+    spans = [(n, n + 1) if n < count else (n - count, n - count + 2) for n in first.tolist()]
+    return dict(zip(spans, (column[rows] * (keys[rows] == found)).tolist(), strict=True))
+
+
+def _best(windows: terms.Windows, logits: tf.Tensor, label: int) -> tuple[terms.Words, int]:
+    """The words of the window that scores highest, as a text, and where it starts."""
+    best, words = int(np.argmax(logits[:, label])), windows.words
+    used, index = tf.unique(words.index[words.text == best], tf.int64)
+    distinct, keys = tf.gather(words.distinct, used), tf.gather(words.keys, used)
+    return terms.Words(distinct, keys, index, tf.zeros_like(index)), int(windows.start[best])
+
+
+def term_effects(model: TermModel, text: str, label: int) -> Effects:
+    """What the words and pairs of a text's best span, and of its best passage, add to a logit."""
+    words = terms.words_of(as_tensor([text]), model.max_tokens, model.folding)
+    keys, column = np.asarray(model.keys.value), model.kernel.value[:, label].numpy()
+    span, start = words, 0
+    if model.span and len(words.index) > model.span:
+        span, start = _best(*model.span_logits(words, 1), label)
+    parts = [(start, _term_effects(span, keys, np.asarray(model.idf.value), column))]
+    if model.passage_width:
+        passage, start = _best(*model.passage_logits(words, 1), label)
+        column = model.passage_kernel.value[:, label].numpy()
+        parts.append((start, _passage_effects(passage, keys, column)))
+    effects: defaultdict[tuple[int, int], float] = defaultdict(float)
+    for start, part in parts:
+        for (first, stop), effect in part.items():
+            effects[start + first, start + stop] += effect
+    return dict(effects)

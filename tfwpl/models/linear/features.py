@@ -5,7 +5,7 @@ its two factors, texts by words and words by runs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,14 +13,17 @@ import pandas as pd
 from scipy import sparse
 
 from tfwpl.models.linear import terms
+from tfwpl.text.copies import FEWEST_TEXTS, identities
+from tfwpl.text.lengths import in_chunks
 from tfwpl.text.tokenizer import FOLDING
 from tfwpl.text.words import as_tensor
 
 _TEXTS_A_CALL = 4096
-_FEWEST_TEXTS = 2  # A term of one text says nothing about another.
 
 
-def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+def sparse_counts(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
     # By way of COO, since SciPy 1.13.0's CSR does not add up repeated entries.
     return sparse.coo_array((np.ones(len(rows), np.float32), (rows, columns)), shape).tocsr()
 
@@ -34,6 +37,17 @@ def _inverse_lengths(squares: np.ndarray) -> sparse.dia_array:
     return sparse.diags_array(np.where(squares > 0, (squares + 1e-12) ** -0.5, 0).astype("float32"))
 
 
+def _range_by_column(
+    matrix: sparse.csr_array, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the least `low` and the greatest `high` of the rows that have it."""
+    limits, entries = np.iinfo(np.int64), np.diff(matrix.indptr)
+    least, greatest = (np.full(matrix.shape[1], start) for start in (limits.max, limits.min))
+    np.minimum.at(least, matrix.indices, np.repeat(low, entries))
+    np.maximum.at(greatest, matrix.indices, np.repeat(high, entries))
+    return least, greatest
+
+
 @dataclass(frozen=True)
 class Features:
     """The matrix `whole + words @ grams`, of texts by terms."""
@@ -41,6 +55,12 @@ class Features:
     whole: sparse.csr_array
     words: sparse.csr_array
     grams: sparse.csr_array
+
+    @classmethod
+    def plain(cls, matrix: sparse.csr_array) -> Self:
+        """With no runs of characters."""
+        shapes = (matrix.shape[0], 0), (0, matrix.shape[1])
+        return cls(matrix, *(sparse.csr_array(shape, dtype=np.float32) for shape in shapes))
 
     def times(self, kernel: np.ndarray) -> np.ndarray:
         return self.whole @ kernel + self.words @ (self.grams @ kernel)
@@ -59,44 +79,54 @@ class Counts:
     whole: sparse.csr_array  # Texts by terms, of words and pairs: 1 + log count.
     words: sparse.csr_array  # Texts by distinct words: the same.
     grams: sparse.csr_array  # Distinct words by terms, of runs of characters: the count.
+    lengths: np.ndarray  # Each text's, in words.
+    identities: np.ndarray  # The same for copies of one text.
 
     @classmethod
-    def of(cls, texts: Sequence[str], max_tokens: int, folding: int = FOLDING) -> Self:
-        parts = []
-        for start in range(0, max(len(texts), 1), _TEXTS_A_CALL):
-            words = terms.words_of(
-                as_tensor(texts[start : start + _TEXTS_A_CALL]), max_tokens, folding
-            )
+    def of(cls, texts: Sequence[str], max_tokens: int | None, folding: int = FOLDING) -> Self:
+        parts, start = [], 0
+        for chunk in in_chunks(texts, _TEXTS_A_CALL):
+            words = terms.words_of(as_tensor(chunk), max_tokens, folding)
             pairs, first = terms.pairs_of(words)
-            keys, text = words.keys.numpy(), words.text.numpy() + start
+            keys, text = words.keys.numpy(), words.text.numpy().astype(np.int32) + start
             parts.append(
                 (words.distinct.numpy(), keys, keys[words.index], text, pairs, text[first])
             )
+            start += len(chunk)
         spellings, keys, singles, text, pairs, pair_text = map(
             np.concatenate, zip(*parts, strict=True)
         )
+        del parts
+        lengths = np.bincount(text, minlength=len(texts))
         keys, first = np.unique(keys, return_index=True)
         grams, gram_word = map(np.asarray, terms.grams_of(as_tensor(spellings[first].tolist())))
 
         columns, found = pd.factorize(np.concatenate([singles, pairs, grams]), sort=True)
         split, count = len(singles) + len(pairs), len(texts)
-        whole = _counts(np.concatenate([text, pair_text]), columns[:split], (count, len(found)))
+        whole = sparse_counts(
+            np.concatenate([text, pair_text]), columns[:split], (count, len(found))
+        )
         return cls(
             found,
             _sublinear(whole),
-            _sublinear(_counts(text, pd.Index(keys).get_indexer(singles), (count, len(keys)))),
-            _counts(gram_word, columns[split:], (len(keys), len(found))),
+            _sublinear(
+                sparse_counts(text, pd.Index(keys).get_indexer(singles), (count, len(keys)))
+            ),
+            sparse_counts(gram_word, columns[split:], (len(keys), len(found))),
+            lengths,
+            identities(singles, lengths),
         )
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.keys, self.whole[rows], self.words[rows], self.grams)
+        of_texts = "whole", "words", "lengths", "identities"
+        return replace(self, **{name: getattr(self, name)[rows] for name in of_texts})
 
     def with_keys(self, keys: np.ndarray) -> Self:
         """The same, with a column for each of a model's keys."""
         places = np.searchsorted(keys, self.keys)
         known = np.flatnonzero(keys[places] == self.keys)
-        move = _counts(known, places[known], (len(self.keys), len(keys)))
-        return type(self)(keys, self.whole @ move, self.words, self.grams @ move)
+        move = sparse_counts(known, places[known], (len(self.keys), len(keys)))
+        return replace(self, keys=keys, whole=self.whole @ move, grams=self.grams @ move)
 
     def _texts_with(self) -> np.ndarray:
         """For each term. For a run of characters it is as if its words were independent."""
@@ -105,17 +135,29 @@ class Counts:
         of_grams = -(count + 1) * np.expm1(self.grams.sign().T @ np.log1p(-share))
         return np.bincount(self.whole.indices, minlength=len(self.keys)) + of_grams
 
+    def _is_shared(self) -> np.ndarray:
+        """For each term, whether two different texts have it."""
+        of_texts = self.identities, self.identities
+        low, high = _range_by_column(self.whole, *of_texts)
+        first, last = _range_by_column(self.grams, *_range_by_column(self.words, *of_texts))
+        return (low < high) | (first < last)
+
     def commonest(self, most: int) -> np.ndarray:
-        """Sorted keys for a model, ending with one that no term has."""
+        """Sorted keys for a model, ending with one that no term has.
+
+        Copies of a text, or its similar words, can make its own terms seem common. Such a term's
+        place holds the key before it, where no search ends. Checkpoints depend on the places.
+        """
         frequency = self._texts_with()
         kept = np.argsort(-frequency, kind="stable")[:most]
-        kept = kept[frequency[kept] > _FEWEST_TEXTS - 0.5]
-        return np.append(self.keys[np.sort(kept)], terms.KEYS)
+        kept = np.sort(kept[frequency[kept] > FEWEST_TEXTS - 0.5])
+        shared = np.where(self._is_shared()[kept], self.keys[kept], -1)
+        return np.append(np.maximum.accumulate(shared), terms.KEYS)
 
     def idf(self) -> np.ndarray:
         frequency = self._texts_with()
         idf = np.log((1 + self.words.shape[0]) / (1 + frequency)) + 1
-        return np.where(frequency > _FEWEST_TEXTS - 0.5, idf, 0).astype(np.float32)
+        return np.where(frequency > FEWEST_TEXTS - 0.5, idf, 0).astype(np.float32)
 
     def weighted(self, idf: np.ndarray) -> Features:
         whole, grams = (each @ sparse.diags_array(idf) for each in (self.whole, self.grams))

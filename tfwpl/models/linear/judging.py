@@ -9,7 +9,7 @@ from tfwpl.models.branch import NO_WORDS
 from tfwpl.models.linear.features import Counts, Features
 from tfwpl.models.linear.solver import Solver
 
-_MAX_TOKENS, _MOST_TERMS, _MOST_WEIGHTS = 512, 200_000, 24_000_000
+_MOST_TERMS, _MOST_WEIGHTS = 200_000, 24_000_000
 _STRENGTH, _STEPS, _LONGEST_STEP = 0.3, 20, 8
 
 
@@ -39,7 +39,7 @@ def softmax_regression(x: Features, targets: np.ndarray) -> tuple[np.ndarray, np
 
 def out_of_fold_scores(splits: Splits) -> np.ndarray:
     """A softmax's logits if the classes are exclusive, and otherwise an SVM's margins."""
-    targets, counts = splits.train.targets, Counts.of(splits.train.texts, _MAX_TOKENS)
+    targets, counts = splits.train.targets, Counts.of(splits.train.texts, None)
     if not counts.words.nnz:
         raise InputError(NO_WORDS)
     counts = counts.with_keys(counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // targets.shape[1])))

@@ -8,6 +8,7 @@ from tfwpl.data.corpus import Examples
 
 _MOST_CHARACTERS, _MOST_ROWS, _MOST_SCORES = 20_000_000, 250_000, 50_000_000
 _CHARACTERS_A_TOKEN = 6
+_LONG, _COST_WHEN_LONG = 3072, 0.25  # Past so many characters, a text mostly repeats its terms.
 
 
 class Sample:
@@ -16,12 +17,12 @@ class Sample:
     A text's fingerprint decides, so any part of the rows is sampled as the whole is.
     """
 
-    def __init__(self, rows: Examples, max_tokens: int) -> None:
+    def __init__(self, rows: Examples, max_tokens: int | None) -> None:
         self._sizes = rows.positives
         self._without_label = max(int((np.diff(rows.flags.indptr) == 0).sum()), 1)
-        lengths = np.minimum(
-            np.fromiter(map(len, rows.texts), int), _CHARACTERS_A_TOKEN * max_tokens
-        )
+        lengths = np.fromiter(map(len, rows.texts), int)
+        lengths = lengths.clip(0, max_tokens and _CHARACTERS_A_TOKEN * max_tokens)
+        lengths = np.minimum(lengths, _LONG + (lengths - _LONG).clip(0) * _COST_WHEN_LONG)
         most_rows = min(_MOST_ROWS, _MOST_SCORES / len(self._sizes))
         cost = np.maximum(lengths / _MOST_CHARACTERS, 1 / most_rows)
         self.is_whole = bool(cost.sum() <= 1)

@@ -23,14 +23,35 @@ class Words(NamedTuple):
     text: tf.Tensor  # For each word.
 
 
-def words_of(texts: tf.Tensor, max_tokens: int, folding: int) -> Words:
+class Windows(NamedTuple):
+    """Stretches of texts that overlap by half."""
+
+    words: Words  # With each window as a text.
+    text: tf.Tensor  # For each window.
+    start: tf.Tensor  # For each window, its first word's place among all the texts' words.
+
+
+def words_of(texts: tf.Tensor, max_tokens: int | None, folding: int) -> Words:
     words = split_words(texts, folding)
-    text = words.value_rowids()
-    place = tf.range(tf.size(text, tf.int64)) - tf.gather(words.row_splits, text)
-    kept = tf.where(place < max_tokens)[:, 0]
-    distinct, index = tf.unique(tf.gather(words.values, kept), tf.int64)
-    keys = tf.strings.to_hash_bucket_fast(distinct, KEYS)
-    return Words(distinct, keys, index, tf.gather(text, kept))
+    values, text = words.values, words.value_rowids()
+    if max_tokens:
+        place = tf.range(tf.size(text, tf.int64)) - tf.gather(words.row_splits, text)
+        kept = tf.where(place < max_tokens)[:, 0]
+        values, text = tf.gather(values, kept), tf.gather(text, kept)
+    distinct, index = tf.unique(values, tf.int64)
+    return Words(distinct, tf.strings.to_hash_bucket_fast(distinct, KEYS), index, text)
+
+
+def windows_of(words: Words, texts: tf.Tensor | int, width: int) -> Windows:
+    """A text of at most `width` words is one window. A longer one's last window ends with it."""
+    edges = tf.searchsorted(words.text, tf.range(tf.cast(texts, tf.int64) + 1), out_type=tf.int64)
+    last, stride = tf.maximum(edges[1:] - width, edges[:-1]), width // 2
+    starts = tf.ragged.range(edges[:-1], last + stride, stride)
+    text = starts.value_rowids()
+    start = tf.minimum(starts.values, tf.gather(last, text))
+    places = tf.ragged.range(start, tf.minimum(start + width, tf.gather(edges[1:], text)))
+    inside = words._replace(index=tf.gather(words.index, places.values), text=places.value_rowids())
+    return Windows(inside, text, start)
 
 
 def _extended(keys: tf.Tensor, by: tf.Tensor) -> tf.Tensor:
@@ -42,6 +63,13 @@ def pairs_of(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
     keys = tf.gather(words.keys, words.index)
     first = tf.where(tf.equal(words.text[:-1], words.text[1:]))[:, 0]
     return _extended(tf.gather(keys, first), tf.gather(keys, first + 1)), first
+
+
+def words_and_pairs(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
+    """The key of each word and then of each pair, and its text."""
+    pairs, first = pairs_of(words)
+    keys = tf.concat([tf.gather(words.keys, words.index), pairs], 0)
+    return keys, tf.concat([words.text, tf.gather(words.text, first)], 0)
 
 
 def grams_of(distinct: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

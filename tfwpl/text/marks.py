@@ -1,0 +1,42 @@
+"""Bounding runs of combining marks. Normalising sorts each run, in time that is its square."""
+
+import functools
+import unicodedata
+
+import numpy as np
+import tensorflow as tf
+
+MOST_MARKS = 30  # As in Unicode's Stream-Safe Text Format. No language needs so many.
+# Letters that NFKC turns into a mark, or drops from between two.
+_LIKE_MARKS = (0x115F, 0x1160, 0x3164, 0xFF9E, 0xFF9F, 0xFFA0)
+
+
+@functools.cache
+def _edges() -> np.ndarray:
+    """Where each range of marks starts and stops. ICU may know a code point that Python lacks."""
+    kinds = ("Mn", "Mc", "Me", "Cf", "Cn")
+    is_mark = np.array([unicodedata.category(chr(code)) in kinds for code in range(0x1F000)])
+    is_mark[list(_LIKE_MARKS)] = True
+    edges = np.flatnonzero(np.diff(is_mark, prepend=False, append=False))
+    return np.array([*edges, 0xE0000, 0xE1000], np.int32)
+
+
+def with_bounded_marks(texts: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8 texts, without the marks that come after the first `MOST_MARKS` of a run."""
+    splits, codes = tf.raw_ops.UnicodeDecode(input=texts, input_encoding="UTF-8", Tsplits=tf.int32)
+    is_mark = tf.searchsorted(_edges(), codes, side="right") % 2
+    # Each text's start ends a run too.
+    starts = tf.scatter_nd(splits[:, None], tf.ones_like(splits), tf.shape(codes) + 1)[:-1]
+    breaks = tf.cumsum(1 - is_mark + starts)
+    marks = tf.cumsum(is_mark)
+
+    def lately(total: tf.Tensor, count: int) -> tf.Tensor:
+        return total - tf.pad(total, [[count, 0]])[:-count]
+
+    kept = (lately(marks, MOST_MARKS + 1) <= MOST_MARKS) | (lately(breaks, MOST_MARKS) > 0)
+    ends = tf.pad(tf.cumsum(tf.cast(kept, tf.int32)), [[1, 0]])
+    return tf.raw_ops.UnicodeEncode(
+        input_values=tf.boolean_mask(codes, kept),
+        input_splits=tf.gather(ends, splits),
+        output_encoding="UTF-8",
+    )
