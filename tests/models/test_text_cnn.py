@@ -48,6 +48,32 @@ def test_packed_matches_conv1d_in_values_and_gradients(texts, filters):
         np.testing.assert_allclose(found, expected, atol=1e-4 * (1 + np.abs(expected).max()))
 
 
+@pytest.mark.parametrize("convolution", ["packed", "conv1d"])
+@given(
+    texts=st.lists(st.lists(st.integers(0, WORDS - 1), max_size=30), min_size=1, max_size=5),
+    lanes=st.sampled_from([1, 4, 4096]),
+)
+def test_ragged_ids_in_lanes_match_padded_conv1d_in_values_and_gradients(convolution, texts, lanes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tfwpl.models.cnn.packed._LANES", lanes)
+        ragged = tf.ragged.constant(texts, tf.int32, ragged_rank=1)
+        found = logits_and_gradients(random_model(convolution), ragged)
+    padded = keras.utils.pad_sequences(texts, 30, padding="post")
+    for own, plain in zip(found, logits_and_gradients(random_model("conv1d"), padded), strict=True):
+        np.testing.assert_allclose(own, plain, atol=1e-4 * (1 + np.abs(plain).max()))
+
+
+def test_winning_windows_are_those_of_conv1d(monkeypatch):
+    monkeypatch.setattr("tfwpl.models.cnn.packed._LANES", 5)
+    pool, ids = (
+        random_model().pool,
+        tf.constant(np.random.default_rng(0).integers(1, WORDS, (1, 90), "i")),
+    )
+    responses = pool.responses(ids).numpy()[0]
+    at_winners = responses[pool.winning_windows(ids), np.arange(12)]
+    np.testing.assert_allclose(at_winners, responses.max(axis=0), atol=1e-4)
+
+
 def test_pooling_is_that_of_stock_layers():
     model, ids = random_model(widths=(3,)), np.array([[4, 2, 7, 7, 1]])
     table, kernel, bias = model.pool.get_weights()

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 import tfwpl
 from tfwpl.data import load_corpus, split_corpus
+from tfwpl.descent import learner
 from tfwpl.descent.devices import make_strategy
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
@@ -32,6 +33,7 @@ def our_steps(strategy, method):
     splits = split_corpus(load_corpus(tickets), positive="outage")
     settings = make_settings(method=method, strategy=chosen, branches="cnn,words", **options)
     trainer = Trainer(splits, settings)
+    learner._WIDEST_PADDED = 0 if method == "calibrated" else 512  # So one goes by ragged ids.
     targets, found = splits.train.targets, []
     yes, no = np.flatnonzero(targets), np.flatnonzero(~targets)
     # Even shards; uneven ones, of which one has no positive; an empty one.

@@ -1,10 +1,15 @@
+import re
 import unicodedata
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tfwpl.text import Tokenizer
-from tfwpl.text.words import as_tensor, split_words
+from tfwpl.text.lengths import in_chunks
+from tfwpl.text.marks import MOST_MARKS, with_bounded_marks
+from tfwpl.text.words import as_tensor, split_words, text_ops
 
 
 @pytest.mark.parametrize(
@@ -83,7 +88,8 @@ def test_a_stored_tokenizer_keeps_its_folding():
 
 def test_vocabulary_ranks_words_by_the_texts_that_hold_them():
     texts = ["a a a b", "b c", "c b d cut"]
-    assert Tokenizer.from_texts(texts, max_tokens=3).vocabulary == ["b", "c", "a", "d"]
+    assert Tokenizer.from_texts(texts, max_tokens=3, min_texts=1).vocabulary == ["b", "c", "a", "d"]
+    assert Tokenizer.from_texts([*texts, "A a, a b"]).vocabulary == ["b", "c"]
     assert Tokenizer.from_texts(texts, max_words=1).vocabulary == ["b"]
 
 
@@ -101,10 +107,56 @@ def test_texts_without_words():
 
 def test_unknown_words_do_not_betray_a_texts_place_in_the_file():
     texts = [f"common rare{n}" for n in range(400)]
-    tokenizer = Tokenizer.from_texts(texts, max_words=201)
+    tokenizer = Tokenizer.from_texts(texts, max_words=201, min_texts=1)
     unknown = tokenizer(texts).numpy()[:, 1] == 1
     assert unknown.sum() == 200
     assert 80 < unknown[:200].sum() < 120
-    assert set(Tokenizer.from_texts(texts[::-1], max_words=201).vocabulary) == set(
+    assert set(Tokenizer.from_texts(texts[::-1], max_words=201, min_texts=1).vocabulary) == set(
         tokenizer.vocabulary
     )
+
+
+def test_without_a_limit_ragged_ids_have_every_token():
+    config = Tokenizer(["a", "b"], max_tokens=None, ragged=True).get_config()
+    tokenizer, texts = Tokenizer.from_config(config), ["a " * 600 + "b", "", "b"]
+    tokens = tokenizer.encode(texts)
+    assert tokenizer(texts).to_list() == tokens.ragged().to_list() == [[2] * 600 + [3], [], [3]]
+    assert tokens.cut == 0
+
+
+def test_chunks_are_limited_in_texts_and_in_characters(monkeypatch):
+    monkeypatch.setattr("tfwpl.text.lengths._CHARACTERS_A_CALL", 4)
+    chunks = [["a", "b", "c"], ["too long"], ["dd", "ee"], ["f"]]
+    assert list(in_chunks([text for chunk in chunks for text in chunk], 3)) == chunks
+    assert list(in_chunks([], 3)) == [[]]
+
+
+@given(st.lists(st.lists(st.sampled_from([0, 1, 29, 30, 31, 70]), max_size=3), max_size=4))
+def test_a_run_of_marks_is_bounded_in_each_text(runs):
+    texts = ["é".join(("\u0301\u0323" * size)[:size] for size in sizes) for sizes in runs]
+    expected = [re.sub(f"([^é]{{{MOST_MARKS}}})[^é]+", r"\1", text) for text in texts]
+    assert [text.decode() for text in with_bounded_marks(as_tensor(texts)).numpy()] == expected
+
+
+@pytest.mark.parametrize("folding", [1, 2])
+@pytest.mark.parametrize(
+    "between", ["", "\u200d", "\u034f", "\uff9e", "\u0f73", "\u0640", "\u3164"]
+)
+def test_no_normaliser_is_given_a_long_run_to_sort(between, folding, monkeypatch):
+    """What is dropped between two runs joins them, and sorting a run takes its length squared."""
+    runs = []
+
+    def watched(normalise):
+        def call(texts, *form):
+            done = normalise(texts, *form)
+            marks = "".join("-m"[unicodedata.combining(c) > 0] for c in done.numpy()[0].decode())
+            runs.append(max(map(len, marks.split("-"))))
+            return done
+
+        return call
+
+    for name in ("normalize_utf8", "case_fold_utf8"):
+        monkeypatch.setattr(text_ops(), name, watched(getattr(text_ops(), name)))
+    words = split_words(as_tensor(["a" + f"\u0301\u0323{between}" * 500 + " refund"]), folding)
+    assert max(runs) <= 2 * MOST_MARKS  # A mark may decompose into two.
+    assert words.values[-1] == b"refund"

@@ -74,7 +74,7 @@ def test_words_with_spaces_or_marks_and_fasttexts_archive():
         archive.writestr("wiki.vec", b"3 3\n" + content)
     Path("glove.txt").write_bytes(content)
     for name in ("wiki.zip", "glove.txt"):
-        found = embedding_matrix(Tokenizer.from_texts(["IŞIK"]), name)
+        found = embedding_matrix(Tokenizer.from_texts(["IŞIK"], min_texts=1), name)
         assert found[2] == pytest.approx([0, 0.6, 0.8])
 
 

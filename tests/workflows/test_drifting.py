@@ -69,8 +69,14 @@ def test_format_1_takes_a_reference():
 
 def test_unknown_words():
     texts = ["a b b", "A c", "", "d", "d"]
-    assert WordProfile.of(texts, known_words(["a", "d"])).unknown.tolist() == [0.5, 0.5, 0, 0, 0]
-    assert WordProfile.of(texts, None).unknown.tolist() == [0.5, 0.5, 0, 1, 1]
+    assert WordProfile.of(texts, known_words(["a d", "d a"])).unknown.tolist() == [
+        0.5,
+        0.5,
+        0,
+        0,
+        0,
+    ]
+    assert WordProfile.of([*texts, "a"], None).unknown.tolist() == [0.5, 0.5, 0, 1, 1, 0]
 
 
 def test_surprise_is_fishers_test():

@@ -55,6 +55,7 @@ class Branch(Protocol):
         reads_vectors: Whether it needs the job's `vector_file`.
         least_epochs: The run does not stop early before these are done.
         most_epochs: After these it has nothing more to learn.
+        batch_cost: Once started, how many batches of short texts take as long as one of its own.
     """
 
     Options: ClassVar[type]
@@ -64,6 +65,7 @@ class Branch(Protocol):
     reads_vectors: ClassVar[bool] = False
     least_epochs: int = 1
     most_epochs: float = math.inf
+    batch_cost: float = 1.0
 
     def __init__(self, job: Job, options: Any) -> None: ...
 

@@ -14,6 +14,9 @@ from tfwpl.models.branch import Branch, Epoch, Job
 from tfwpl.models.words import WordOptions, Words, in_calls, only_known
 from tfwpl.text.tokenizer import Tokens
 
+_SHORT_TEXT = 512  # In tokens.
+_TOKENS_A_STEP, _FEWEST_A_STEP = 2**17, 16
+
 
 class WordBranch(Branch):
     """The learner's model trains in any precision and on any devices. `scorer` is its float32 twin
@@ -49,10 +52,25 @@ class WordBranch(Branch):
         learnable = self.words.learnable_from(splits.train)
         self._tokens = only_known(self.words.encode(splits.train.texts), learnable)
         self._is_known = learnable & ~self.words.is_private
+        self.batch_cost = max(float(self._tokens.lengths.mean()) / _SHORT_TEXT, 1.0)
         self.learner.reset(self._plain_model(seed).variables, splits.train)
 
+    def _in_steps(self, batches: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """A batch of very long texts is dealt into several steps, which cost hardly more."""
+        parts = round(self.job.settings.batch_size * self._tokens.lengths.mean() / _TOKENS_A_STEP)
+        if self.batch_cost == 1 or parts < 2:
+            return list(batches)
+        labels, steps = np.diff(self._train.flags.indptr), []
+        for rows in batches:
+            count = max(min(parts, len(rows) // _FEWEST_A_STEP), 1)
+            rows = rows[
+                np.argsort(labels[rows], kind="stable")
+            ]  # Each gets its share of positives.
+            steps += [rows[n::count] for n in range(count)]
+        return steps
+
     def train_epoch(self, epoch: int) -> Epoch:
-        plan = self.job.settings.plan_epoch(self._train.flags, self._seed, epoch)
+        plan = self._in_steps(self.job.settings.plan_epoch(self._train.flags, self._seed, epoch))
         loss = self.learner.train(self._tokens, self._train, plan)
         if self.scorer is not self.learner.model:
             keep = self.job.settings.averaging * (epoch > 1)

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 MOST_MARKS = 30  # As in Unicode's Stream-Safe Text Format. No language needs so many.
-# Letters that NFKC turns into a mark, or drops from between two.
-_LIKE_MARKS = (0x115F, 0x1160, 0x3164, 0xFF9E, 0xFF9F, 0xFFA0)
+# Letters that folding turns into a mark, or drops from between two.
+_LIKE_MARKS = (0x640, 0x6E5, 0x6E6, 0x115F, 0x1160, 0x3164, 0xFF9E, 0xFF9F, 0xFFA0)
 
 
 @functools.cache

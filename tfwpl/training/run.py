@@ -18,6 +18,7 @@ from tfwpl.training.progress import Progress
 from tfwpl.training.settings import Settings
 
 # An epoch of a small data set is a few steps, so both limits also have a floor in steps.
+# A batch of long texts counts as several, or the floors would cost without bound.
 _MOST_EPOCHS, _MOST_STEPS = 15, 600
 _PATIENCE_STEPS = 100
 
@@ -41,6 +42,7 @@ class Run:
         self._validation = splits.validation
         self._logits: dict[str, np.ndarray] = {}
         steps = math.ceil(len(splits.train) / self.settings.batch_size)
+        steps = round(steps * max(branch.batch_cost for branch in branches))
         allowed = self.settings.epochs or max(
             _MOST_EPOCHS, math.ceil(_MOST_STEPS / steps), *(b.least_epochs for b in branches)
         )

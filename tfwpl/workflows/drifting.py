@@ -87,7 +87,8 @@ def _grown(words: WordProfile, texts: list[str]) -> list[dict[str, Any]]:
     old = np.append(words.texts_using, 0)[places_among(word_keys(spellings), words.used)]
     before, now = old / len(words.unknown), new / len(texts)
     rose = np.flatnonzero((now >= before + _LEAST_WORD_GAIN) & (now >= _LEAST_RATIO * before))
-    chance = surprise(old[rose], len(words.unknown), new[rose], len(texts)) * len(counts)
+    # A profile leaves out the words of one text, so a count of 0 may have been 1.
+    chance = surprise(old[rose].clip(1), len(words.unknown), new[rose], len(texts)) * len(counts)
     order = np.lexsort((before[rose] - now[rose], chance))[:_WORDS_SHOWN]
     return [
         {"word": spellings[n].decode(), **_pair(before[n], now[n]), "grew": bool(own < _LEVEL)}

@@ -17,7 +17,7 @@ import tensorflow as tf
 
 from tfwpl.models.token_ops import end_to_end
 
-_LANES = 2048
+_LANES = 4096
 _FORWARD_ONLY = ContextVar("forward_only", default=False)
 
 
