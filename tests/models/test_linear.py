@@ -77,6 +77,17 @@ def test_the_solver_finds_scikit_learns_svm(strength, monkeypatch):
         np.testing.assert_allclose((x.times(usual) + bias)[:, column], expected, atol=0.15)
 
 
+def test_the_product_of_a_few_long_texts_gives_the_same_svm(monkeypatch):
+    x = features([" ".join(TEXTS[n : n + 30]) for n in range(0, 120, 6)])
+    monkeypatch.setattr(solver, "TOLERANCE", 1e-8)
+    direct = solver.Solver(x, TARGETS[:20], np.ones(20))
+    monkeypatch.setattr(solver, "_STEPS_FOR_PRODUCT", 0)
+    plain = solver.Solver(x, TARGETS[:20], np.ones(20))
+    assert (direct._product.shape, plain._product) == ((20, 20), None)
+    for found, expected in zip(direct.solve(1.0), plain.solve(1.0), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 @pytest.fixture(scope="module")
 def branch(tickets):
     splits = split_corpus(load_corpus(tickets), positive=["billing", "login"])

@@ -26,17 +26,17 @@ CLAUSE = ["waives", "any", "jury", "trial"]
 QUIET = {"verbose": False, "strict": False}
 
 
-def documents(count, words, seed, scattered=False):
-    """One in four has the clause. If `scattered`, the others have its words too, far apart."""
+def documents(count, words, seed, scattered=0.0):
+    """One in four has the clause. The others have that share of its words, `scattered` apart."""
     rng, texts = random.Random(seed), []
     for number in range(count):
         text = rng.choices(FILLER, k=words)
         if number % 4 == 0:
             place = rng.randrange(words * 3 // 4, words)
             text[place:place] = [each for word in CLAUSE for each in (word, rng.choice(FILLER))]
-        elif scattered:
+        else:
             for place, word in enumerate(CLAUSE):
-                text.insert(place * words // 4, word)
+                text[place * words // 4 : 0] = [word] * (rng.random() < scattered)
         texts.append(" ".join(text))
     return texts, np.arange(count) % 4 == 0
 
@@ -47,13 +47,13 @@ def splits_of(texts, labels):
 
 @pytest.fixture(scope="module")
 def with_passages():
-    splits = splits_of(*documents(240, 400, 0, scattered=True))
+    splits = splits_of(*documents(240, 400, 0, scattered=0.7))
     return fit(splits, make_settings("fast")).trained.blend
 
 
 def test_passages_tell_a_sentence_from_its_scattered_words(with_passages):
     """Both kinds of text have the same words and pairs, so a bag of the whole cannot."""
-    texts, truth = documents(80, 3000, 1, scattered=True)
+    texts, truth = documents(80, 3000, 1, scattered=1)
     scores = with_passages.scores(texts)[:, 0]
     assert with_passages.branches["linear"].record()["passage_share"] >= 0.5
     assert scores[truth].min() > scores[~truth].max()
@@ -116,8 +116,8 @@ def test_a_term_of_long_texts_is_no_evidence_for_a_label_of_long_texts():
 
 @pytest.mark.parametrize("branch", ["linear", "cnn", "words", "svm"])
 def test_evidence_past_the_512th_word_is_learnt_and_served(branch):
-    options = {**TINY, **QUIET, "branches": branch, "epochs": 12, "filters": 16, "batch_size": 16}
-    model = tfwpl.train(*documents(240, 800, 0), **options)
+    options = {**QUIET, "branches": branch, "folds": 0, "epochs": 8, "batch_size": 16}
+    model = tfwpl.train(*documents(240, 800, 0), embeddings="none", **options)
     texts, truth = documents(40, 800, 1)
     scores = model.predict(texts)["score"]
     assert scores[truth].min() > scores[~truth].max()
@@ -175,8 +175,8 @@ def test_a_batch_of_very_long_texts_is_dealt_into_steps(monkeypatch):
 
 
 def test_a_cross_validated_run_on_long_texts_resumes():
-    texts, labels = documents(80, 600, 0, scattered=True)
-    options = {**TINY, **QUIET, "labels": labels, "folds": 2, "epochs": 2}
+    texts, labels = documents(240, 300, 0, scattered=0.7)
+    options = {**QUIET, "labels": labels, "preset": "fast", "folds": 2}
     unbroken = tfwpl.train(texts, out="a", **options)
     train_until_killed(texts, 1, fold=2, out="b", **options)
     resumed = tfwpl.train(texts, out="b", resume=True, **options)

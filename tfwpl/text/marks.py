@@ -21,8 +21,7 @@ def _edges() -> np.ndarray:
     return np.array([*edges, 0xE0000, 0xE1000], np.int32)
 
 
-def with_bounded_marks(texts: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8 texts, without the marks that come after the first `MOST_MARKS` of a run."""
+def _bounded(texts: tf.Tensor) -> tf.Tensor:
     splits, codes = tf.raw_ops.UnicodeDecode(input=texts, input_encoding="UTF-8", Tsplits=tf.int32)
     is_mark = tf.searchsorted(_edges(), codes, side="right") % 2
     # Each text's start ends a run too.
@@ -40,3 +39,14 @@ def with_bounded_marks(texts: tf.Tensor) -> tf.Tensor:
         input_splits=tf.gather(ends, splits),
         output_encoding="UTF-8",
     )
+
+
+def with_bounded_marks(texts: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8 texts, without the marks that come after the first `MOST_MARKS` of a run."""
+    # Few texts have so many characters in a row from beyond ASCII. A pattern of the marks
+    # themselves is too large for RE2's fast matcher.
+    long_run = rf"(?s).*[^\x00-\x7F]{{{MOST_MARKS + 1}}}.*"
+    rows = tf.where(tf.strings.regex_full_match(texts, long_run))
+    if tf.executing_eagerly() and not len(rows):
+        return texts
+    return tf.tensor_scatter_nd_update(texts, rows, _bounded(tf.gather_nd(texts, rows)))

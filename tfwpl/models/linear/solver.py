@@ -16,10 +16,17 @@ from tfwpl.models.linear.features import Features
 TOLERANCE = 0.01
 BIAS_FREEDOM = 0.02  # The square of the constant feature. The bias starts at the mean of y.
 _MOST_STEPS, _LINE_STEPS, _LABELS_A_BLOCK = 500, 3, 32
+_STEPS_FOR_PRODUCT = 24
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", first, second)
+
+
+def _rows_by_rows(features: Features) -> np.ndarray:
+    count = features.whole.shape[0]
+    units = np.array_split(np.eye(count, dtype=np.float32), count // _LABELS_A_BLOCK + 1, axis=1)
+    return np.hstack([features.times(features.transposed_times(each)) for each in units])
 
 
 class Solver:
@@ -31,12 +38,18 @@ class Solver:
         self._offset = np.average(self._signs, 0, weights).astype(np.float32)
         self._rows = np.zeros_like(self._signs)  # The a of w = X' a.
         self._scores = np.zeros_like(self._signs)  # Without the offset.
+        # For a few long texts with many labels, X X' itself costs a few steps and saves the rest.
+        count, labels = self._signs.shape
+        is_small = count <= _STEPS_FOR_PRODUCT * labels and count**2 <= features.whole.nnz
+        self._product = _rows_by_rows(features) if is_small else None
 
     def _similarities_times(self, values: np.ndarray) -> np.ndarray:
         total = values.sum(axis=0)
-        product = self._features.times(
-            self._features.transposed_times(values - total / len(values))
-        )
+        centred = values - total / len(values)
+        if self._product is None:
+            product = self._features.times(self._features.transposed_times(centred))
+        else:
+            product = self._product @ centred
         return product - product.mean(axis=0) + BIAS_FREEDOM * total
 
     def _solve_block(self, labels: np.ndarray, strength: float) -> None:
