@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 
 from tfwpl_cli import options as o
 from tfwpl_cli import upkeep
-from tfwpl_cli.printing import plain, print_comparison, print_figures, print_json, print_version
+from tfwpl_cli.printing import plain, print_comparison, print_figures, print_json, print_outcome
 from tfwpl_cli.runtime import library
 
 app = typer.Typer(
@@ -50,11 +50,15 @@ def train(
         Option(metavar="DIR", help="The TF Serving base path. Default: one in saved_models."),
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run.")] = False,
+    fresh: Annotated[
+        bool, Option("--fresh", help="Keep no column, label, floor or setting of the live version.")
+    ] = False,
     data_dir: o.DataDir = None,
     json: o.Json = False,
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
@@ -77,7 +81,7 @@ def train(
     min_precision: o.MinPrecision = None,
     min_recall: o.MinRecall = None,
     confidence: o.Confidence = None,
-    strict: o.Strict = False,
+    strict: o.Strict = True,
     only_if_better: Annotated[
         bool,
         Option("--only-if-better", help="Keep the model aside unless it is ahead of the live one."),
@@ -88,14 +92,7 @@ def train(
     with library(
         "To continue from the last finished epoch, run the same command with --resume."
     ) as tfwpl:
-        try:
-            classifier = tfwpl.train(**arguments)
-        except tfwpl.HeldBack as held:
-            if held.classifier:
-                print_version(held.classifier, json)
-            raise
-        if classifier:  # A worker other than the chief has none.
-            print_version(classifier, json)
+        print_outcome(tfwpl, lambda: tfwpl.train(**arguments), json)
 
 
 @app.command()
@@ -103,16 +100,19 @@ def evaluate(
     context: Context,
     model: o.Model,
     source: o.Source,
+    include_seen: o.IncludeSeen = False,
     data_dir: o.DataDir = None,
     json: o.Json = False,
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    group_column: o.GroupColumn = None,
 ) -> None:
-    """Measure a model on a file's rows, or on a corpus's test texts."""
+    """Measure a model on the rows of a file that it has not learnt, or on a corpus's test texts."""
     with library() as tfwpl:
         (print_json if json else print_figures)(tfwpl.evaluate(**o.given(context)))
 
@@ -122,7 +122,7 @@ def predict(
     context: Context,
     model: o.Model,
     file: o.File = "-",
-    format: Annotated[str, Option(metavar="NAME", help="csv or jsonl.")] = "csv",
+    format: o.Format = None,
     output: o.Output = None,
     top: Annotated[
         int | None, Option(metavar="K", help="Write only each row's K likeliest labels.")
@@ -153,6 +153,7 @@ def compare(
     text_column: o.TextColumn = None,
     label_column: o.LabelColumn = None,
     label_separator: o.LabelSeparator = None,
+    minus_one: o.MinusOne = None,
     header: o.Header = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,

@@ -1,5 +1,6 @@
 """Finding the header of a CSV or a sheet, if it has one."""
 
+import functools
 import json
 import math
 import re
@@ -11,9 +12,15 @@ from typing import Any
 TEXT_NAMES = frozenset(
     {"text", "texts", "body", "message", "messages", "content", "contents", "review", "reviews"}
     | {"comment", "comments", "description", "sentence", "document", "tweet", "post", "abstract"}
-    | {"utterance", "question", "sms"}
+    | {"utterance", "question", "sms", "abstract note"}
 )
-TITLE_NAMES = frozenset({"subject", "title", "headline"})
+# Not "source title" or "job title", which name something other than the text.
+_TITLED = "article", "document", "paper", "primary", "item", "post", "review", "ticket", "issue"
+TITLE_NAMES = frozenset(
+    {"subject", "title", "headline", "short description", "subject line"}
+    | {f"{thing} title" for thing in _TITLED}
+    | {f"{thing} subject" for thing in ("email", "e mail", "mail", "message", "ticket", "case")}
+)
 LABEL_NAMES = frozenset(
     {"label", "labels", "class", "classes", "category", "categories", "target", "targets", "y"}
     | {"tag", "tags", "topic", "topics", "intent", "sentiment"}
@@ -35,6 +42,7 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
+@functools.lru_cache(4096)
 def name_key(name: str) -> str:
     """Column names match whatever their case, spacing and underscores."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
