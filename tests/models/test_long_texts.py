@@ -10,7 +10,7 @@ import tensorflow as tf
 from scipy import sparse
 
 import tfwpl
-from tests.support import TINY, tiny_settings, train_until_killed
+from tests.support import tiny_settings, train_until_killed
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import terms
 from tfwpl.models.linear.passages import WIDTH, Passages, associations

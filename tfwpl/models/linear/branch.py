@@ -230,7 +230,7 @@ class LinearBranch(Branch):
         counts, kernel = self._counts(texts), np.asarray(model.kernel.value, np.float32)
         logits = counts.weighted(model.idf.numpy()).times(kernel) + model.bias.numpy()
         if model.span and len(long := np.flatnonzero(counts.lengths > model.span)):
-            logits[long] = model(as_tensor([texts[row] for row in long]))
+            logits[long] = model(as_tensor([texts[row] for row in long.tolist()]))
         return logits
 
     def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
