@@ -111,14 +111,17 @@ class Gate:
         if not self.live:
             return
         try:
-            found = self._findings["against_live"] = rival(self.live).compare(new)
+            found = self._findings["against_live"] = (live := rival(self.live)).compare(new)
+            is_worse = found["verdict"] == "worse" and live.leads_by_earlier_labels(new)
         except InputError as error:
             message = f"It cannot be compared with the live version {self.live.name}. {error}"
             self.causes.append(Cause("not_comparable", message))
         else:
             note(found["summary"])
-            if found["verdict"] == "worse":
+            if is_worse:
                 self.causes.append(Cause("worse", found["summary"]))
+            elif found["verdict"] == "worse":
+                note("That comes of the changed labels: by the earlier ones it is not worse.")
         if self._only_if_better and not self._findings.get("against_live", {}).get("ahead"):
             self.causes.append(_NOT_AHEAD)
 
@@ -167,7 +170,8 @@ def hold_back(release: Release, graph: GraphWriter, base: Path, causes: list[Cau
         f"The model is held back in {version}, and nothing went live. {' '.join(shown)} To put it "
         f"live all the same, run `tfwpl rollback {base} --to {version}`, or give --no-strict"
         + " without --only-if-better" * (_NOT_AHEAD in causes)
-        + ".",
+        + "."
+        + " Until a version is live, each run needs its flags." * (not live_version(base)),
         Classifier(version),
     )
 
