@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -91,7 +92,7 @@ def test_a_third_branch_trains_resumes_blends_exports_and_explains(tickets, monk
     assert served["decision"].tolist() == [[True, False], [False, True]]
     stored = keras.models.load_model(resumed.path / "model.keras")
     np.testing.assert_allclose(stored(tf.constant(texts)), served["score"], atol=1e-5)
-    report = (resumed.path / "assets.extra/report.html").read_text()
+    report = Path("out.reports/1.html").read_text()
     shown = re.findall(r"<bdi>(\w+)</bdi> ([-+][\d.]+)", report)
     strong = {word for word, effect in shown if abs(float(effect)) > 0.3}
     assert strong
