@@ -20,6 +20,7 @@ import numpy as np
 from text_sets import Rows, arguments, halves
 
 import tfwpl
+from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.paper.tables import markdown_table
 
 SETS = ("cuad", "python_peps", "buried", "buried, learnt short")
@@ -60,10 +61,14 @@ def measure(suite: Path, name: str, options: dict[str, Any]) -> dict[str, Any]:
         model = tfwpl.train(*train, test=test, out=out, strict=False, **options)
     assert model
     metrics, usage = model.card["metrics"], resource.getrusage(resource.RUSAGE_SELF)
+    seconds = time.perf_counter() - started
+    truth = np.array([[label in own for label in model.labels] for own in test[1]])
     return {
         "ap": metrics["test"]["macro"]["average_precision"],
+        # The card leaves out near copies of training texts. Others' figures for a set count them.
+        "ap_all": macro_average_precision(truth, model.predict(test[0])["score"]),
         "validation_ap": metrics["validation"]["macro"]["average_precision"],
-        "seconds": time.perf_counter() - started,
+        "seconds": seconds,
         "cpu_seconds": usage.ru_utime + usage.ru_stime,
         "gigabytes": usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
         "blend": {name: round(weight, 3) for name, weight in model.card["blend"].items()},
@@ -82,12 +87,14 @@ def main() -> None:
     for name in sets:
         for row in rows:
             results.fill(row, name, partial(in_a_new_process, suite, name, ROWS[row]))
-    forms = {"ap": ".3f", "validation_ap": ".3f", "seconds": ",.0f", "gigabytes": ".1f"}
+    forms = dict.fromkeys(("ap", "ap_all", "validation_ap"), ".3f")
+    forms.update(seconds=",.0f", gigabytes=".1f")
     lines = [
         [name, row, *(format(cell[figure], form) for figure, form in forms.items())]
         for (row, name), cell in results.cells.items()
     ]
-    print(markdown_table(["set", "run", "test AP", "validation AP", "seconds", "GB"], lines))
+    header = ["set", "run", "test AP", "with near copies", "validation AP", "seconds", "GB"]
+    print(markdown_table(header, lines))
 
 
 if __name__ == "__main__":
