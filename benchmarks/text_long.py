@@ -58,15 +58,16 @@ def load(suite: Path, name: str) -> tuple[Rows, Rows]:
 def measure(suite: Path, name: str, options: dict[str, Any]) -> dict[str, Any]:
     (train, test), started = load(suite, name), time.perf_counter()
     with tempfile.TemporaryDirectory() as out:
-        model = tfwpl.train(*train, test=test, out=out, strict=False, **options)
-    assert model
+        model = tfwpl.train(*train, test=test, out=Path(out, "model"), strict=False, **options)
+        seconds = time.perf_counter() - started
+        assert model
+        scores = model.predict(test[0])["score"]
     metrics, usage = model.card["metrics"], resource.getrusage(resource.RUSAGE_SELF)
-    seconds = time.perf_counter() - started
     truth = np.array([[label in own for label in model.labels] for own in test[1]])
     return {
         "ap": metrics["test"]["macro"]["average_precision"],
         # The card leaves out near copies of training texts. Others' figures for a set count them.
-        "ap_all": macro_average_precision(truth, model.predict(test[0])["score"]),
+        "ap_all": macro_average_precision(truth, scores),
         "validation_ap": metrics["validation"]["macro"]["average_precision"],
         "seconds": seconds,
         "cpu_seconds": usage.ru_utime + usage.ru_stime,
