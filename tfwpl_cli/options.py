@@ -152,7 +152,7 @@ BatchSize = Annotated[
     int | None, _option("--batch-size", "Across all devices. Default: 64.", _TRAINING, "N")
 ]
 MaxTokens = Annotated[
-    int | None, _option("--max-tokens", "Where a long text is cut.", _TRAINING, "N")
+    int | None, _option("--max-tokens", "Cut texts here, to save time.", _TRAINING, "N")
 ]
 Precision = Annotated[
     str | None,

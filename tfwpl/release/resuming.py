@@ -33,11 +33,11 @@ def stored_request(
 
 
 def earlier_defaults(header: Header, settings: Settings) -> dict[str, Any]:
-    """A run keeps its time limit, and what it had in effect for settings that came later."""
+    """A run keeps its two limits, and what it had in effect for settings that came later."""
     identity = header["identity"]
     later = ADDED_SETTINGS.keys() & settings.as_json().keys() - identity.keys()
     return {
         **{name: ADDED_SETTINGS[name] for name in later},
-        **{name: identity[name] for name in identity.keys() & {"time_limit"}},
+        **{name: identity[name] for name in identity.keys() & {"time_limit", "max_tokens"}},
         **(format_1.DEFAULTS if header["began_in"] == 1 else {}),
     }
