@@ -7,6 +7,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from packaging.version import Version
@@ -123,8 +124,8 @@ def stored(name):
     return folder, json.loads((folder / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["format-2-encoder", "format-2-grouped"])
-def test_a_format_2_export_gives_its_old_answers(name):
+@pytest.mark.parametrize("name", ["format-2-encoder", "format-2-grouped", "format-3"])
+def test_an_export_gives_its_old_answers(name):
     folder, expected = stored(name)
     answer = tfwpl.load(folder / "model").predict(expected["texts"])
     for output in ("score", "probability"):
@@ -164,3 +165,25 @@ def test_a_card_keeps_every_entry_that_it_had(path):
         return all(key in new and is_within(value, new[key]) for key, value in old.items())
 
     assert is_within(json.loads(path.read_text()), tfwpl.Classifier(path.parent.parent).card)
+
+
+def test_format_3_keeps_its_job_its_sketches_and_its_request(capsys):
+    folder, expected = stored("format-3")
+    rows = pd.read_csv(folder / "grouped.csv")
+    copies = rows.assign(text=rows["text"] + "!").drop(columns="who")
+    for source in (copies, rows.assign(text="other words")):
+        assert tfwpl.evaluate(folder / "model", source)["seen"] == expected["seen"]
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    resumed = tfwpl.train(folder / "grouped.csv", out="out", resume=True)
+    assert "Resuming after epoch 2" in capsys.readouterr().err
+    assert resumed.typed_card.job == tfwpl.Classifier(folder / "model").typed_card.job
+    scores = resumed.predict(expected["texts"])["score"]
+    np.testing.assert_allclose(scores, expected["score"], atol=1e-2)
+
+
+@pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")
+def test_a_pickled_estimator_of_format_3():
+    folder, expected = stored("format-3")
+    model = pickle.loads((folder / "estimator.pickle").read_bytes())
+    found = model.predict_proba(expected["texts"])
+    np.testing.assert_allclose(found, expected["predict_proba"], atol=1e-5)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 # Normalising sorts each run of combining marks in quadratic time, so a very long one is cut.
-_MARKS = re.compile(r"([^\x00-\x7f\w\s]{256})")
+# Two half-width Japanese marks count as letters until they are normalised.
+_MARKS = re.compile(r"((?:[^\x00-\x7f\w\s]|[\uff9e\uff9f]){256})")
 
 
 def folded(text: str) -> str:

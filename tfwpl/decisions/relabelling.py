@@ -46,7 +46,9 @@ def changed_against_scores(
         if count := rows.sum():
             # From where corrected rows would rank, towards where damaged ones would.
             gone = (ranks[rows].mean() - corrected) * np.sign(damaged - corrected)
-            if gone > max(_MOST_OF_THE_WAY * abs(auc - 0.5), _STANDARD_ERRORS / np.sqrt(12 * count)):
+            if gone > max(
+                _MOST_OF_THE_WAY * abs(auc - 0.5), _STANDARD_ERRORS / np.sqrt(12 * count)
+            ):
                 return True
     return False
 
