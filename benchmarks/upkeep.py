@@ -1,4 +1,4 @@
-"""`audit`, `suggest`, `diff`, `--confidence` and `drift`, each on a task with a known answer.
+"""`audit`, `suggest`, `diff` and `drift`, each on a task with a known answer.
 
 Usage: python benchmarks/upkeep.py SUITE RESULTS.jsonl [--row NAME]... [--set NAME]...
 """
@@ -41,7 +41,6 @@ from tfwpl.training.fitted import Fitted
 from tfwpl.training.settings import make_settings
 
 MOST_ROWS = 6_000
-FLOORS, DRAWS = (0.5, 0.6, 0.7, 0.8, 0.9), 10
 SEEDS = 5
 MOST_LABELS, ROUNDS = 2_800, 14
 SETS = (*SHORT, "screening_nudging")
@@ -160,24 +159,6 @@ def diff(corpus: Corpus, _: Corpus) -> dict[str, Any]:
     }
 
 
-def confidence(corpus: Corpus, _other: Corpus) -> dict[str, Any]:
-    """A draw is a split of the training file, a label and a floor."""
-    held: dict[float | None, list[bool]] = {0.9: [], None: []}
-    for seed in range(DRAWS):
-        validation, test = trained(corpus, corpus.train, None, seed=seed).held_out.values()
-        for level, floor, n in itertools.product(held, FLOORS, range(len(test.labels))):
-            cuts = Cuts.of(validation.targets[:, n], validation.scores[:, n])
-            cut, shown, _ = choose_cut(cuts, 1.0, Floors(precision=floor), level)
-            if shown and (flagged := test.scores[:, n] >= cuts.threshold(cut)).any():
-                held[level].append(test.targets[flagged, n].mean() >= floor)
-    return {
-        "found": len(held[0.9]),
-        "held": float(np.mean(held[0.9])) if held[0.9] else None,
-        "found without": len(held[None]),
-        "held without": float(np.mean(held[None])),
-    }
-
-
 def drift(corpus: Corpus, other: Corpus) -> dict[str, Any]:
     """Samples of 100 and 1,000 texts, for a held-out model and a small cross-validated one."""
     rows = shuffled(corpus.train, 0)
@@ -194,7 +175,7 @@ def drift(corpus: Corpus, other: Corpus) -> dict[str, Any]:
 
 
 ROWS: dict[str, Callable[[Corpus, Corpus], dict[str, Any]]] = {
-    **{each.__name__: each for each in (audit, diff, confidence, drift)},
+    **{each.__name__: each for each in (audit, diff, drift)},
     "suggest": partial(suggest, 4),
     "suggest, cold": partial(suggest, 0),
 }

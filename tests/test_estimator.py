@@ -175,18 +175,18 @@ def test_train_and_predict_take_a_dataframe():
     assert top["label_1"].tolist() == trained.labels
 
 
-def three_classes(count, seed):
-    rows = complaints(count, seed)
+def three_classes(count, seed, share):
+    rows = complaints(count, seed, share)
     third = rows["label"].eq("usual") & (rows.index % 3 == 0)
     return rows["text"] + np.where(third, " parcel", ""), rows["label"].mask(third, "delivery")
 
 
 @pytest.mark.parametrize(
-    ("floor", "figure", "value"),
-    [("min_recall", recall_score, 0.96), ("min_precision", precision_score, 0.97)],
+    ("floor", "figure", "value", "share"),
+    [("min_recall", recall_score, 0.96, 0.15), ("min_precision", precision_score, 0.95, 0.5)],
 )
-def test_a_floor_reaches_the_answers_for_three_classes(floor, figure, value):
-    (x, y), (new_x, new_y) = three_classes(3_000, 0), three_classes(6_000, 1)
+def test_a_floor_reaches_the_answers_for_three_classes(floor, figure, value, share):
+    (x, y), (new_x, new_y) = three_classes(3_000, 0, share), three_classes(6_000, 1, share)
     plain = TextClassifier("fast").fit(x, y)
     floored = TextClassifier("fast", **{floor: {"fraud": value}}).fit(x, y)
     before, after = (

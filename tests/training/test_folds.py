@@ -79,12 +79,14 @@ def test_a_large_checkpoint_is_written_less_often(tickets, monkeypatch, capsys):
 
 
 def test_a_word_of_the_held_out_fold_alone_is_unknown_to_the_cnn():
-    texts = [f"{text} w{n}x" for n, text in enumerate(TEXTS)]
-    splits = split_corpus(load_corpus((texts, LABELS)), folds=3)
+    # Each word is in the two texts of one group, since a word of one text is never learnt.
+    rows = [(f"{text} w{n // 2}x", label, n // 2) for n, (_, text, label) in enumerate(ROWS)]
+    path = write_csv("a.csv", [("text", "label", "who"), *rows])
+    splits = split_corpus(load_corpus(path, group_column="who"), folds=3)
     branch = Trainer(splits, tiny_settings(branches="cnn")).branches["cnn"]
     branch.start(splits.fold(0), 0)
     branch.train_epoch(1)
-    held_out, learnt, new = branch.scores([*(f"w{f[0]}x" for f in splits.folds[:2]), "zzz"])
+    held_out, learnt, new = branch.scores([*(f"w{f[0] // 2}x" for f in splits.folds[:2]), "zzz"])
     assert held_out.tolist() == new.tolist() != learnt.tolist()
 
 

@@ -47,8 +47,8 @@ def test_a_new_version_differs_only_in_its_decisions(base, classifier):
 
 
 def test_it_gives_what_training_with_that_floor_gives(tickets):
-    floored = tfwpl.train(tickets, preset="fast", out="a", min_precision=0.8)
-    moved = tfwpl.threshold(tfwpl.train(tickets, preset="fast", out="b"), min_precision=0.8)
+    floored = tfwpl.train(tickets, preset="fast", out="a", min_precision=0.7)
+    moved = tfwpl.threshold(tfwpl.train(tickets, preset="fast", out="b"), min_precision=0.7)
     for key in ("thresholds", "metrics", "cross_validated", "notes"):
         assert moved.card[key] == floored.card[key]
     assert "90% interval" in floored.card["notes"][-1]

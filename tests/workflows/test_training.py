@@ -13,7 +13,7 @@ def test_texts_and_labels_in_python(capsys):
     texts = ["word " * 2000, *texts[1:]]
     labels = ["urgent" if label == "outage" else "calm" for label in labels]
     labels[::8] = ["urgent"] * len(labels[::8])  # No model can find these.
-    options = {**TINY, "verbose": True, "strict": False}
+    options = {**TINY, "verbose": True, "strict": False, "max_tokens": 512}
     trained = tfwpl.train(texts, labels, min_recall=1.0, min_precision=1.0, **options)
     said = capsys.readouterr().err
     assert "1 long text(s) were cut" in said
