@@ -27,12 +27,10 @@ from tfwpl.console import verbosity
 from tfwpl.data import split_corpus
 from tfwpl.data.corpus import Corpus, Examples
 from tfwpl.data.partitions import group_numbers
-from tfwpl.decisions.cuts import Cuts
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.decisions.operating_point import Floors, OperatingPoint
+from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.decisions.pairing import paired_comparison
-from tfwpl.decisions.thresholds import choose_cut
 from tfwpl.paper.tables import markdown_table
 from tfwpl.serving.publishing import publish
 from tfwpl.text.vectors import locate_vectors
