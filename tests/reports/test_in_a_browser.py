@@ -28,7 +28,7 @@ def test_the_slider_shows_the_true_figures_and_users_text_does_not_run():
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", errors.append)
         page.on("pageerror", errors.append)
-        page.goto(address := (model.path / "assets.extra/report.html").absolute().as_uri())
+        page.goto(address := model.report.absolute().as_uri())
         form = page.locator(".slider").nth(1)
 
         def shown():
