@@ -54,7 +54,9 @@ def logistic_regression(learnt: Examples, asked: list[str]) -> np.ndarray:
 def measure(corpus: Corpus, seed: int) -> dict[str, Any]:
     label, learnt, held_out = draw(corpus, seed)
     with tempfile.TemporaryDirectory() as folder:
-        model = tfwpl.train(learnt.texts, learnt.targets.ravel(), out=folder, verbose=False)
+        model = tfwpl.train(
+            learnt.texts, learnt.targets.ravel(), out=folder, strict=False, verbose=False
+        )
         assert model
         scores = model.predict(held_out.texts)["score"]
     return {

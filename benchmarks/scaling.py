@@ -73,7 +73,9 @@ def made_up_rows(count: int, shares: Sequence[float]) -> Iterator[tuple[object, 
 
 
 def train(source: Path, *flags: object) -> str:
-    outcome = measure("train", source, "--out", out := source.with_suffix(""), *flags)
+    outcome = measure(
+        "train", source, "--out", out := source.with_suffix(""), "--no-strict", *flags
+    )
     size = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
     card = json.loads((out / "1/assets.extra/card.json").read_text())
     precision = card["metrics"]["test"]["macro"]["average_precision"]
