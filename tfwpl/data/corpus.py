@@ -15,7 +15,7 @@ from scipy import sparse
 from tfwpl.data.fingerprints import Roles, text_keys
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.labels import key_for, usual_spellings
-from tfwpl.readers.rows import MAX_LABELS, LabelledRows, Place
+from tfwpl.readers.rows import LabelledRows, Place, check_label_count
 from tfwpl.readers.spools import MappedTexts
 
 _ROWS_A_DIGEST = 8 * 1024  # Whole bytes, once their flags are packed.
@@ -113,14 +113,6 @@ class Corpus:
     records: Mapping[Place, dict[str, Any]] | None = None  # A table's rows, if asked for.
     earlier: Roles | None = None  # The parts that texts had in the model's earlier versions.
     needs_folds: bool = False  # A floor needs more held-out rows than a validation share has.
-
-
-def check_label_count(labels: int) -> None:
-    if labels > MAX_LABELS:
-        raise InputError(
-            f"There are {labels:,} different labels; the limit is {MAX_LABELS:,}. "
-            "Is the label column the right one?"
-        )
 
 
 def examples_of(rows: LabelledRows, column_of: Mapping[str, int], labels: int) -> Examples:

@@ -90,6 +90,13 @@ def check_splitting(folds: int | str, min_examples: int) -> None:
         raise InputError(f'`folds` must be "auto", 0, or from 2 to 20. Received: folds={folds!r}')
 
 
+def label_names(positive: Any) -> list[str]:
+    """`positive` may be None, one label or several."""
+    if isinstance(positive, str) or not isinstance(positive, Iterable):
+        return [] if positive is None else [str(positive)]
+    return list(map(str, positive))
+
+
 def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
     key = key_for(corpus.labels)
     column_of = {key(label): column for column, label in enumerate(corpus.labels)}
@@ -209,9 +216,7 @@ def split_corpus(
     every split, and so do `near_copies`.
     """
     check_splitting(folds, min_examples)
-    if positive is None or isinstance(positive, str) or not isinstance(positive, Iterable):
-        positive = [] if positive is None else [positive]
-    positive = [str(name) for name in positive]
+    positive = label_names(positive)
     source, corpus = corpus, _without_weightless(corpus)
     columns, other_label = _outputs(corpus, positive)
     sketches, keys = Sketches.of(corpus.train.texts) if near_copies else None, corpus.train.keys

@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from tfwpl.arrays import to_numpy
 from tfwpl.errors import InputError, check_choice
-from tfwpl.readers.rows import MAX_LABELS
+from tfwpl.readers.rows import check_label_count
 
 
 class Classes(NamedTuple):
@@ -67,9 +67,6 @@ def read_classes(y: Any, minus_one: str | None) -> Classes:
         names = list(map(str, classes if names is None else names))
         return Classes(classes, names, y == 1, True, known)
     classes, numbers = np.unique(column_or_1d(y, warn=True), return_inverse=True)
-    if len(classes) > MAX_LABELS:
-        raise InputError(
-            f"There are {len(classes):,} different labels; the limit is {MAX_LABELS:,}."
-        )
+    check_label_count(len(classes))
     targets = numbers[:, None] == np.arange(len(classes))
     return Classes(classes, list(map(str, classes)), targets, False, known)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfwpl.errors import InputError
+
 MAX_LABELS = 2_000
 Place = int | str  # A line or row number from 1, or a file's path.
 
@@ -22,3 +24,11 @@ class LabelledRows(NamedTuple):
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     records: Mapping[Place, dict[str, Any]] | None = None  # With `Layout.keep_rows`.
+
+
+def check_label_count(labels: int) -> None:
+    if labels > MAX_LABELS:
+        raise InputError(
+            f"There are {labels:,} different labels; the limit is {MAX_LABELS:,}. "
+            "Is the label column the right one?"
+        )

@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,16 +34,10 @@ class Request(NamedTuple):
     preset: str | None
     options: Mapping[str, Any]
     point: OperatingPoint | None
-    positive: Any
+    positives: list[str]
     suffix: str  # Of the source's name.
     fresh: bool
     resume: bool
-
-    @property
-    def positives(self) -> list[str]:
-        if isinstance(self.positive, str) or not isinstance(self.positive, Iterable):
-            return [] if self.positive is None else [str(self.positive)]
-        return list(map(str, self.positive))
 
 
 def _live_card(base: Path) -> Card | None:

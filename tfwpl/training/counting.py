@@ -6,6 +6,7 @@ import numpy as np
 
 from tfwpl.console import note
 from tfwpl.data.corpus import Examples
+from tfwpl.data.fingerprints import group_keys
 from tfwpl.data.partitions import family_numbers, group_numbers
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
@@ -21,7 +22,7 @@ def with_fair_test(splits: Splits) -> Splits:
     if splits.sketches:
         leaks |= splits.sketches.has_copy_of(test.texts)
     if test.groups is not None and seen.groups is not None:
-        leaks |= np.isin(test.groups, seen.groups) & (test.groups != "")
+        leaks |= np.isin(group_keys(test.groups), np.setdiff1d(group_keys(seen.groups), 0))
     elif len(test) and seen.groups is not None:
         message = (
             "Warning: the test texts have no groups. If some are in the groups of training texts, "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfwpl.console import verbosity
+from tfwpl.data.splits import label_names
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.operating_point import Floor, asked_point
 from tfwpl.errors import HeldBack, InputError, check_flag
@@ -104,7 +105,7 @@ def train(
         preset,
         {**options, **({} if embeddings is None else {"embeddings": embeddings})},
         asked_point(beta, min_precision, min_recall, confidence),
-        positive,
+        label_names(positive),
         Path(plain_name(str(source))).suffix.lower() if isinstance(source, str | Path) else "",
         fresh,
         resume,
