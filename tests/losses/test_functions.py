@@ -2,6 +2,7 @@ import copy
 import functools
 import inspect
 import pickle
+import warnings
 
 import keras
 import numpy as np
@@ -39,16 +40,53 @@ def test_a_compiled_function_is_its_class(function, kind):
     assert weighted != pytest.approx(reported(function), 1e-5)
 
 
-def test_weights_that_cannot_reach_a_wrapped_loss_are_pointed_out():
-    bare = functools.partial(losses.wp_loss, temperature=0.5)
-    assert np.isfinite(reported(bare))
+class PassingWeightsOn(keras.losses.Loss):
+    def __call__(self, y_true, y_pred, sample_weight=None):
+        return 2 * tfwpl.AUCLoss()(y_true, y_pred, sample_weight)
+
+
+class DroppingWeights(keras.losses.Loss):
+    def call(self, y_true, y_pred):
+        return losses.auc_loss(y_true, y_pred)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_a_bare_partial_is_refused(weights):
     with pytest.raises(ValueError, match="WPLoss"):
-        reported(bare, sample_weight=WEIGHTS)
+        reported(functools.partial(losses.wp_loss, temperature=0.5), sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda y, p: (y - p) ** 2 + tfwpl.AUCLoss()(y, p),
+        lambda y, p, sample_weight=None: losses.auc_loss(y, p, sample_weight),
+        functools.partial(lambda y, p, share: share * losses.auc_loss(y, p), share=0.5),
+        DroppingWeights(),
+    ],
+)
+def test_weights_that_cannot_reach_a_wrapped_loss_are_pointed_out(wrapped):
     with pytest.warns(UserWarning, match="gets no weights"):
-        reported(
-            lambda y, p: (y - p) ** 2 + tfwpl.AUCLoss()(y, p),
-            sample_weight=WEIGHTS,
-        )
+        reported(wrapped, sample_weight=WEIGHTS)
+
+
+def test_a_wrapper_in_a_loop_of_ones_own_is_pointed_out_too():
+    with pytest.warns(UserWarning, match="gets no weights"):
+        DroppingWeights()(Y[:, 0], WEIGHTS[:, 0], WEIGHTS[:, 1])
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_losses_that_weights_can_reach_draw_no_warning(weights):
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        plain = reported(losses.auc_loss, sample_weight=weights)
+        assert reported(PassingWeightsOn(), sample_weight=weights) == pytest.approx(2 * plain)
+
+
+def test_a_partial_that_gives_a_value_a_row_is_weighted_by_keras():
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(4, "sigmoid")])
+    model.compile("sgd", functools.partial(losses.focal_loss, reduction=None), run_eagerly=True)
+    expected = float(losses.focal_loss(Y, model(WEIGHTS), WEIGHTS[:, 0]))
+    assert model.test_on_batch(WEIGHTS, Y, WEIGHTS[:, 0]) == pytest.approx(expected, 1e-5)
 
 
 def test_they_still_behave_as_functions():

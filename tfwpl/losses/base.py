@@ -7,10 +7,34 @@ from typing import Any, Self
 
 import keras
 
-from tfwpl.callers import caller_locals
 from tfwpl.pairwise.problem import Tensor
 
 _register = keras.saving.register_keras_serializable("tfwpl")
+
+
+class _ScopeReader(keras.Layer):
+    def build(self, input_shape: Any) -> None:
+        """Building a layer records the open Keras name scopes in its `path`."""
+
+
+def _check_not_wrapped(name: str, options: dict[str, Any], may_be_partial: bool = False) -> None:
+    """Speak up if a loss that got no weights runs inside another loss, which may have some.
+
+    Keras runs each loss in a name scope of that loss's name, and all of them in "compile_loss".
+    """
+    reader = _ScopeReader(name="reader")
+    reader.build(None)
+    wrapper = ["", *reader.path.split("/")][-2]
+    if wrapper in ("", "compile_loss") or options.get("reduction", "mean") in ("none", None):
+        return
+    message = (
+        f"`{name}` gets no weights inside `{wrapper}`, and may get no mask, so any that you give "
+        "only scale it. Compile with a class such as `tfwpl.WPLoss(...)`. For a sum of losses, "
+        "subclass `keras.losses.Loss` and pass `sample_weight` on in `__call__`."
+    )
+    if may_be_partial and wrapper == "partial":
+        raise ValueError(message)  # The class takes the same options, and is always right.
+    warnings.warn(message, stacklevel=3)
 
 
 @_register
@@ -28,22 +52,9 @@ class LossFunction(keras.losses.Loss):
     def __call__(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None, **options: Any
     ) -> Tensor:
-        if sample_weight is None and options.get("reduction", "mean") not in ("none", None):
-            self._check_for_weights_applied_later()
+        if sample_weight is None:
+            _check_not_wrapped(self.name, options, may_be_partial=bool(options))
         return self.function(y_true, y_pred, sample_weight, **options)
-
-    def _check_for_weights_applied_later(self) -> None:
-        wrapper = caller_locals(keras.losses.Loss.__call__)
-        if not wrapper or wrapper.get("sample_weight") is None:
-            return
-        message = (
-            f"`{self.name}` gets no weights inside another function, so they only scale it. "
-            "Compile with a class such as `tfwpl.WPLoss(...)`. For a sum of losses, subclass "
-            "`keras.losses.Loss` and pass `sample_weight` on in `__call__`."
-        )
-        if getattr(getattr(wrapper["self"], "fn", None), "func", None) is self:
-            raise ValueError(message)  # A bare `partial`: nothing else uses the weights either.
-        warnings.warn(message, stacklevel=3)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return self(y_true, y_pred)
@@ -81,8 +92,10 @@ class BatchLoss(keras.losses.Loss):
         return {option: getattr(self, option) for option in self._option_names}
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
+        if sample_weight is None:
+            _check_not_wrapped(self.name, self._options())
         with keras.name_scope(self.name):
-            loss = self._function(y_true, y_pred, sample_weight, **self._options())
+            loss = self._function.function(y_true, y_pred, sample_weight, **self._options())
             return keras.ops.cast(loss, self.dtype)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
