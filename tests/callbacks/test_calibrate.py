@@ -114,6 +114,42 @@ def test_it_follows_early_stopping_and_is_saved(order):
     assert ratio[0] == pytest.approx(ratio[1], 1e-5)
 
 
+def trained(callbacks, epochs=3, **optimizer_options):
+    keras.utils.set_random_seed(0)
+    model = stack(layers.Dense(1, "sigmoid"))
+    model.compile(keras.optimizers.Adam(0.1, **optimizer_options), tfwpl.WPLoss())
+    options = {"epochs": epochs, "callbacks": callbacks, "shuffle": False, "verbose": 0}
+    return model, model.fit(X[:1000], Y[:1000, 0], 200, **options).history["loss"]
+
+
+def keeping_the_first_epoch():
+    return keras.callbacks.EarlyStopping("loss", patience=9, mode="max", restore_best_weights=True)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_in_either_order_it_is_as_if_it_ran_after_training(order):
+    calibrate, stop = Calibrate((X, Y[:, 0]), batch_size=4000), keeping_the_first_epoch()
+    found, found_losses = trained([calibrate, stop][::order])
+    expected, expected_losses = trained([keeping_the_first_epoch()])
+    expected.fit(X, Y[:, 0], epochs=0, callbacks=[calibrate], verbose=0)
+    assert stop.best_epoch == 0
+    assert found_losses == expected_losses
+    np.testing.assert_allclose(found(X), expected(X), atol=1e-6)
+    assert np.mean(found(X)) == pytest.approx(Y[:, 0].mean(), 0.02)
+
+
+def test_it_calibrates_the_optimizers_moving_average():
+    model, _ = trained([Calibrate((X, Y[:, 0]), batch_size=4000)], use_ema=True)
+    assert np.mean(model(X)) == pytest.approx(Y[:, 0].mean(), 0.02)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_callback_that_swaps_the_weights_between_epochs_is_refused(order):
+    swap = keras.callbacks.SwapEMAWeights(swap_on_epoch=True)
+    with pytest.raises(tfwpl.InputError, match="epochs=0"):
+        trained([Calibrate((X, Y[:, 0]), batch_size=4000), swap][::order], use_ema=True)
+
+
 def with_a_skip():
     inputs = keras.Input((2,))
     return keras.Model(inputs, layers.Dense(1)(inputs) + inputs[:, :1])

@@ -8,8 +8,7 @@ import keras
 import numpy as np
 
 from tfwpl.arrays import by_row, held_out_batches, leaves, require_finite_features, to_numpy
-from tfwpl.callbacks.heads import Head, call_with_logits, find_head
-from tfwpl.callers import caller_locals
+from tfwpl.callbacks.heads import Fold, Head, call_with_logits, find_head
 from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.temperature import scale_softmax
@@ -88,8 +87,11 @@ class Calibrate(keras.callbacks.Callback):
 
     The calibration is folded into that layer's kernel and bias, so it is saved with the model and
     costs nothing to serve. A sigmoid or softmax head then gives calibrated probabilities, and a
-    head without an activation their logits. It runs after every other callback, and so after
-    `EarlyStopping` has restored the best weights.
+    head without an activation their logits.
+
+    `EarlyStopping` may come before or after it. For that, the layer is also calibrated at the end
+    of each epoch, and put back before the next, so the weights that later callbacks keep are
+    calibrated. Any other callback that changes the weights must come before it.
 
     Args:
         validation_data: `(x, y)`, `(x, y, sample_weight)` or a dataset of such batches, with the
@@ -103,6 +105,7 @@ class Calibrate(keras.callbacks.Callback):
         check_integer("batch_size", batch_size, 1)
         self.validation_data, self.batch_size = validation_data, batch_size
         self._heads: dict[str, Head] = {}
+        self._folds: list[Fold] = []
         if next(self._batches(), None) is None:
             raise InputError("`validation_data` is empty.")
 
@@ -110,6 +113,7 @@ class Calibrate(keras.callbacks.Callback):
         return held_out_batches(self.validation_data, self.batch_size)
 
     def on_train_begin(self, logs: Any = None) -> None:
+        self._folds = []
         x, y, _ = next(self._batches())
         names = list(named_outputs(self.model, self.model(x, training=False)))
         self._losses = {name: loss_of(self.model, names, name) for name in names}
@@ -122,9 +126,6 @@ class Calibrate(keras.callbacks.Callback):
             raise InputError("Calibrate needs class labels, and these are a regression's.")
         for name, rows in self._held_out(check_features=True).items():
             self._check_classes(name, rows)
-        if caller := caller_locals(keras.callbacks.CallbackList.on_train_begin):
-            others = [callback for callback in caller["self"].callbacks if callback is not self]
-            caller["self"].callbacks = [*others, self]
 
     def _scored_batch(self, name: str) -> Any:
         """The first features that give this output a finite score, by which to find its head."""
@@ -181,22 +182,44 @@ class Calibrate(keras.callbacks.Callback):
             return link == "softmax"
         return rows.of_class_ids or is_categorical(self._losses[name])
 
-    def on_train_end(self, logs: Any = None) -> None:
+    def _calibrate(self) -> list[str]:
+        """Fold a calibration into each head, and return what the user should be warned of."""
+        problems = []
         for name, rows in self._held_out().items():
-            head = self._heads[name]
             if not np.isfinite(rows.logits[rows.weights > 0]).all():
-                warnings.warn("Not calibrated: the model's scores are not finite.", stacklevel=1)
+                problems.append("Not calibrated: the model's scores are not finite.")
                 continue
-            slopes, shifts = (_fit_softmax if self._is_softmax(name, rows) else _fit_each_label)(
-                rows
-            )
+            fit = _fit_softmax if self._is_softmax(name, rows) else _fit_each_label
+            slopes, shifts = fit(rows)
             if (flat := slopes == 0).any():
-                warnings.warn(
+                problems.append(
                     f"On validation data, columns {listing(np.flatnonzero(flat).tolist())} rank no "
-                    "better than chance. Their probabilities will be near the base rate.",
-                    stacklevel=1,
+                    "better than chance. Their probabilities will be near the base rate."
                 )
                 logits = rows.logits[rows.weights.any(axis=1)]
                 slopes = np.where(flat, _FLATTEST_SPREAD / max(logits.std(), 1.0), slopes)
                 shifts = shifts - flat * slopes * logits.mean(axis=0)
-            head.fold(slopes, shifts)
+            self._folds.append(self._heads[name].fold(slopes, shifts))
+        return problems
+
+    def _undo(self) -> bool:
+        """Take the last calibration out. False if something else has changed a head since."""
+        undone, self._folds = [fold.undo() for fold in self._folds], []
+        return all(undone)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        # Keras does not say which callbacks follow, and one may restore these weights at the end.
+        self._calibrate()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if not self._undo():
+            raise InputError(
+                "Another callback changed the last layer between epochs, while it held Calibrate's "
+                "scaling. Train without Calibrate, and then calibrate with "
+                "`model.fit(x, y, epochs=0, callbacks=[calibrate])`."
+            )
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._undo()  # Weights that an earlier callback has just restored stay as they are.
+        for problem in self._calibrate():
+            warnings.warn(problem, stacklevel=1)

@@ -22,15 +22,31 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 _AFFINE = (keras.layers.Dense, keras.layers.Conv1D, keras.layers.Conv2D, keras.layers.Conv3D)
 
 
+class Fold(NamedTuple):
+    """A layer's weights before and after a calibration was folded into them."""
+
+    layer: keras.Layer
+    before: list[np.ndarray]
+    after: list[np.ndarray]
+
+    def undo(self) -> bool:
+        """Restore the earlier weights, unless something else has changed the layer since."""
+        unchanged = all(map(np.array_equal, self.layer.get_weights(), self.after))
+        if unchanged:
+            self.layer.set_weights(self.before)
+        return unchanged
+
+
 class Head(NamedTuple):
     layer: keras.Layer
-    link: str
+    link: str  # The key in LINKS of the function that turns the layer's logits into the output.
 
-    def fold(self, slopes: np.ndarray, shifts: np.ndarray) -> None:
+    def fold(self, slopes: np.ndarray, shifts: np.ndarray) -> Fold:
         """Make the layer give `slopes * logits + shifts`."""
-        kernel, bias = self.layer.kernel, self.layer.bias
+        kernel, bias, before = self.layer.kernel, self.layer.bias, self.layer.get_weights()
         kernel.assign(to_numpy(kernel) * slopes)
         bias.assign(to_numpy(bias) * slopes + shifts)
+        return Fold(self.layer, before, self.layer.get_weights())
 
 
 def call_with_logits(
