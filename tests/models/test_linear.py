@@ -67,13 +67,15 @@ def test_the_solver_finds_scikit_learns_svm(strength, monkeypatch):
     x, weights = features(TEXTS), np.random.default_rng(0).uniform(0.2, 2, len(TEXTS))
     usual, bias, _ = solver.Solver(x, TARGETS, weights).solve(strength)
     monkeypatch.setattr(solver, "TOLERANCE", 1e-8)
-    monkeypatch.setattr(solver, "BIAS_FREEDOM", 100.0)  # Both then leave the bias nearly free.
+    # Both then leave the bias nearly free. At 100, the solver runs out of steps before it is exact.
+    monkeypatch.setattr(solver, "BIAS_FREEDOM", 10.0)
     exact, exact_bias, _ = solver.Solver(x, TARGETS, weights).solve(strength)
     for column, truth in enumerate(TARGETS.T):
         svm = LinearSVC(C=strength, intercept_scaling=30, tol=1e-8, dual=False, max_iter=9999)
         svm.fit(sparse.csr_matrix(matrix(x)), truth, weights)
         expected = svm.decision_function(matrix(x))
-        np.testing.assert_allclose((x.times(exact) + exact_bias)[:, column], expected, atol=0.03)
+        np.testing.assert_allclose((x.times(exact) + exact_bias)[:, column], expected, atol=0.01)
+        # The usual solver holds the bias near the labels' mean, which alone moves scores by 0.13.
         np.testing.assert_allclose((x.times(usual) + bias)[:, column], expected, atol=0.15)
 
 
