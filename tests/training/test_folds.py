@@ -44,13 +44,14 @@ def test_few_positives_are_all_learnt_and_all_scored(folded, tickets):
 
 
 def test_labels_that_are_noise_get_no_credit():
-    # Each text has a word of its own, twice over, so a model that saw it would know its label.
-    texts = [f"{text} w{n // 2}x" for n, text in enumerate(TEXTS)]
+    # Each pair of texts shares a label and three words of its own, so one gives the other away.
+    # A single word is too faint among the rest: its leak gives an AUC of only 0.62 to 0.69.
+    texts = [f"{text} w{n // 2}x v{n // 2}y u{n // 2}z" for n, text in enumerate(TEXTS)]
     noise = np.random.default_rng(0).random(200).repeat(2) < 0.2
     model = tfwpl.train(texts, noise, groups=np.arange(400) // 2, **NOISY, out="a")
     assert model.card["metrics"]["test"]["macro"]["auc"] < 0.6
     leaky = tfwpl.train(texts, noise, **NOISY, out="b")
-    assert leaky.card["metrics"]["test"]["macro"]["auc"] > 0.65
+    assert leaky.card["metrics"]["test"]["macro"]["auc"] > 0.7
 
 
 def test_a_test_file_changes_nothing_in_the_model(folded, tickets):
