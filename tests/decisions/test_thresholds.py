@@ -124,7 +124,7 @@ def test_extreme_scores_do_not_sway_calibration(rows, outlier):
     spoilt = scores.copy()
     spoilt[rows] = outlier
     expected = tfwpl.calibrate(y, scores)(scores)
-    np.testing.assert_allclose(tfwpl.calibrate(y, spoilt)(scores), expected, atol=0.2)
+    np.testing.assert_allclose(tfwpl.calibrate(y, spoilt)(scores), expected, atol=0.12)
 
 
 def test_positives_that_stand_far_apart_are_no_outliers():
