@@ -23,11 +23,11 @@ from tfwpl.outputs import (
 )
 from tfwpl.pairwise.inputs import Batch, read_batch
 
-_FLATTEST_SPREAD = 0.01  # Of logits that are no better than chance: flat, yet still in order.
+_FLATTEST_SPREAD = 0.01  # Logits no better than chance shrink to this spread, keeping their order.
 
 
 class _HeldOut(NamedTuple):
-    """One output's validation rows, `(rows, labels)`."""
+    """One output's validation data, as arrays of shape `(rows, labels)`."""
 
     logits: np.ndarray
     targets: np.ndarray
@@ -97,7 +97,7 @@ class Calibrate(keras.callbacks.Callback):
         validation_data: `(x, y)`, `(x, y, sample_weight)` or a dataset of such batches, with the
             real share of positives, so not from `balanced_batches`. Of several outputs, those that
             it has class labels for are calibrated.
-        batch_size: For arrays.
+        batch_size: How many rows to score at once, if the data is given as arrays.
     """
 
     def __init__(self, validation_data: Any, *, batch_size: int = 256) -> None:

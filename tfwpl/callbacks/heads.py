@@ -124,8 +124,8 @@ def _is_foldable(layer: keras.Layer) -> bool:
 
 
 def _probe(model: keras.Model, x: Any, output: str, layer: keras.Layer, size: float) -> set[str]:
-    """The links that hold when the layer is made to give logits of about this size."""
-    # A layer that follows it, such as BatchNormalization, may do nothing until it is trained.
+    """The links that still give the output when the layer is forced to logits of this size."""
+    # Nudge the other weights: a later BatchNormalization, say, does nothing until it is trained.
     moved = [
         (weight, to_numpy(weight) + 0.25)
         for weight in model.weights
@@ -141,7 +141,7 @@ def _probe(model: keras.Model, x: Any, output: str, layer: keras.Layer, size: fl
 
 
 def find_head(model: keras.Model, x: Any, output: str) -> Head | None:
-    """The layer that `output` is a link of, and that feeds no other output."""
+    """The layer whose logits give `output` through one of LINKS, and affect no other output."""
     model(x, training=False)  # It may not be built yet.
     layers = list(filter(_is_foldable, nested_layers(model)))
     outputs, logits = call_with_logits(model, x, layers)

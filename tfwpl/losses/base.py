@@ -18,7 +18,7 @@ class _ScopeReader(keras.Layer):
 
 
 def _check_not_wrapped(name: str, options: dict[str, Any], may_be_partial: bool = False) -> None:
-    """Speak up if a loss that got no weights runs inside another loss, which may have some.
+    """Warn or raise if a loss that got no weights runs inside another loss, which may have some.
 
     Keras runs each loss in a name scope of that loss's name, and all of them in "compile_loss".
     """
@@ -39,9 +39,9 @@ def _check_not_wrapped(name: str, options: dict[str, Any], may_be_partial: bool 
 
 @_register
 class LossFunction(keras.losses.Loss):
-    """A loss function that `compile` takes for a `Loss`, and so hands the weights to.
+    """A loss function that is also a `Loss`, so that `compile` passes it the sample weights.
 
-    Keras would otherwise multiply the whole batch's value by each weight.
+    With a plain function, Keras would multiply the whole batch's value by each weight.
     """
 
     def __init__(self, function: Callable[..., Tensor]) -> None:

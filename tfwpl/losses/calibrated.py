@@ -25,13 +25,13 @@ def _checked(**options: Any) -> dict[str, Any]:
     check_integer("axis", options["axis"], -32)
     if options["ignore_class"] is not None:
         check_integer("ignore_class", options["ignore_class"], -(2**24))
-    return {name: np.asarray(value).item() for name, value in options.items()}  # Fit for JSON.
+    return {name: np.asarray(value).item() for name, value in options.items()}  # Saved as JSON.
 
 
 def _read(
     y_true: Tensor, scores: Tensor, weights: Tensor, mask: Tensor, axis: int, ignored: int | None
 ) -> tuple[Batch, Tensor]:
-    """The batch with its labels on the last axis, and its scores before any is zeroed."""
+    """The batch with its labels on the last axis, and its scores before masking sets any to 0."""
     y_true, scores = as_float32(y_true), as_scores(scores)
     rank = len(scores.shape)
     if axis not in (-1, rank - 1):
@@ -45,7 +45,7 @@ def _read(
 
 
 def _softmax_log_odds(logits: Tensor, batch: Batch) -> Tensor:
-    if batch.weights is not None:  # A class of weight 0 still takes its part of the softmax.
+    if batch.weights is not None:  # Mask whole rows only: a softmax needs all of a row's logits.
         logits = ops.where(ops.any(batch.weights > 0, axis=-1, keepdims=True), logits, 0.0)
     return log_odds.against_the_rest(logits)
 
@@ -127,8 +127,8 @@ class CalibratedWPLoss(BatchLoss):
         label_smoothing, axis, reduction: As in Keras's cross-entropy.
         softmax: Whether one-hot labels are exclusive classes, so that logits are a softmax's and
             smoothing is spread over all the classes.
-        ignore_class: A label value, such as 255 or -100, that marks what has no label.
-        ranking_weight: 0 gives plain cross-entropy.
+        ignore_class: A label value, such as 255 or -100, that marks the entries to leave out.
+        ranking_weight: The weight of the second term. 0 gives plain cross-entropy.
     """
 
     def __init__(

@@ -36,12 +36,12 @@ def _loss(
     check_flag("from_logits", from_logits)
     batch = read_batch(y_true, y_pred, sample_weight)
     scores = ops.sigmoid(batch.scores) if from_logits else batch.scores
-    # A soft label is on the nearer side, with a weight that falls to 0 at one half.
+    # A soft label y counts as the nearer class, with weight |2y - 1|.
     leaning = batch.weighted(2.0 * batch.targets - 1.0)
     (scores, leaning), replicas = gather_rows(by_label(scores), by_label(leaning))
     weights = [ops.relu(leaning), ops.relu(-leaning)]
     if sample_weight is not None:
-        # Scale cancels within each class, and products of raw weights could leave float32.
+        # Scaling a class's weights changes nothing, and keeps their products from overflowing.
         weights = [w * safe_inverse(ops.max(w, 1, keepdims=True, initial=0.0)) for w in weights]
     limit = _FLOAT16_GRADIENT_LIMIT if is_float16(y_pred) else None
     loss = pairwise_loss(scores, weights[0], weights[1], options, limit)
@@ -87,7 +87,7 @@ def auc_loss(
 
 
 class _MeanOverPairs(BatchLoss):
-    """There is no value for a row, so the only reductions are Keras's names for a mean."""
+    """A pairwise loss has no value for each row, so it accepts only the mean reductions."""
 
     def __init__(
         self, function: Any, name: str, dtype: Any, reduction: str, **options: Any

@@ -104,8 +104,8 @@ def biased_cross_entropy(
 class FocalLoss(BatchLoss):
     """Focal loss (Lin et al., 2017): `-weight * (1 - q)**gamma * log(q)`.
 
-    `q` is the probability given to the right answer. `weight` is `positive_weight`, a number or
-    one a label, on positives and 1 on negatives. It takes the shapes that `WPLoss` does.
+    `q` is the probability given to the right answer. `weight` is 1 for a negative, and for a
+    positive `positive_weight`: one number, or one for each label. Shapes are as for `WPLoss`.
     """
 
     def __init__(
@@ -134,8 +134,8 @@ class FocalLoss(BatchLoss):
 class BiasedCrossEntropy(BatchLoss):
     """Binary cross-entropy in which a positive weighs `positive_weight` negatives.
 
-    `positive_weight` is a number, or one a label; the paper's is negatives / positives. It takes
-    the shapes that `WPLoss` does.
+    `positive_weight` is one number, or one for each label. The paper uses negatives / positives.
+    Shapes are as for `WPLoss`.
     """
 
     def __init__(

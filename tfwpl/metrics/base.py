@@ -8,7 +8,7 @@ from tfwpl.pairwise.problem import Tensor
 
 
 class LabelMetric(keras.metrics.Metric):
-    """Remembers bad input, and a -1 in one batch beside a 0 in another, until it is reset."""
+    """Checks labels across batches: bad input, or both -1 and 0, spoils results until a reset."""
 
     def __init__(self, name: str, ignore_class: int | None = None) -> None:
         super().__init__(name=name, dtype="float32")

@@ -16,7 +16,7 @@ _EXTRA_FINENESS = 24.0
 
 
 class _Stretch(NamedTuple):
-    """The scores on one side of 0 or of 1, by the octaves that their distance can take."""
+    """The scores on one side of 0 or of 1. The fields are log2 of their distance from it."""
 
     nearest: float
     farthest: float
@@ -68,5 +68,5 @@ def count_in_groups(signed_weights: Tensor, group: Tensor, groups: int) -> Tenso
 
 
 def count_in_bins(rows: Rows, bins: int) -> Tensor:
-    """Counts from the highest score down."""
+    """The weight of each class in each bin, with the bin of the highest scores first."""
     return count_in_groups(rows.signed_weights, bins - 1 - bin_of(rows.scores, bins), bins)

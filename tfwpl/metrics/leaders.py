@@ -1,4 +1,4 @@
-"""Each label's highest scores, kept exactly.
+"""Each label's highest scores, its *leaders*, which are kept exactly and not binned.
 
 Average precision turns on the order of the first few rows, which coarse bins would tie.
 """
@@ -23,7 +23,7 @@ def promote(leaders: Rows, rows: Rows) -> tuple[Rows, Rows]:
 
 
 def lead_counts(leaders: Rows, counts: Tensor) -> Tensor:
-    """`counts`, after a group for each distinct score of the leaders."""
+    """Put the leaders in front of the bins' `counts`, as one more bin for each distinct score."""
     scores, weights = leaders
     # The lowest score may tie with rows in the bins, so it joins them.
     is_lowest = ops.equal(scores, scores[:, -1:])

@@ -39,7 +39,7 @@ class _RankingMetric(LabelMetric):
             check_integer("num_bins", num_bins, 2)
         if ignore_class is not None:
             check_integer("ignore_class", ignore_class, -(2**24))
-            ignore_class = int(ignore_class)  # Fit for JSON.
+            ignore_class = int(ignore_class)  # A NumPy integer cannot be saved as JSON.
         super().__init__(name or self._DEFAULT_NAME, ignore_class)
         self.average, self.num_bins = average, num_bins
         self._direction = "up"  # Tells EarlyStopping and ModelCheckpoint that more is better.
@@ -47,7 +47,7 @@ class _RankingMetric(LabelMetric):
         self.leaders: Any = None
 
     def _add_state(self, shape: tuple[int, ...], name: str) -> keras.Variable:
-        # Every replica sees the whole batch.
+        # Every replica gathers the whole batch, so adding their updates would count rows twice.
         return self.add_variable(shape, "zeros", aggregation="only_first_replica", name=name)
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
@@ -107,9 +107,9 @@ class ROCAUC(_RankingMetric):
 
     Args:
         average: "macro" for the mean over the labels where it is defined; None for each label's.
-        num_bins: Bins a label, for all its scores. By default its 1,024 highest are kept exactly,
-            and the rest go in 131,072 bins, or fewer beyond eight labels.
-        ignore_class: A label value, such as -1 or 255, that marks what has no label.
+        num_bins: Put all of a label's scores in this many bins. By default its 1,024 highest are
+            kept exactly, and the rest go in 131,072 bins, or fewer beyond eight labels.
+        ignore_class: A label value, such as -1 or 255, that marks the entries to leave out.
 
     >>> float(ROCAUC()([0, 1, 0, 1], [-30.0, -20.0, 20.0, 30.0]))
     0.75

@@ -39,8 +39,8 @@ def pairwise_loss(
         fixed, ops.stop_gradient(positive_weights), ops.stop_gradient(negative_weights), options
     )
 
-    # Past float32's range, lift all margins together: the push keeps its direction, and the
-    # value goes on growing along the exponential's tangent.
+    # Where exp(-margin) would overflow, raise all margins by the same amount. The gradient keeps
+    # its direction, and the value grows linearly from there.
     lift: Tensor = 0.0
     if SURROGATES[options.surrogate].is_exponential:
         lifted = ops.maximum(problem.reference_margin, LOWEST_EXPONENTIAL_MARGIN)

@@ -13,9 +13,9 @@ from tfwpl.pairwise.problem import Tensor
 class Batch(NamedTuple):
     """Float32 tensors of the scores' shape, with labels on the last axis."""
 
-    scores: Tensor  # Zero wherever the weight is, so a masked NaN goes no further.
+    scores: Tensor  # Set to 0 where the weight is 0, so that a masked NaN cannot spread.
     targets: Tensor  # From 0 to 1.
-    weights: Tensor | None  # None where all are 1.
+    weights: Tensor | None  # None if every weight is 1.
     mask: Tensor | None  # Keras's mask and the ignored class; `weights` already includes it.
     of_class_ids: bool
     codings: Tensor  # Two flags: whether any label is -1, and whether any is from 0 to below 1.
@@ -97,7 +97,7 @@ def require_one_coding(codings: Tensor) -> Tensor:
 def _read_labels(
     labels: Tensor, scores: Tensor, active: Tensor | None
 ) -> tuple[Tensor, bool, Tensor, Tensor]:
-    """The targets, whether they came as class ids, their codings, and NaN if any is bad."""
+    """The `targets`, `of_class_ids`, `codings` and `nan_if_bad` of a `Batch`."""
     given, shape, sizes = tuple(labels.shape), tuple(scores.shape), ops.shape(scores)
     classes = shape[-1]
     one_a_row = _compatible(given, shape[:-1]) or (
@@ -136,7 +136,7 @@ def _read_labels(
 
 
 def as_scores(y_pred: Tensor) -> Tensor:
-    """Float32, with an axis of labels."""
+    """The scores in float32. A vector becomes one column, so that labels are the last axis."""
     scores = as_float32(y_pred)
     if len(scores.shape) == 0:
         raise ValueError("`y_pred` must hold a batch of scores. Received: y_pred.shape=()")

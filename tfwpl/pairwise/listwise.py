@@ -12,14 +12,14 @@ from tfwpl.pairwise.problem import Tensor, attach_slopes, safe_inverse
 from tfwpl.pairwise.replicas import sum_over_replicas
 
 _SHRINKAGE = 1e-4
-_RARE_SHARE = 1 / 30  # Below it the shrinkage fades, or it would outweigh the positives.
-_LARGEST_LOG_ODDS = 30.0  # So odds can be summed as they are. Past it, the push stays as it was.
+_RARE_SHARE = 1 / 30  # With fewer positives than this, shrinkage fades so as not to outweigh them.
+_LARGEST_LOG_ODDS = 30.0  # Keeps sums of odds finite. Beyond it, the gradient is held constant.
 
 
 def _with_slopes(
     z: Tensor, y: Tensor, weights: Tensor | None, own: Tensor | None, ranking_weight: float
 ) -> tuple[Tensor, Tensor]:
-    """Each score's loss, and the slope of the weighted total for each unit of its weight."""
+    """Each score's loss, and the weighted total's derivative by that score, over its weight."""
 
     def over_rows(*tensors: Tensor) -> list[Tensor]:
         weighted = tensors if weights is None else (each * weights for each in tensors)
@@ -39,7 +39,7 @@ def _with_slopes(
     positive = negative_odds - excess
     rivals, positives, rows = over_rows(negative_odds, positive, ops.ones_like(z))
     shrinkage = _SHRINKAGE * ops.minimum(positives * safe_inverse(rows) / _RARE_SHARE, 1.0)
-    if own is not None:  # Only the weights' ratios may count here, or their unit would be a margin.
+    if own is not None:  # Otherwise scaling all the weights would shift the log-odds.
         rivals = rivals / own
     shrunk, field = shrinkage * bounded, rivals + odds
     losses += ranking_weight * positive * (ops.log(field) - bounded) + shrunk * bounded
@@ -50,7 +50,7 @@ def _with_slopes(
 
 
 def calibrated_losses(log_odds: Tensor, batch: Batch, ranking_weight: float) -> Tensor:
-    """A loss for each score, before its own weight. It carries all of that score's gradient."""
+    """Each score's unweighted loss. Its gradient includes that score's effect on other rows."""
     labels = log_odds.shape[-1]
     # XLA on a CPU is three times slower on a column than on a vector.
     shape = (-1,) if labels == 1 else (-1, labels or ops.shape(log_odds)[-1])

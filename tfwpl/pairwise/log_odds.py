@@ -15,7 +15,7 @@ def against_the_rest(logits: Tensor) -> Tensor:
     is_top = ops.equal(ops.cast(ops.argmax(logits, axis=-1), "int32")[..., None], classes)
     top = ops.stop_gradient(ops.max(logits, axis=-1, keepdims=True))
     scaled = ops.exp(logits - top)
-    # Taking the top term back out of the sum would leave only rounding error.
+    # Sum the top class's rivals afresh: subtracting its term would leave only rounding error.
     below_top = ops.logsumexp(ops.where(is_top, -1e30, logits), axis=-1, keepdims=True)
     rest = ops.maximum(ops.sum(scaled, axis=-1, keepdims=True) - scaled, 0.5)
     return logits - ops.where(is_top, below_top, top + ops.log(rest))
@@ -30,7 +30,7 @@ def of_probabilities(probabilities: Tensor, from_float16: bool) -> Tensor:
     lowest, nearest_to_1 = (2.0**-15, 2.0**-12) if from_float16 else (1e-30, 2.0**-25)
     p = ops.stop_gradient(probabilities)
     yes, no = ops.maximum(p, lowest), ops.maximum(1.0 - p, nearest_to_1)
-    # At the floor the slope is about 1: a push the right way that cannot overflow.
+    # Below `lowest` the true slope could overflow, so use about 1, which has the same sign.
     slopes = 1.0 / (yes * no + ops.cast(p < lowest, "float32"))
     return attach_slopes(probabilities, ops.log(yes / no), slopes)
 

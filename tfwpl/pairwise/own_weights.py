@@ -1,6 +1,6 @@
-"""The weight with which a positive stands among the negatives that it is ranked against.
+"""The sample weight that each positive would have had if it had been a negative.
 
-Ranking keeps the probabilities true if that is the weight the row would have had as a negative.
+The ranking term must give a positive that weight among its negatives, or it biases probabilities.
 """
 
 from keras import ops
@@ -11,10 +11,10 @@ from tfwpl.pairwise.replicas import gather_rows
 
 
 def weights_as_negatives(batch: Batch) -> Tensor:
-    """Above zero, in the scores' shape.
+    """Those weights, all above zero, in the scores' shape.
 
-    A weight within the range of the negatives' belongs to the row. One outside it is taken for a
-    class's weight, and gives way to the negatives' typical one: their mean, weighted by itself.
+    A weight within the range of the negatives' weights is kept. One outside it is assumed to be a
+    class weight, and is replaced by the negatives' typical weight, sum(w²) / sum(w).
     """
     weights = ops.stop_gradient(by_label(batch.weights))
     (negatives,), _ = gather_rows(ops.where(by_label(batch.targets) < 0.5, weights, 0.0))

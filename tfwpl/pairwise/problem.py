@@ -17,7 +17,7 @@ class Options(NamedTuple):
 
     @property
     def rate(self) -> float:
-        """How sharply the shares follow the pairs' hardness."""
+        """How strongly harder pairs are favoured: a share is proportional to exp(rate * h)."""
         return 0.0 if self.weighting == "uniform" else 1.0 / self.temperature
 
 
@@ -49,7 +49,7 @@ def safe_inverse(total: Tensor) -> Tensor:
 
 @ops.custom_gradient
 def attach_slopes(x: Tensor, values: Tensor, slopes: Tensor) -> Any:
-    """`values`, each of which changes with its own `x` at the given slope."""
+    """Return `values`, and tell autodiff that their elementwise derivative by `x` is `slopes`."""
 
     def gradient(*arguments: Tensor, upstream: Tensor = None) -> tuple[Tensor, None, None]:
         # PyTorch passes the inputs again, and names the upstream gradient.

@@ -28,7 +28,7 @@ def _shift(values: Tensor) -> Tensor:
 def _sweep(
     positions: Tensor, own: Tensor, others: Tensor, power: int, rate: float
 ) -> tuple[Tensor, Tensor]:
-    """The loss, and the push on each `own` row from the `others` that come before it.
+    """The loss, and each `own` row's gradient from its pairs with the `others` sorted before it.
 
     The sums grow gap by gap, so all their terms are positive and nothing cancels.
     """

@@ -34,7 +34,7 @@ class _Tiling:
         self.labels, self.rows = ops.shape(problem.scores)
         self.cells = self.labels * self.rows
         self.one_label = isinstance(self.labels, int) and self.labels == 1
-        # Summing a tile by label touches every cell, so a tile must be worth that much.
+        # Each tile costs a pass over every label's rows, so more labels call for larger tiles.
         self.size = _ANCHORS_A_TILE * (1 + self.labels // _ANCHORS_A_TILE)
 
         positive, negative = problem.positive_weights, problem.negative_weights
@@ -72,9 +72,9 @@ class _Tiling:
         reference = self.of_label(problem.reference_margin, labels)
         gaps = of_anchor(problem.distances) + self.of_label(problem.distances, labels)
         if weighting == "as_printed":
-            # The reference is the easiest pair; going back from it would lose small margins.
+            # Here the reference is the easiest pair, and subtracting from it loses small margins.
             margins = of_anchor(self.scores) - self.of_label(self.scores, labels)
-            # Scores are not shifted when the reference is: see `pairwise_loss`.
+            # `pairwise_loss` may have raised a negative reference, which the scores do not show.
             margins = ops.where(reference < 0, reference - gaps, margins)
             excess = drop(margins, gaps)
             hardness = -excess
@@ -122,7 +122,7 @@ def tiled_loss(problem: Problem, options: Options) -> tuple[Tensor, Tensor]:
     weights, losses, slopes, *excesses = _Tiling(problem, options).sum_by_row(terms, count)
     scale = safe_inverse(row_sum(weights))  # These sums meet each pair twice, once from each end.
     if rate:
-        # A share that grows moves the loss by that pair's distance from the mean.
+        # The shares' gradient: raising a pair's share adds its loss less the mean loss.
         mean = row_sum(excesses[0]) * scale
         pull = rate * (excesses[-1] - mean * (weights if by_margin else slopes))
         slopes = slopes + pull if options.weighting == "loss" else slopes - pull
