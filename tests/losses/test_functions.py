@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tfwpl
+from tests.support import run_python
 from tfwpl import losses
 
 RNG = np.random.default_rng(0)
@@ -87,6 +88,19 @@ def test_a_partial_that_gives_a_value_a_row_is_weighted_by_keras():
     model.compile("sgd", functools.partial(losses.focal_loss, reduction=None), run_eagerly=True)
     expected = float(losses.focal_loss(Y, model(WEIGHTS), WEIGHTS[:, 0]))
     assert model.test_on_batch(WEIGHTS, Y, WEIGHTS[:, 0]) == pytest.approx(expected, 1e-5)
+
+
+def test_a_wrapper_is_noticed_under_torch_compile():
+    program = """
+import keras, torch, tfwpl
+class Wrapper(keras.losses.Loss):
+    def call(self, y_true, y_pred):
+        return tfwpl.losses.focal_loss(y_true, y_pred)
+print(float(torch.compile(Wrapper(), backend="eager")(torch.ones(1), torch.full((1,), 0.5))))
+"""
+    result = run_python("-c", program, KERAS_BACKEND="torch")
+    assert float(result.stdout) == pytest.approx(0.25 * np.log(2), 1e-4)
+    assert "gets no weights" in result.stderr
 
 
 def test_they_still_behave_as_functions():

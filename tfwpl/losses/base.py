@@ -17,14 +17,25 @@ class _ScopeReader(keras.Layer):
         """Building a layer records the open Keras name scopes in its `path`."""
 
 
+def _innermost_scope() -> str:
+    reader = _ScopeReader(name="reader")
+    reader.build(None)
+    return ["", *reader.path.split("/")][-2]
+
+
+if keras.backend.backend() == "torch":
+    import torch
+
+    # `torch.compile` cannot trace the making of a layer.
+    _innermost_scope = torch.compiler.disable(_innermost_scope)
+
+
 def _check_not_wrapped(name: str, options: dict[str, Any], may_be_partial: bool = False) -> None:
     """Warn or raise if a loss that got no weights runs inside another loss, which may have some.
 
     Keras runs each loss in a name scope of that loss's name, and all of them in "compile_loss".
     """
-    reader = _ScopeReader(name="reader")
-    reader.build(None)
-    wrapper = ["", *reader.path.split("/")][-2]
+    wrapper = _innermost_scope()
     if wrapper in ("", "compile_loss") or options.get("reduction", "mean") in ("none", None):
         return
     message = (
