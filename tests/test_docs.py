@@ -5,7 +5,6 @@ import subprocess
 import warnings
 from pathlib import Path
 
-import keras
 from typer.testing import CliRunner
 
 import tfwpl
@@ -44,12 +43,14 @@ def test_the_tutorial():
     assert snapshot(base / "4") == snapshot(base / "2") != snapshot(base / "3")
 
 
-def test_the_example_of_the_losses():
+def test_the_example_of_the_losses(capsys):
     names = {}
-    keras.utils.set_random_seed(0)
     with warnings.catch_warnings(action="error", category=UserWarning):
-        for _, code in blocks("docs/losses.md"):
-            exec(code, names)
+        for language, code in blocks("docs/losses.md"):
+            if language == "python":
+                exec(code, names)
+            else:
+                assert capsys.readouterr().out == code
     truth = names["y_val"]
     for found in (names["probabilities"].ravel(), names["calibrated"].ravel()):
         assert ((found - truth) ** 2).mean() < truth.var() / 2  # The base rate scores the variance.
