@@ -18,22 +18,22 @@ Source = Annotated[
     Argument(
         metavar="SOURCE",
         help="A CSV, TSV, JSON, xlsx, Parquet or fastText file; a folder with train and test "
-        "files, or a subfolder a class; or demo, 20newsgroups, 20newsgroups-stripped, reuters or "
-        "reuters-paper.",
+        "files, or with a subfolder for each class; or a built-in corpus: demo, 20newsgroups, "
+        "20newsgroups-stripped, reuters or reuters-paper.",
     ),
 ]
-Model = Annotated[str, Argument(metavar="MODEL", help="A version folder, or its base path.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A version folder, or the folder above it.")]
 File = Annotated[
-    str, Argument(metavar="FILE", help="A table, or one text a line; - is standard input.")
+    str, Argument(metavar="FILE", help="A table, or a text on each line. - is standard input.")
 ]
 Output = Annotated[
-    str | None, _option("--output", "Write here, not to standard output.", metavar="FILE")
+    str | None, _option("--output", "Write to this file, not standard output.", metavar="FILE")
 ]
 Format = Annotated[
     str | None,
     _option(
         "--format",
-        "csv, tsv, jsonl, json, parquet or xlsx. Default: by the output's name.",
+        "csv, tsv, jsonl, json, parquet or xlsx. Default: the one that the output's suffix names.",
         metavar="NAME",
     ),
 ]
@@ -50,16 +50,16 @@ Positive = Annotated[
 ]
 Test = Annotated[
     str | None,
-    _option("--test", "Test on this. Default: hold out 20%, or cross-validate.", metavar="FILE"),
+    _option("--test", "The test file. Default: hold out 20% or cross-validate.", metavar="FILE"),
 ]
 
 TextColumn = Annotated[
     list[str] | None,
-    _option("--text-column", "By name, or by number from 1. Several are joined.", _READING, "C"),
+    _option("--text-column", "A name, or a number from 1. Several are joined.", _READING, "C"),
 ]
 LabelColumn = Annotated[
     list[str] | None,
-    _option("--label-column", "One column of labels, or several of 0/1.", _READING, "C"),
+    _option("--label-column", "The labels' column. Repeat for 0/1 columns.", _READING, "C"),
 ]
 LabelSeparator = Annotated[
     str | None,
@@ -67,7 +67,7 @@ LabelSeparator = Annotated[
 ]
 MinusOne = Annotated[
     str | None,
-    _option("--minus-one", "What a label of -1 is: unlabelled or class.", _READING, "NAME"),
+    _option("--minus-one", "What -1 means as a label: unlabelled or class.", _READING, "NAME"),
 ]
 Header = Annotated[
     bool | None,
@@ -77,25 +77,26 @@ Header = Annotated[
 ]
 Encoding = Annotated[
     str | None,
-    _option("--encoding", "Needed unless UTF-8, UTF-16 or Windows-1252.", _READING, "NAME"),
+    _option("--encoding", "Needed unless it is UTF-8, UTF-16 or Windows-1252.", _READING, "NAME"),
 ]
 Sheet = Annotated[
     str | None,
     _option("--sheet", "The sheet of an xlsx file. Default: the longest.", _READING, "NAME"),
 ]
 WeightColumn = Annotated[
-    str | None, _option("--weight-column", "How much each row counts in training.", _READING, "C")
+    str | None,
+    _option("--weight-column", "How much each row counts in training.", _READING, "C"),
 ]
 GroupColumn = Annotated[
     str | None,
-    _option("--group-column", "Rows of a group stay on one side of every split.", _READING, "C"),
+    _option("--group-column", "Keep rows with one value here in the same split.", _READING, "C"),
 ]
 
 Method = Annotated[
     str | None,
     _option(
         "--method",
-        "wploss (default), calibrated, auc, ce, biased, focal or recombination.",
+        "The CNN's loss: wploss (default), calibrated, auc, ce, biased, focal or recombination.",
         _TRAINING,
         "NAME",
     ),
@@ -104,7 +105,7 @@ Sampler = Annotated[
     str | None,
     _option(
         "--sampler",
-        "balanced, shuffled or recombination. Default: the method's.",
+        "How batches are drawn: balanced, shuffled or recombination. Default: as the method does.",
         _TRAINING,
         "NAME",
     ),
@@ -113,7 +114,7 @@ Preset = Annotated[
     str | None,
     _option(
         "--preset",
-        "fast (linear), default (and a CNN), best (and a pretrained encoder) or paper.",
+        "fast (a linear model), default (adds a CNN), best (adds a pretrained encoder) or paper.",
         _TRAINING,
         "NAME",
     ),
@@ -122,50 +123,51 @@ Encoder = Annotated[
     str | None,
     _option(
         "--encoder",
-        "For --preset best: a Hugging Face name or a folder. Default: by the texts' language.",
+        "The encoder of --preset best: a Hugging Face name or a folder. Default: by language.",
         _TRAINING,
         "NAME",
     ),
 ]
 TimeLimit = Annotated[
     float | None,
-    _option("--time-limit", "For tuning the encoder. Default: 16.", _TRAINING, "MINUTES"),
+    _option("--time-limit", "Time to tune the encoder. Default: 16.", _TRAINING, "MINUTES"),
 ]
 Embeddings = Annotated[
     str | None,
     _option(
         "--embeddings",
-        "auto (default), none, google-news, google-news-sample or a file.",
+        "The CNN's word vectors: auto (default), none, google-news, google-news-sample or a file.",
         _TRAINING,
         "NAME",
     ),
 ]
 Epochs = Annotated[
     int | None,
-    _option("--epochs", "The most epochs; early stopping may end sooner.", _TRAINING, "N"),
+    _option("--epochs", "Train for at most this many epochs.", _TRAINING, "N"),
 ]
 Seed = Annotated[
     int | None,
     _option("--seed", "Seeds the splits, weights and batches. Default: 0.", _TRAINING, "N"),
 ]
 BatchSize = Annotated[
-    int | None, _option("--batch-size", "Across all devices. Default: 64.", _TRAINING, "N")
+    int | None,
+    _option("--batch-size", "Over all devices together. Default: 64.", _TRAINING, "N"),
 ]
 MaxTokens = Annotated[
-    int | None, _option("--max-tokens", "Cut texts here, to save time.", _TRAINING, "N")
+    int | None, _option("--max-tokens", "Read only this much of each text.", _TRAINING, "N")
 ]
 Precision = Annotated[
     str | None,
     _option(
         "--precision",
-        "auto (default), float32, mixed_float16 or mixed_bfloat16.",
+        "The arithmetic: auto (default), float32, mixed_float16 or mixed_bfloat16.",
         _TRAINING,
         "NAME",
     ),
 ]
 Strategy = Annotated[
     str | None,
-    _option("--strategy", "none (default), mirrored or multi-worker.", _TRAINING, "NAME"),
+    _option("--strategy", "Devices: none (default), mirrored or multi-worker.", _TRAINING, "NAME"),
 ]
 Set = Annotated[
     list[str] | None,
@@ -182,7 +184,7 @@ MinPrecision = Annotated[
     list[str] | None,
     _option(
         "--min-precision",
-        "Maximise recall, keeping this precision. LABEL=P is for one label. Repeatable.",
+        "Keep at least this precision, with the best recall. Repeat as LABEL=P for single labels.",
         _THRESHOLD,
         "P",
     ),
@@ -191,7 +193,7 @@ MinRecall = Annotated[
     list[str] | None,
     _option(
         "--min-recall",
-        "Maximise precision, keeping this recall. LABEL=R is for one label. Repeatable.",
+        "Keep at least this recall, with the best precision. Repeat as LABEL=R for single labels.",
         _THRESHOLD,
         "R",
     ),
@@ -199,15 +201,18 @@ MinRecall = Annotated[
 Confidence = Annotated[
     float | None,
     _option(
-        "--confidence", "How sure a floor must be. Default: 0.9; 0 is as measured.", _THRESHOLD, "C"
+        "--confidence",
+        "How sure a minimum precision or recall must be. Default: 0.9. 0 accepts it as measured.",
+        _THRESHOLD,
+        "C",
     ),
 ]
 Strict = Annotated[
     bool,
-    _option("--strict/--no-strict", "Hold a doubtful model back (the default), or put it live."),
+    _option("--strict/--no-strict", "Publish only a model that passes the checks (default)."),
 ]
 IncludeSeen = Annotated[
-    bool, _option("--include-seen", "Count the rows that a model learnt from, which flatter it.")
+    bool, _option("--include-seen", "Also score rows that a model learnt, which flatter it.")
 ]
 
 
