@@ -14,34 +14,60 @@ from tfwpl.training.settings import Settings
 from tfwpl_cli.app import app
 
 
+def fenced(text):
+    return re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)
+
+
 def blocks(page):
-    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    """A page's code. Its `text` blocks are output, and are left out."""
+    return [block for block in fenced((ROOT / page).read_text()) if block[0] != "text"]
 
 
 def run_command(line):
     if not line.startswith("tfwpl "):
         subprocess.run(line, shell=True, check=True)
         return
+    line, _, status = line.partition("# exit status ")
     command, _, output = line.partition(" > ")
     result = CliRunner().invoke(app, shlex.split(command)[1:])
-    assert result.exit_code == 0, result.stderr
+    assert result.exit_code == int(status or 0), result.stderr
     if output:
         Path(output).write_text(result.stdout)
 
 
+def run_block(language, code):
+    if language == "python":
+        exec(code, {})
+    else:
+        for line in code.splitlines():
+            run_command(line)
+
+
 def test_the_tutorial():
     for language, code in blocks("docs/tutorial.md"):
-        if language == "python":
-            exec(code, {})
-        else:
-            for line in code.splitlines():
-                run_command(line)
+        run_block(language, code)
     rows = csv.DictReader(Path("predictions.csv").read_text().splitlines())
     assert [row["top_label"] for row in rows] == ["email", "asyncio"]
     base = Path("saved_models/docstrings")
     first, second = (tfwpl.Classifier(base / n).card["metrics"]["test"]["macro"] for n in "12")
     assert second["average_precision"] > first["average_precision"]
     assert snapshot(base / "4") == snapshot(base / "2") != snapshot(base / "3")
+
+
+def test_the_opening_examples_of_the_guides(capsys):
+    Path("docs").symlink_to(ROOT / "docs")
+    train_demo = "tfwpl train demo --preset fast\n"
+    run_block("sh", train_demo)  # Three guides begin with this, and here they share its model.
+    for guide in ("data", "method", "reproducing", "retraining", "training", "serving", "upkeep"):
+        page = (ROOT / f"docs/{guide}.md").read_text()
+        example = fenced(page.split("\n## An example\n")[1].split("\n## ")[0])
+        capsys.readouterr()
+        for language, code in example:
+            if language != "text":
+                run_block(language, code.removeprefix(train_demo))
+        assert example[-1][0] == "text", guide
+        if guide in ("data", "method"):  # The others' figures vary with Python and the processor.
+            assert capsys.readouterr().out == example[-1][1]
 
 
 def test_the_example_of_the_losses():
