@@ -55,10 +55,10 @@ def test_the_tutorial():
 
 
 def test_the_opening_examples_of_the_guides(capsys):
-    Path("docs").symlink_to(ROOT / "docs")
+    """That of reproducing.md is run by tests/paper/test_reproducing.py."""
     train_demo = "tfwpl train demo --preset fast\n"
     run_block("sh", train_demo)  # Three guides begin with this, and here they share its model.
-    for guide in ("data", "method", "reproducing", "retraining", "training", "serving", "upkeep"):
+    for guide in ("data", "method", "retraining", "training", "serving", "upkeep"):
         page = (ROOT / f"docs/{guide}.md").read_text()
         example = fenced(page.split("\n## An example\n")[1].split("\n## ")[0])
         capsys.readouterr()
