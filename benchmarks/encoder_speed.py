@@ -22,11 +22,11 @@ from tfwpl.console import verbosity
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.operating_point import OperatingPoint
-from tfwpl.descent.devices import resolve_precision
+from tfwpl.devices import resolve_precision
 from tfwpl.models.encoder.branch import EncoderBranch
 from tfwpl.models.encoder.hub import ENGLISH
 from tfwpl.paper.tables import markdown_table
-from tfwpl.serving.publishing import publish
+from tfwpl.release.publishing import publish
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 

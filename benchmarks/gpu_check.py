@@ -16,8 +16,8 @@ import tensorflow as tf
 import training_step
 
 import tfwpl
+from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.descent import devices
 from tfwpl.store.record import read_record
 from tfwpl.training.settings import PRESETS
 

@@ -43,7 +43,7 @@ def wait_for_export(run: Any, out: Path) -> None:
 
 
 def main() -> None:
-    PROCESSES.set_forkserver_preload(["tfwpl.workflows.training"])
+    PROCESSES.set_forkserver_preload(["tfwpl.workflows.train"])
     demo, rng = tfwpl.data.load_corpus("demo"), random.Random(0)
     corpus = demo.train.texts, demo.train.targets[:, demo.labels.index("email")]
     with tempfile.TemporaryDirectory() as name:

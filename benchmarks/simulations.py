@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from tfwpl.decisions.candidate_thresholds import Cuts
 from tfwpl.decisions.chance import against_chance
-from tfwpl.decisions.cuts import Cuts
 from tfwpl.decisions.intervals import all_intervals
 from tfwpl.decisions.operating_point import Floors
-from tfwpl.decisions.pairing import paired_comparison
+from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.decisions.thresholds import choose_cut
 from tfwpl.paper.tables import markdown_table
 

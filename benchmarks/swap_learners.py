@@ -9,7 +9,7 @@ import tensorflow as tf
 from swap_tasks import Part, new_model
 
 import tfwpl
-from tfwpl.data.samplers import balanced_epoch
+from tfwpl.batches.samplers import balanced_epoch
 
 BATCH = 256
 LIBAUC = "LibAUC `APLoss`"

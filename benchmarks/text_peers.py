@@ -22,7 +22,7 @@ from sklearn.svm import LinearSVC
 from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.descent.devices import resolve_precision
+from tfwpl.devices import resolve_precision
 from tfwpl.models.encoder.head import fit_head
 from tfwpl.models.encoder.hub import choose_source
 from tfwpl.text.words import as_tensor, split_words

@@ -20,8 +20,8 @@ from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.paper.tables import markdown_table
+from tfwpl.release.publishing import publish
 from tfwpl.serving.classifier import Classifier
-from tfwpl.serving.publishing import publish
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training import format_1
 from tfwpl.training.fit import fit

@@ -30,9 +30,9 @@ from tfwpl.data.partitions import group_numbers
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.operating_point import OperatingPoint
-from tfwpl.decisions.pairing import paired_comparison
+from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.paper.tables import markdown_table
-from tfwpl.serving.publishing import publish
+from tfwpl.release.publishing import publish
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted

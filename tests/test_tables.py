@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from tests import reference
 from tests.support import ROOT, tiny_settings
-from tfwpl.data.samplers import SAMPLERS
-from tfwpl.descent.methods import METHODS, Batch
-from tfwpl.models.table import BRANCHES
+from tfwpl.batches.samplers import SAMPLERS
+from tfwpl.models.gradient_descent.methods import METHODS, ScoredBatch
+from tfwpl.models.registry import BRANCHES
 from tfwpl.pairwise.surrogates import SURROGATES, Surrogate
 from tfwpl.training import format_1
 from tfwpl.training.checkpoints import ADDED_SETTINGS, _changes
@@ -47,7 +47,7 @@ def test_each_method_is_its_own_and_is_documented():
         settings = make_settings(method=name)
         value, gradient = reference.value_and_gradient(
             lambda y, z, _, m=method, s=settings: m.loss(
-                s, Batch(y, z, None, tf.constant([2.0, 3.0]))
+                s, ScoredBatch(y, z, None, tf.constant([2.0, 3.0]))
             ),
             Y,
             SCORES / 100,

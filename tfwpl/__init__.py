@@ -10,46 +10,46 @@ from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLos
 from tfwpl.metrics import best_threshold, calibrate
 
 if TYPE_CHECKING:
-    from tfwpl.data.balancing import balanced_batches
+    from tfwpl.batches.balanced import balanced_batches
     from tfwpl.downloads import download
     from tfwpl.estimator import TextClassifier
     from tfwpl.serving.classifier import Classifier, load
-    from tfwpl.workflows.auditing import audit
-    from tfwpl.workflows.comparing import compare
-    from tfwpl.workflows.comparing_losses import compare_losses
-    from tfwpl.workflows.diffing import diff
-    from tfwpl.workflows.drifting import drift
-    from tfwpl.workflows.evaluating import evaluate
-    from tfwpl.workflows.exporting import export
-    from tfwpl.workflows.predicting import predict_file
-    from tfwpl.workflows.reproducing import reproduce
-    from tfwpl.workflows.rolling_back import rollback
-    from tfwpl.workflows.suggesting import suggest
-    from tfwpl.workflows.thresholding import threshold
-    from tfwpl.workflows.training import train
+    from tfwpl.workflows.audit import audit
+    from tfwpl.workflows.compare import compare
+    from tfwpl.workflows.compare_losses import compare_losses
+    from tfwpl.workflows.diff import diff
+    from tfwpl.workflows.drift import drift
+    from tfwpl.workflows.evaluate import evaluate
+    from tfwpl.workflows.export import export
+    from tfwpl.workflows.predict import predict_file
+    from tfwpl.workflows.reproduce import reproduce
+    from tfwpl.workflows.rollback import rollback
+    from tfwpl.workflows.suggest import suggest
+    from tfwpl.workflows.threshold import threshold
+    from tfwpl.workflows.train import train
 
 __version__ = "0.2.0"
 
 # These need TensorFlow and more, which someone who only wants a loss should not wait for.
 _LAZY = {
-    "balanced_batches": "data.balancing",
+    "balanced_batches": "batches.balanced",
     "download": "downloads",
     "Classifier": "serving.classifier",
     "load": "serving.classifier",
-    "export": "workflows.exporting",
-    "compare": "workflows.comparing",
-    "compare_losses": "workflows.comparing_losses",
-    "evaluate": "workflows.evaluating",
-    "predict_file": "workflows.predicting",
-    "reproduce": "workflows.reproducing",
-    "train": "workflows.training",
+    "export": "workflows.export",
+    "compare": "workflows.compare",
+    "compare_losses": "workflows.compare_losses",
+    "evaluate": "workflows.evaluate",
+    "predict_file": "workflows.predict",
+    "reproduce": "workflows.reproduce",
+    "train": "workflows.train",
     "TextClassifier": "estimator",
-    "threshold": "workflows.thresholding",
-    "diff": "workflows.diffing",
-    "rollback": "workflows.rolling_back",
-    "audit": "workflows.auditing",
-    "suggest": "workflows.suggesting",
-    "drift": "workflows.drifting",
+    "threshold": "workflows.threshold",
+    "diff": "workflows.diff",
+    "rollback": "workflows.rollback",
+    "audit": "workflows.audit",
+    "suggest": "workflows.suggest",
+    "drift": "workflows.drift",
 }
 
 __all__ = [

@@ -16,29 +16,29 @@ from tfwpl.console import verbosity
 from tfwpl.data.corpus import Corpus, Examples
 from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import split_corpus
+from tfwpl.decisions.class_choice import chosen_classes, floors_lost
 from tfwpl.decisions.deciding import Decisions, decide
-from tfwpl.decisions.one_class import chosen_classes, floors_lost
 from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.errors import HeldBack, InputError, listing
 from tfwpl.files import StrPath, check_format
 from tfwpl.readers.classes import read_classes
 from tfwpl.readers.in_memory import as_texts, is_frame
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_texts
 from tfwpl.release.inheritance import as_stored, spelt_as
 from tfwpl.release.outcomes import floor_warnings, past_floors
+from tfwpl.release.publishing import Release, new_graph
 from tfwpl.serving.classifier import served_answers
-from tfwpl.serving.publishing import Release, new_graph
 from tfwpl.serving.saved_model import trace
 from tfwpl.store.card import FORMAT_VERSION, Card
 from tfwpl.store.job import Recipe
 from tfwpl.store.migrations import upgraded_card, upgraded_estimator
 from tfwpl.store.record import Record
 from tfwpl.text.vectors import locate_vectors
-from tfwpl.training.counting import counted
 from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted, Graph
-from tfwpl.training.for_floors import too_few_after_all, too_few_from_the_start
+from tfwpl.training.folds_for_floors import too_few_after_all, too_few_from_the_start
+from tfwpl.training.leaks import counted
 from tfwpl.training.settings import Settings, make_settings
 
 _SETTINGS = ("encoder", "time_limit", "method", "epochs")
@@ -130,7 +130,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if not is_frame(X):
             return as_texts(_joined_columns(X)), None
         with verbosity(False):
-            return read_texts(X, Layout(self.text_column or ()).like(columns))
+            return read_texts(X, ReadingOptions(self.text_column or ()).like(columns))
 
     def _fit(
         self, corpus: Corpus, settings: Settings, point: OperatingPoint

@@ -110,7 +110,7 @@ def test_a_positive_that_weighs_nothing_gets_no_place():
 
 @pytest.mark.parametrize("batched", [False, True])
 def test_a_stream_is_covered_evenly_and_anew(batched, monkeypatch):
-    monkeypatch.setattr("tfwpl.data.streams._SHUFFLED_ROWS", 64)
+    monkeypatch.setattr("tfwpl.batches.streams._SHUFFLED_ROWS", 64)
     source = tf.data.Dataset.range(1000).map(lambda n: ({"n": n, "s": tf.as_string(n)}, n < 10))
     source = source.batch(48) if batched else source
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tfwpl
-from tfwpl.data.samplers import recombined_epoch
+from tfwpl.batches.samplers import recombined_epoch
 
 
 def epoch(y, **options):

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import tfwpl
+from tfwpl.decisions.candidate_thresholds import Cuts
 from tfwpl.decisions.chance import against_chance
-from tfwpl.decisions.cuts import Cuts
 from tfwpl.decisions.deciding import HeldOut, cross_fitted_flags, decide
 from tfwpl.decisions.figures import summarise
 from tfwpl.decisions.floors import cuts_that_keep, positives_lacking

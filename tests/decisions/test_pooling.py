@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import fbeta_score
 
 import tfwpl
-from tfwpl.decisions.pooling import pooled_thresholds
+from tfwpl.decisions.pooled_thresholds import pooled_thresholds
 
 
 def labelled(shares, rows=4000):

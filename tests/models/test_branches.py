@@ -13,7 +13,7 @@ import tfwpl
 from tests.support import TINY, train_until_killed
 from tfwpl.models.blend import Blend, choose_shares
 from tfwpl.models.branch import Branch, Epoch
-from tfwpl.models.table import BRANCHES
+from tfwpl.models.registry import BRANCHES
 
 
 @keras.saving.register_keras_serializable("tests")

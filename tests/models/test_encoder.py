@@ -15,13 +15,13 @@ import tfwpl
 from tests import tiny_encoder
 from tests.support import run_cli, tiny_settings, train_until_killed
 from tests.tiny_encoder import HEADS, random_weights, reference_vector, write_encoder
+from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.descent import devices
 from tfwpl.models.encoder.bert import text_vectors
 from tfwpl.models.encoder.hub import Source
 from tfwpl.models.encoder.layouts import Packed, Padded
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
-from tfwpl.models.encoder.plan import Plan, Speed, Workload, choose_plan
+from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 
@@ -186,7 +186,7 @@ def test_an_encoder_with_no_share_is_left_out_of_the_model(splits, encoder, monk
 
 def test_less_time_gives_a_smaller_plan_that_fits():
     work = Workload(np.full(1000, 300), np.full(200, 300), np.full(200, 300), 0, 6, True)
-    speed, most = Speed(1e-5, 3e-5), Plan(6, 99, 512)
+    speed, most = Speed(1e-5, 3e-5), TuningPlan(6, 99, 512)
     plans = {limit: choose_plan(work, speed, limit, {}, most) for limit in (999, 100, 40, 15, 1)}
     assert list(plans.values()) == [(6, 4, 256), (3, 3, 256), (2, 3, 128), (0, 1, 128), (0, 1, 64)]
     assert [work.seconds(plans[limit], speed) <= limit for limit in plans] == [True] * 4 + [False]

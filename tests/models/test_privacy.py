@@ -14,8 +14,8 @@ from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import terms
 from tfwpl.models.linear.features import Counts
 from tfwpl.text import Tokenizer
-from tfwpl.text.profile import WordProfile, known_words, word_keys
 from tfwpl.text.tokenizer import FOLDING
+from tfwpl.text.word_profile import WordProfile, known_words, word_keys
 from tfwpl.text.words import as_tensor
 from tfwpl.training.fit import Trainer
 

@@ -13,8 +13,8 @@ import tensorflow as tf
 
 import tfwpl
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.descent import learner
-from tfwpl.descent.devices import make_strategy
+from tfwpl.devices import make_strategy
+from tfwpl.models.gradient_descent import learner
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
 

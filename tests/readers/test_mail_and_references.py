@@ -12,7 +12,7 @@ import tfwpl
 from tests.readers.test_other_tools import zipped
 from tests.readers.test_user_files import read
 from tfwpl.data import load_corpus
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_texts
 
 SUBJECT, BODY = "Café order", "My café bill is wrong.\nFrom now on, refund it."
@@ -38,7 +38,7 @@ def write_mbox(path, *messages):
 
 def texts(name, content):
     Path(name).write_bytes(content)
-    return read_texts(name, Layout(texts_only=True))[0]
+    return read_texts(name, ReadingOptions(texts_only=True))[0]
 
 
 @pytest.mark.parametrize("name", ["a.eml", "1700000000.M1P2.host"])

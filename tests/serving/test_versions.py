@@ -13,7 +13,7 @@ import tensorflow as tf
 
 import tfwpl
 from tests.support import TINY
-from tfwpl.serving import publishing
+from tfwpl.release import publishing
 from tfwpl.store.versions import add_version, find_version
 
 X = np.random.default_rng(0).normal(size=(40, 2))
@@ -49,7 +49,7 @@ def test_a_full_disk_leaves_nothing(monkeypatch):
 
 
 def test_a_bad_base_path_is_refused_before_training(classifier, tickets, monkeypatch):
-    monkeypatch.setattr("tfwpl.release.runs.fit", None)
+    monkeypatch.setattr("tfwpl.release.training_run.fit", None)
     Path("file").touch()
     for out, message in (
         (classifier.path.parent, "has the labels"),

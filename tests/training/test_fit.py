@@ -10,9 +10,9 @@ from sklearn.svm import LinearSVC
 
 import tfwpl
 from tests.support import tiny_settings
+from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.descent import devices
-from tfwpl.descent.learner import compiled_width
+from tfwpl.models.gradient_descent.learner import compiled_width
 from tfwpl.models.word_branch import WordBranch
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.progress import Progress

@@ -6,8 +6,8 @@ from scipy import stats
 
 import tfwpl
 from tests.support import ROOT, invoke, ticket_rows, write_csv
-from tfwpl.decisions.shifts import surprise
-from tfwpl.text.profile import WordProfile, known_words
+from tfwpl.decisions.drift_tests import surprise
+from tfwpl.text.word_profile import WordProfile, known_words
 
 
 def fresh(seed, count=300):

@@ -9,7 +9,7 @@ import pytest
 
 import tfwpl
 from tests.support import ROOT, csv_text, invoke, ticket_rows, write_csv
-from tfwpl.decisions.picking import pick
+from tfwpl.decisions.texts_to_label import pick
 
 HEADER, *ROWS = ticket_rows(500, seed=4)
 CLEAN = [row for row in ROWS if int(row[0]) % 25]

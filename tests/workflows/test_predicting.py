@@ -13,7 +13,7 @@ import pytest
 
 import tfwpl
 from tests.support import csv_text
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_texts
 
 
@@ -168,7 +168,7 @@ def test_texts_in_a_workbook_stay_text(classifier):
     Path("a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
     tfwpl.predict_file(classifier, "a.jsonl", output="out.xlsx")
     assert {cell.data_type for cell in openpyxl.load_workbook("out.xlsx").active["A"]} == {"s"}
-    assert read_texts("out.xlsx", Layout())[0] == texts
+    assert read_texts("out.xlsx", ReadingOptions())[0] == texts
 
 
 @pytest.mark.parametrize(

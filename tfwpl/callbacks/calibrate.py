@@ -13,7 +13,7 @@ from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.temperature import scale_softmax
 from tfwpl.errors import InputError, check_integer, listing
-from tfwpl.outputs import (
+from tfwpl.keras_outputs import (
     for_each_output,
     is_categorical,
     is_regression,

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from tfwpl.arrays import to_numpy
-from tfwpl.outputs import named_outputs, nested_layers
+from tfwpl.keras_outputs import named_outputs, nested_layers
 
 LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda logits: logits,

@@ -109,7 +109,7 @@ class Corpus:
     test: Examples | None = None
     default_labels: Sequence[str] | None = None
     notes: Sequence[str] = ()  # What the reader guessed or skipped.
-    columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
+    columns: Mapping[str, Any] | None = None  # How a table was read, for `ReadingOptions.like`.
     records: Mapping[Place, dict[str, Any]] | None = None  # A table's rows, if asked for.
     earlier: Roles | None = None  # The parts that texts had in the model's earlier versions.
     needs_folds: bool = False  # A floor needs more held-out rows than a validation share has.

@@ -21,8 +21,8 @@ from tfwpl.readers.extras import read_groups, read_weights
 from tfwpl.readers.folders import class_files, class_folders, read_folder
 from tfwpl.readers.in_memory import is_frame, table_in_memory
 from tfwpl.readers.labelled_tables import read_labelled_table
-from tfwpl.readers.layout import Layout
 from tfwpl.readers.lists import read_lists
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import archive_members, explaining
 from tfwpl.readers.unlabelled import read_texts
 from tfwpl.readers.unpacking import Growth
@@ -41,14 +41,14 @@ def _with_test(corpus: Corpus, test: Corpus) -> Corpus:
     return replace(corpus, test=aligned(test, test.test or test.train, corpus.labels), notes=notes)
 
 
-def _for_test(layout: Layout, corpus: Corpus) -> Layout:
+def _for_test(layout: ReadingOptions, corpus: Corpus) -> ReadingOptions:
     return replace(layout, weight_column=None, group_column=None).like(
         corpus.columns, corpus.labels
     )
 
 
-def _read_split_files(files: dict[str, list[Path]], layout: Layout) -> Corpus:
-    def read(part: str, layout: Layout) -> Corpus:
+def _read_split_files(files: dict[str, list[Path]], layout: ReadingOptions) -> Corpus:
+    def read(part: str, layout: ReadingOptions) -> Corpus:
         check_parts(files[part])
         return joined([corpus_of(read_labelled_table(path, layout)) for path in files[part]])
 
@@ -69,7 +69,7 @@ def _has_classes(folder: Path) -> bool:
     return bool(class_folders(folder) or class_files(folder)[1:])
 
 
-def _read_archive(path: Path, layout: Layout) -> Corpus | None:
+def _read_archive(path: Path, layout: ReadingOptions) -> Corpus | None:
     """A zip of several files, as the folder that it unpacks to. None for any other file."""
     with explaining(path.name):
         if not (path.is_file() and zipfile.is_zipfile(path)):
@@ -86,7 +86,7 @@ def _read_archive(path: Path, layout: Layout) -> Corpus | None:
             return replace(_read_folders(folder, layout), name=path.stem)
 
 
-def _read_folders(path: Path, layout: Layout) -> Corpus:
+def _read_folders(path: Path, layout: ReadingOptions) -> Corpus:
     """Train and test files, one subfolder a class, or `train` and `test` subfolders of those."""
     if files := split_files(path):
         return replace(_read_split_files(files, layout), name=path.resolve().name)
@@ -121,7 +121,7 @@ def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> 
     return replace(corpus, train=examples)
 
 
-def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) -> Corpus:
+def read_source(source: Any, layout: ReadingOptions, data_dir: StrPath | None = None) -> Corpus:
     corpus = _read_any(source, layout, data_dir)
     is_table = "label_columns" in (corpus.columns or ())
     if not is_table and (layout.weight_column, layout.group_column) != (None, None):
@@ -132,7 +132,7 @@ def read_source(source: Any, layout: Layout, data_dir: StrPath | None = None) ->
     return corpus
 
 
-def _read_in_python(given: Any, labels: Any, layout: Layout) -> Corpus:
+def _read_in_python(given: Any, labels: Any, layout: ReadingOptions) -> Corpus:
     texts, columns = read_texts(given, layout) if is_frame(given) else (given, None)
     rows = read_lists(texts, labels, layout)
     corpus = replace(corpus_of(rows), default_labels=rows.declared or None, columns=columns)
@@ -143,7 +143,7 @@ def _read_in_python(given: Any, labels: Any, layout: Layout) -> Corpus:
     return corpus
 
 
-def _read_any(source: Any, layout: Layout, data_dir: StrPath | None) -> Corpus:
+def _read_any(source: Any, layout: ReadingOptions, data_dir: StrPath | None) -> Corpus:
     if isinstance(source, tuple) and len(source) == 2:
         return _read_in_python(*source, layout)
     if is_frame(source):
@@ -177,7 +177,7 @@ def load_corpus(
         **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding`,
             `sheet`, `minus_one`, `weight_column` and `group_column`, as on the command line.
     """
-    layout = Layout(**reading)
+    layout = ReadingOptions(**reading)
     corpus = read_source(source, layout, data_dir)
     if test is None:
         return corpus

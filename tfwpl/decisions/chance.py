@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from tfwpl.decisions.clusters import design_effect, placements
 from tfwpl.decisions.figures import has_both_classes
+from tfwpl.decisions.grouped_rows import design_effect, placements
 
 # For each of the two tests. It is strict, since validation rows have also chosen the epoch.
 _LEVEL = 0.004

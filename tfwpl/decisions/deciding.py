@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tfwpl.decisions.calibration import Calibration, calibrate_columns
-from tfwpl.decisions.cuts import Cuts, negative_weight
+from tfwpl.decisions.candidate_thresholds import Cuts, negative_weight
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.decisions.operating_point import OperatingPoint
-from tfwpl.decisions.pooling import pooled_thresholds
+from tfwpl.decisions.pooled_thresholds import pooled_thresholds
 from tfwpl.decisions.thresholds import Choice, choose_cut, describe_floors, describe_miss
 
 ON_VALIDATION = "On validation data for "  # How each note on a threshold begins.

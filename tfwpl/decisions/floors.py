@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfwpl.decisions.cuts import Cuts
+from tfwpl.decisions.candidate_thresholds import Cuts
 from tfwpl.decisions.operating_point import Floors
 from tfwpl.decisions.proportions import chance_of
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from tfwpl.decisions.bootstrap import bands, mean_of_labels, resampled_figures, rounds
-from tfwpl.decisions.clusters import design_effect
 from tfwpl.decisions.figures import MACRO_FIGURES, band_figures, label_figures
+from tfwpl.decisions.grouped_rows import design_effect
 from tfwpl.decisions.proportions import share_interval
 
 Interval = tuple[float, float] | None

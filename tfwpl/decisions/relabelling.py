@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tfwpl.decisions.clusters import placements
 from tfwpl.decisions.figures import has_both_classes
+from tfwpl.decisions.grouped_rows import placements
 
 _FEWEST = 20  # Positives, before and now together, for a label to be judged by itself.
 # Cohen's kappa: of one label, of all labels together, and of one label.

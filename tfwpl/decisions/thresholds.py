@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.decisions.arrays import read_arrays
-from tfwpl.decisions.cuts import Cuts
+from tfwpl.decisions.candidate_thresholds import Cuts
 from tfwpl.decisions.floors import (
     cuts_that_keep,
     fewest_positives,

@@ -11,7 +11,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from tfwpl.data.splits import Splits
-    from tfwpl.descent.settings import DescentSettings
+    from tfwpl.models.gradient_descent.settings import DescentSettings
 
 T = TypeVar("T")
 Effects = dict[tuple[int, int], float]  # By a span's start and stop among the text's words.
@@ -19,7 +19,7 @@ NO_WORDS = "The training texts hold no words. Is the text column the right one?"
 
 
 @dataclass(frozen=True)
-class Job:
+class BranchContext:
     """What every branch of a run is given."""
 
     splits: "Splits"
@@ -52,7 +52,7 @@ class Branch(Protocol):
         scorer: Holds all the weights that scoring needs.
         notes: For the terminal and the report.
         fingerprints: Of outside inputs, by name. If one changes, a run cannot resume.
-        reads_vectors: Whether it needs the job's `vector_file`.
+        reads_vectors: Whether it needs the context's `vector_file`.
         least_epochs: The run does not stop early before these are done.
         most_epochs: After these it has nothing more to learn.
         batch_cost: Once started, how many batches of short texts take as long as one of its own.
@@ -67,7 +67,7 @@ class Branch(Protocol):
     most_epochs: float = math.inf
     batch_cost: float = 1.0
 
-    def __init__(self, job: Job, options: Any) -> None: ...
+    def __init__(self, context: BranchContext, options: Any) -> None: ...
 
     def prepare(self, plan: Any) -> Any:
         """Make any choice that another process might make differently, and return it as JSON.
@@ -77,7 +77,7 @@ class Branch(Protocol):
         return None
 
     def start(self, splits: "Splits", seed: int) -> None:
-        """Forget all training. `splits` is the job's, a fold of it, or has other labels."""
+        """Forget all training. `splits` is the context's, a fold of it, or has other labels."""
 
     def train_epoch(self, epoch: int) -> Epoch | None:
         """Train for epoch 1, 2, ... and bring `scorer` up to date. None if there is no more to do.

@@ -7,11 +7,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfwpl import devices
 from tfwpl.data.splits import Splits
-from tfwpl.descent import devices
-from tfwpl.descent.learner import RAGGED_IDS, Learner, Objective
-from tfwpl.models.branch import Branch, Epoch, Job
-from tfwpl.models.words import WordOptions, Words, in_calls, only_known
+from tfwpl.models.branch import Branch, BranchContext, Epoch
+from tfwpl.models.gradient_descent.learner import RAGGED_IDS, Learner, Objective
+from tfwpl.models.word_ids import WordIds, WordOptions, in_calls, only_known
 from tfwpl.text.tokenizer import Tokens
 
 _SHORT_TEXT = 512  # In tokens.
@@ -23,16 +23,16 @@ class WordBranch(Branch):
     on a CPU, which holds the running average. Where nothing tells them apart, they are one.
     """
 
-    def __init__(self, job: Job, options: WordOptions) -> None:
-        self.job, self.outputs = job, len(job.splits.labels)
-        self.words = Words.of(job, options)
+    def __init__(self, context: BranchContext, options: WordOptions) -> None:
+        self.context, self.outputs = context, len(context.splits.labels)
+        self.words = WordIds.of(context, options)
         self.notes = self.words.notes
-        weighted = job.splits.train.weights is not None
-        objective = Objective(job.settings.loss, self.outputs, weighted, job.loss_weight)
-        self.learner = Learner(self._build, objective, job.strategy, takes_ragged=True)
+        weighted = context.splits.train.weights is not None
+        objective = Objective(context.settings.loss, self.outputs, weighted, context.loss_weight)
+        self.learner = Learner(self._build, objective, context.strategy, takes_ragged=True)
         model = self.learner.model
         is_plain = model.compute_dtype == "float32" and not model.supports_jit
-        is_plain &= not (job.settings.averaging or devices.is_distributed(job.strategy))
+        is_plain &= not (context.settings.averaging or devices.is_distributed(context.strategy))
         self.scorer = model if is_plain else self._plain_model(0)
         self._score = tf.function(
             lambda ids: self.scorer(ids), input_signature=[RAGGED_IDS], autograph=False
@@ -57,7 +57,9 @@ class WordBranch(Branch):
 
     def _in_steps(self, batches: Sequence[np.ndarray]) -> list[np.ndarray]:
         """A batch of very long texts is dealt into several steps, which cost hardly more."""
-        parts = round(self.job.settings.batch_size * self._tokens.lengths.mean() / _TOKENS_A_STEP)
+        parts = round(
+            self.context.settings.batch_size * self._tokens.lengths.mean() / _TOKENS_A_STEP
+        )
         if self.batch_cost == 1 or parts < 2:
             return list(batches)
         labels, steps = np.diff(self._train.flags.indptr), []
@@ -70,10 +72,12 @@ class WordBranch(Branch):
         return steps
 
     def train_epoch(self, epoch: int) -> Epoch:
-        plan = self._in_steps(self.job.settings.plan_epoch(self._train.flags, self._seed, epoch))
+        plan = self._in_steps(
+            self.context.settings.plan_epoch(self._train.flags, self._seed, epoch)
+        )
         loss = self.learner.train(self._tokens, self._train, plan)
         if self.scorer is not self.learner.model:
-            keep = self.job.settings.averaging * (epoch > 1)
+            keep = self.context.settings.averaging * (epoch > 1)
             for old, new in zip(self.scorer.weights, self.learner.model.weights, strict=True):
                 value = new.numpy()
                 if keep:
@@ -84,7 +88,9 @@ class WordBranch(Branch):
 
     @property
     def variables(self) -> list[keras.Variable]:
-        return self.learner.variables + (self.scorer.weights if self.job.settings.averaging else [])
+        return self.learner.variables + (
+            self.scorer.weights if self.context.settings.averaging else []
+        )
 
     def _as_served(self, texts: Sequence[str]) -> Tokens:
         return only_known(self.words.encode(texts), self._is_known)

@@ -12,7 +12,7 @@ from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
 from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
 from tfwpl.readers.label_cells import read_cell
 from tfwpl.readers.labels import GAPS, label_key, truth
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.repeated_columns import check_not_repeated, list_parts
 from tfwpl.readers.spools import RowSpool
 from tfwpl.readers.tables import Row, Table
@@ -200,45 +200,47 @@ def _infer_label_columns(
     raise InputError(f"{cause}{_ask(table, 'label', named or candidates)}")
 
 
-def _is_other_format(table: Table, layout: Layout) -> bool:
-    return table.export.tool not in ("", layout.trained.get("export"))
+def _is_other_format(table: Table, options: ReadingOptions) -> bool:
+    return table.export.tool not in ("", options.trained.get("export"))
 
 
-def stated_columns(table: Table, layout: Layout, kind: str) -> list[str]:
+def stated_columns(table: Table, options: ReadingOptions, kind: str) -> list[str]:
     """The columns asked for, else those of the training file that this one has."""
-    if given := getattr(layout, f"{kind}_column"):
+    if given := getattr(options, f"{kind}_column"):
         return _named_columns(table, given)
-    if table.columns == layout.trained.get("all_columns"):
-        return list(layout.trained.get(f"{kind}_columns", ()))
-    found = [column for name in layout.trained_names(kind) if (column := _find_column(table, name))]
-    if kind == "label" and _is_other_format(table, layout):  # Not what was imported into the tool.
+    if table.columns == options.trained.get("all_columns"):
+        return list(options.trained.get(f"{kind}_columns", ()))
+    found = [
+        column for name in options.trained_names(kind) if (column := _find_column(table, name))
+    ]
+    if kind == "label" and _is_other_format(table, options):  # Not what was imported into the tool.
         found = [_find_column(table, f"{column}.responses") or column for column in found]
         return [column for column in found if column not in table.export.bookkeeping]
     return found
 
 
-def extra_columns(table: Table, layout: Layout) -> dict[str, str]:
+def extra_columns(table: Table, options: ReadingOptions) -> dict[str, str]:
     """The "weight" and "group" columns. A file that is only scored need not have the model's."""
-    given = {kind: getattr(layout, f"{kind}_column") for kind in ("weight", "group")}
+    given = {kind: getattr(options, f"{kind}_column") for kind in ("weight", "group")}
     named = {k: _named_columns(table, [str(v)])[0] for k, v in given.items() if v is not None}
-    if "group" not in named and (group := layout.trained.get("group_column")):
-        in_place = table.columns == layout.trained.get("all_columns")
+    if "group" not in named and (group := options.trained.get("group_column")):
+        in_place = table.columns == options.trained.get("all_columns")
         if (in_place or not group.isdecimal()) and (column := _find_column(table, group)):
             named["group"] = column
     return named
 
 
-def text_columns(table: Table, rows: Sequence[Row], layout: Layout) -> list[str]:
-    if not (columns := stated_columns(table, layout, "text")):
-        taken = [*stated_columns(table, layout, "label"), *extra_columns(table, layout).values()]
+def text_columns(table: Table, rows: Sequence[Row], options: ReadingOptions) -> list[str]:
+    if not (columns := stated_columns(table, options, "text")):
+        taken = [*stated_columns(table, options, "label"), *extra_columns(table, options).values()]
         columns = _infer_text_columns(table, rows, taken)
-        if layout.texts_only and not table.has_header and table.columns[1:]:
+        if options.texts_only and not table.has_header and table.columns[1:]:
             table.notes.append(
                 f"Warning: only {listing(columns)} of {len(table.columns)} columns is scored. If "
                 "the file has just one text a line, put quotes around each, or name it .txt."
             )
         return columns
-    if not layout.text_column and len(columns) < len(names := layout.trained_names("text")):
+    if not options.text_column and len(columns) < len(names := options.trained_names("text")):
         table.notes.append(
             f"Warning: the model was trained on {listing(names)}, and some are missing."
         )
@@ -249,15 +251,15 @@ def label_columns(
     table: Table,
     rows: Sequence[Row],
     spool: RowSpool,
-    layout: Layout,
+    options: ReadingOptions,
     texts: list[str],
     questions: list[str],
 ) -> list[str]:
     """`questions` are those that an annotation tool's export has answers to."""
-    extras = extra_columns(table, layout)
-    if columns := stated_columns(table, layout, "label"):
-        if len(layout.label_column) == 1 and not layout.trained:
-            check_not_repeated(table, rows, layout.label_column[0], columns[0])
+    extras = extra_columns(table, options)
+    if columns := stated_columns(table, options, "label"):
+        if len(options.label_column) == 1 and not options.trained:
+            check_not_repeated(table, rows, options.label_column[0], columns[0])
     elif questions:
         columns = _chosen_question(table, questions)
     elif (annotations := table.export.annotations) and annotations.without_questions:
@@ -274,20 +276,20 @@ def label_columns(
     return columns
 
 
-def _is_pair(table: Table, layout: Layout) -> bool:
+def _is_pair(table: Table, options: ReadingOptions) -> bool:
     """Whether both the table and the training file have one text column and one of labels."""
-    trained = [*layout.trained_names("text"), *layout.trained_names("label")]
+    trained = [*options.trained_names("text"), *options.trained_names("label")]
     return len(table.columns) == len(trained) == 2
 
 
-def require_trained_columns(table: Table, layout: Layout) -> None:
+def require_trained_columns(table: Table, options: ReadingOptions) -> None:
     """Figures measured on other columns than a model's own would be wrong, and look right."""
     for kind in ("text", "label"):
-        names = [] if getattr(layout, f"{kind}_column") else layout.trained_names(kind)
+        names = [] if getattr(options, f"{kind}_column") else options.trained_names(kind)
         if not (missing := [name for name in names if _find_column(table, name) is None]):
             continue
         if missing == names and (
-            _is_other_format(table, layout) or (not table.has_header and _is_pair(table, layout))
+            _is_other_format(table, options) or (not table.has_header and _is_pair(table, options))
         ):
             continue  # The file could not have had those names, and leaves no choice.
         if table.has_header and table.columns[1:]:

@@ -13,7 +13,7 @@ import clevercsv
 from tfwpl.errors import InputError
 from tfwpl.readers.decoding import MAX_ROW_BYTES
 from tfwpl.readers.headers import TEXT_NAMES, has_names, name_key
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.tables import SAMPLE_ROWS, Row, Table
 
 _DELIMITERS = ",;\t|"
@@ -37,19 +37,19 @@ def _from_r(line: str) -> str:
     return line.replace('\\"', '""')
 
 
-def _are_sentences(rows: list[list[str]], layout: Layout) -> bool:
+def _are_sentences(rows: list[list[str]], options: ReadingOptions) -> bool:
     """Whether the cells that a comma or a semicolon made are parts of one text a row."""
     if len(rows[0]) == 1 and name_key(rows[0][0]) in {
         *TEXT_NAMES,
-        *map(name_key, layout.header_names),
+        *map(name_key, options.header_names),
     }:
-        return layout.texts_only
+        return options.texts_only
     wide, widths = [row for row in rows if row[1:]], Counter(map(len, rows))
-    is_told = any(map(str.isdecimal, layout.text_column)) or (layout.header and rows[0][1:])
+    is_told = any(map(str.isdecimal, options.text_column)) or (options.header and rows[0][1:])
     numbered = [str(n) for n in range(1, len(wide[0]) + 1)]
-    as_trained = len(widths) == 1 and layout.trained.get("all_columns") == numbered
+    as_trained = len(widths) == 1 and options.trained.get("all_columns") == numbered
     has_ids = all(re.fullmatch(r"\S*\d\S*", row[0]) for row in wide[1:] or wide)
-    if not layout.texts_only or is_told or as_trained or has_ids:
+    if not options.texts_only or is_told or as_trained or has_ids:
         return False
     # After a comma in a sentence comes a space, or the rest of a number.
     spaced = statistics.mean(bool(re.match(r" |\d{3}\W", cell)) for row in wide for cell in row[1:])
@@ -57,13 +57,13 @@ def _are_sentences(rows: list[list[str]], layout: Layout) -> bool:
     return spaced >= 0.8 or max(from_first_wide.values()) < 0.8 * from_first_wide.total()
 
 
-def _dialect(top: list[str], usual: str, layout: Layout) -> tuple[str, int]:
+def _dialect(top: list[str], usual: str, options: ReadingOptions) -> tuple[str, int]:
     """The delimiter and the number of columns. In one column, a delimiter is part of the text."""
     if usual == " ":
         return usual, max(map(len, csv.reader(top[:20], delimiter=usual)))
     for line, delimiter in itertools.product(top[:20], usual + _DELIMITERS):
         cells = line.replace('"', "").split(delimiter)
-        if cells[1:] and has_names(cells, layout.header_names):
+        if cells[1:] and has_names(cells, options.header_names):
             return delimiter, len(cells)
     sample = re.sub(r'[^,;\t|"\r\n]{9,}|\0', "text", "".join(top)[:200_000])[:8000]
     sniffed = clevercsv.Sniffer().sniff(sample, delimiters=list(_DELIMITERS))
@@ -72,7 +72,7 @@ def _dialect(top: list[str], usual: str, layout: Layout) -> tuple[str, int]:
         rows = list(filter(None, csv.reader(top, delimiter=delimiter)))
         for width, count in Counter(map(len, rows)).most_common(1):
             is_table = width > 1 and count > len(rows) / 2
-            if is_table and not (delimiter in ",;" and _are_sentences(rows, layout)):
+            if is_table and not (delimiter in ",;" and _are_sentences(rows, options)):
                 return delimiter, width
     return usual, 1
 
@@ -89,7 +89,7 @@ def _check_pairing(table: Table, lines: list[str], number: int, delimiter: str, 
 
 
 def read_delimited(
-    table: Table, lines: Iterator[str], usual: str, layout: Layout
+    table: Table, lines: Iterator[str], usual: str, options: ReadingOptions
 ) -> tuple[Iterator[Row], str]:
     """The cells by line number, and the delimiter: `usual`, unless the file shows another."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -97,7 +97,7 @@ def read_delimited(
     waiting, taken = deque(itertools.islice(lines, SAMPLE_ROWS)), list[str]()
     if hint := waiting and re.fullmatch(r'"?sep=([,;\t|])"?\s*', waiting[0]):  # Excel's.
         usual, _ = hint[1], waiting.popleft()
-    delimiter, width = _dialect(list(waiting), usual, layout)
+    delimiter, width = _dialect(list(waiting), usual, options)
     spaced = bool(re.search(f'[{delimiter}] "[^"{delimiter}\r\n]', "".join(waiting)))  # a, "b"
     spaced &= delimiter not in "\t " and width > 1
     table.bare_na_is_gap = bool(waiting and _ALL_QUOTED.fullmatch(waiting[0]))

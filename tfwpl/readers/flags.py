@@ -10,8 +10,8 @@ import numpy as np
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels import GAPS, Labels, Unlabelled
-from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import BLANK, MARKED, resolve_flags, sign
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.spools import RowSpool
 from tfwpl.readers.tables import Row, Table
 
@@ -39,10 +39,10 @@ def as_signs(rows: Sequence[Any]) -> np.ndarray | None:
 
 
 def matrix_labels(
-    signs: np.ndarray, names: Sequence[str], layout: Layout, where: str
+    signs: np.ndarray, names: Sequence[str], options: ReadingOptions, where: str
 ) -> tuple[list[Labels], str | None]:
     """Each row's labels, and what -1 means if it occurs. Beside 0, a gap is unknown."""
-    unknown, meaning = resolve_flags([signs], names, layout, where)
+    unknown, meaning = resolve_flags([signs], names, options, where)
     rows = zip(unknown, (signs == BLANK).any(axis=1) & (signs == 0).any(), signs == 1, strict=True)
     return [
         MARKED if is_unknown else _GAP if has_gap else tuple(names[n] for n in own.nonzero()[0])
@@ -51,7 +51,7 @@ def matrix_labels(
 
 
 def object_labels(
-    objects: Sequence[Mapping[str, int]], layout: Layout, where: str
+    objects: Sequence[Mapping[str, int]], options: ReadingOptions, where: str
 ) -> tuple[list[Labels], str | None]:
     """The same for objects of names and signs, which need not list the labels that they lack."""
     label_sets: list[Labels] = [tuple(name for name in own if own[name] == 1) for own in objects]
@@ -59,7 +59,7 @@ def object_labels(
         return label_sets, None
     names = list(dict.fromkeys(itertools.chain(*objects)))
     signs = np.array([[own.get(name, BLANK) for name in names] for own in objects], np.int8)
-    unknown, meaning = resolve_flags([signs], names, layout, where)
+    unknown, meaning = resolve_flags([signs], names, options, where)
     return [MARKED if gone else own for gone, own in zip(unknown, label_sets, strict=True)], meaning
 
 
@@ -71,7 +71,7 @@ def not_a_flag(table: Table, number: int, column: str, cell: Any) -> InputError:
 
 
 def column_labels(
-    table: Table, spool: RowSpool, columns: Sequence[str], layout: Layout
+    table: Table, spool: RowSpool, columns: Sequence[str], options: ReadingOptions
 ) -> tuple[list[Labels], str | None]:
     """With no Python call for a cell that is like an earlier one: there may be thousands a row."""
     place_of = {column: place for place, column in enumerate(table.columns)}
@@ -102,5 +102,5 @@ def column_labels(
         np.array([[signs.get(cell, BLANK) for cell in own] for _, own in cells_of(rows)], np.int8)
         for rows in spool.chunks()
     )
-    unknown, meaning = resolve_flags(chunks, columns, layout, table.name)
+    unknown, meaning = resolve_flags(chunks, columns, options, table.name)
     return [MARKED if gone else own for gone, own in zip(unknown, found, strict=True)], meaning

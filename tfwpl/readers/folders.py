@@ -16,8 +16,8 @@ from tfwpl.readers.exports.eml import is_mail, read_eml
 from tfwpl.readers.exports.mbox import is_mbox, read_mbox
 from tfwpl.readers.exports.ris import is_ris, read_ris
 from tfwpl.readers.labels import Labels
-from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import MARKED, resolve_names
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.rows import LabelledRows
 from tfwpl.readers.tables import Table
 from tfwpl.readers.unpacking import Growth, TooLarge, content_suffix, peek
@@ -63,7 +63,7 @@ def _texts_in(
         top = list(itertools.islice(lines, 20))
         if suffix != ".ris" and not is_ris(top):
             return {"": _whole_text(itertools.chain(top, lines), table.name)}
-        read_ris(table, itertools.chain(top, lines), Layout())
+        read_ris(table, itertools.chain(top, lines), ReadingOptions())
     columns = table.export.text_columns
     texts = {f", row {row[0]}": row_texts(table, [row], columns)[0] for row in table.rows}
     return texts if len(texts) > 1 else dict.fromkeys([""], *texts.values())
@@ -118,7 +118,7 @@ def read_texts_in(folder: Path, encoding: str | None, notes: list[str]) -> Itera
     return ([place, text] for _, place, text in _texts_of(folder, encoding, notes, bool))
 
 
-def read_folder(folder: Path, layout: Layout) -> LabelledRows:
+def read_folder(folder: Path, options: ReadingOptions) -> LabelledRows:
     files = [] if class_folders(folder) else [path.name for path in class_files(folder)]
     if len(files) < 2 and not class_folders(folder):
         raise InputError(
@@ -128,11 +128,11 @@ def read_folder(folder: Path, layout: Layout) -> LabelledRows:
     notes = ["Each file is one class, named after it."] * bool(files)
     found = list(
         _texts_of(
-            folder, layout.encoding, notes, lambda name: bool(name.parts[1:]) or name.name in files
+            folder, options.encoding, notes, lambda name: bool(name.parts[1:]) or name.name in files
         )
     )
     named: list[Labels] = [(_COLLECTION.sub("", name.parts[0]),) for name, _, _ in found]
-    resolved = resolve_names(named, layout, f"The folder {folder.name}")[0]
+    resolved = resolve_names(named, options, f"The folder {folder.name}")[0]
     kept: list[Any] = [
         (*own, labels) for own, labels in zip(found, resolved, strict=True) if labels != MARKED
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text, locate_header
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.tables import Row, Table, unique_names
 
 _SAMPLE_CELLS = 50_000
@@ -49,14 +49,14 @@ def _columns(table: Table, records: Iterator[Row], names: list[str], joiner: str
             yield number, [*cells, *[""] * width][:width]
 
 
-def fill_from_grid(table: Table, layout: Layout, joiner: str = "") -> None:
+def fill_from_grid(table: Table, options: ReadingOptions, joiner: str = "") -> None:
     """Name the columns of `table.rows`. `joiner` is the file's delimiter; a sheet has none."""
     sample = table.sample()
     enough = max(_SAMPLE_CELLS // max([1, *(len(cells) for _, cells in sample)]), 45)
     texts = [list(map(cell_text, cells)) for _, cells in sample[:enough]]
     if not any(map(_used_width, texts)):
         raise InputError(f"{table.name} is empty.")
-    start, table.has_header = locate_header(texts, layout.header_names, layout.header)
+    start, table.has_header = locate_header(texts, options.header_names, options.header)
     for number, cells in sample[:start]:
         table.skip("above the table" if _used_width(cells) else "blank", number)
 

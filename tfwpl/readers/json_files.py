@@ -9,7 +9,7 @@ from typing import Any
 from tfwpl.errors import InputError
 from tfwpl.readers.grids import fill_from_grid
 from tfwpl.readers.headers import TEXT_NAMES, name_key
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.tables import Row, Table, unique_names
 
 MAX_DOCUMENT_BYTES = 2**30
@@ -83,7 +83,7 @@ def _document(table: Table, lines: Iterator[str]) -> Any:
     return document
 
 
-def read_json(table: Table, lines: Iterator[str], layout: Layout) -> None:
+def read_json(table: Table, lines: Iterator[str], options: ReadingOptions) -> None:
     """A row's number is its line or, in a document, its position."""
     top: list[str] = []
     while sum(not line.isspace() for line in top[-20:]) < 2 and (line := next(lines, "")):
@@ -98,11 +98,11 @@ def read_json(table: Table, lines: Iterator[str], layout: Layout) -> None:
     else:
         document = _document(table, lines)
         may_wrap = len(filled) > 1 or not re.search(r"\.(jsonl|ndjson)", table.name.lower())
-        records = _records(document, {*TEXT_NAMES, *map(name_key, layout.header_names)}, may_wrap)
+        records = _records(document, {*TEXT_NAMES, *map(name_key, options.header_names)}, may_wrap)
         records = [document] if records is None else records
         if records and all(isinstance(row, list) for row in records):
             table.rows = enumerate(records, 1)
-            return fill_from_grid(table, layout)
+            return fill_from_grid(table, options)
         table.rows = ((n, _record(table, f"Item {n:,}", row)) for n, row in enumerate(records, 1))
     if not (sample := table.sample()):
         raise InputError(f"{table.name} is empty.")

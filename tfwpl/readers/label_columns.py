@@ -9,19 +9,19 @@ from tfwpl.readers.flags import as_signs, matrix_labels, object_labels
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.label_cells import read_cell, seems_joined, split_cell
 from tfwpl.readers.labels import GAPS, NO_LABEL, Labels, an_amount, label_key, tidy, truth
-from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import MARKED
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.tables import Row, Table
 
 
-def _is_learnt(label: str, layout: Layout) -> bool:
-    return label_key(label) in map(label_key, layout.known_labels)
+def _is_learnt(label: str, options: ReadingOptions) -> bool:
+    return label_key(label) in map(label_key, options.known_labels)
 
 
-def check_not_amounts(labels: Collection[str], where: str, layout: Layout) -> None:
-    if layout.label_separator is not None or not (amount := an_amount(labels)):
+def check_not_amounts(labels: Collection[str], where: str, options: ReadingOptions) -> None:
+    if options.label_separator is not None or not (amount := an_amount(labels)):
         return
-    if not _is_learnt(amount, layout):
+    if not _is_learnt(amount, options):
         raise InputError(
             f"{where} has fractions such as {amount[:60]!r}, and a label is a class, not an "
             "amount. Cut them into 0 and 1, for example at 0.5. If each number is a class, give "
@@ -29,16 +29,16 @@ def check_not_amounts(labels: Collection[str], where: str, layout: Layout) -> No
         )
 
 
-def _check_single(table: Table, where: str, labels: set[str], layout: Layout) -> None:
-    check_not_amounts(labels, where, layout)
-    if layout.label_separator is None and (found := seems_joined(labels)):
+def _check_single(table: Table, where: str, labels: set[str], options: ReadingOptions) -> None:
+    check_not_amounts(labels, where, options)
+    if options.label_separator is None and (found := seems_joined(labels)):
         label, joiner, is_sure = found
         message = (
             f"{where} has cells such as {label[:60]!r}, which look like lists. Give "
             f"--label-separator {joiner!r} to split them, or --label-separator '' to keep them "
             "whole."
         )
-        if is_sure and not _is_learnt(label, layout):
+        if is_sure and not _is_learnt(label, options):
             raise InputError(message)
         table.notes.append(f"Warning: each cell is taken for one label. {message}")
 
@@ -95,32 +95,32 @@ def not_labels(table: Table, number: int, column: str, cell: Any) -> InputError:
 
 
 def _from_flag_lists(
-    values: list[Any], columns: dict[str, Any], layout: Layout, where: str
+    values: list[Any], columns: dict[str, Any], options: ReadingOptions, where: str
 ) -> list[Labels] | None:
     """Lists of 0/1 as the places of their 1s; None if they hold ids. `columns` keeps which."""
     filled = [value for value in values if cell_text(value).strip()]
-    may_be_flags = layout.trained.get("lists_of_flags", "class_names" not in columns)
+    may_be_flags = options.trained.get("lists_of_flags", "class_names" not in columns)
     if not may_be_flags or (signs := as_signs(filled)) is None:
         if any(isinstance(value, list) for value in filled):
             columns["lists_of_flags"] = False
         return None
-    labels, meaning = matrix_labels(signs, list(map(str, range(signs.shape[1]))), layout, where)
+    labels, meaning = matrix_labels(signs, list(map(str, range(signs.shape[1]))), options, where)
     columns.update({"minus_one": meaning} if meaning else {})
     found = iter(labels)
     return [next(found) if cell_text(value).strip() else NO_LABEL for value in values]
 
 
 def listed_labels(
-    table: Table, cells: Sequence[Row], columns: dict[str, Any], layout: Layout
+    table: Table, cells: Sequence[Row], columns: dict[str, Any], options: ReadingOptions
 ) -> list[Labels]:
     """The labels in each of a column's distinct cells, which come with a row that has them."""
-    column, separator = columns["label_columns"][0], layout.label_separator
+    column, separator = columns["label_columns"][0], options.label_separator
     where, values = f"The column {column!r} of {table.name}", _read_cells(table, cells, column)
-    if (flagged := _from_flag_lists(values, columns, layout, where)) is not None:
+    if (flagged := _from_flag_lists(values, columns, options, where)) is not None:
         return flagged
     single = {cell_text(value) for value in values if not isinstance(value, list | dict)}
-    _check_single(table, where, single, layout)
-    objects, meaning = object_labels([v for v in values if isinstance(v, dict)], layout, where)
+    _check_single(table, where, single, options)
+    objects, meaning = object_labels([v for v in values if isinstance(v, dict)], options, where)
     columns.update({"minus_one": meaning} if meaning else {})
     from_objects = iter(objects)
     multi_label = bool(separator) or any(isinstance(value, list | dict) for value in values)

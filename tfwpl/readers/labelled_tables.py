@@ -17,7 +17,7 @@ from tfwpl.readers.columns import (
 )
 from tfwpl.readers.extras import read_groups, read_weights
 from tfwpl.readers.labels import Labels, Unlabelled, are_codes
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.repeated_columns import list_parts
 from tfwpl.readers.row_labels import row_labels
 from tfwpl.readers.rows import MAX_LABELS, LabelledRows
@@ -30,16 +30,16 @@ _INFERENCE_ROWS, _INFERENCE_CELLS = 5_000, 100_000
 _MOST_COLUMNS = MAX_LABELS + 100
 
 
-def _class_names(table: Table, column: str, layout: Layout) -> Sequence[str]:
+def _class_names(table: Table, column: str, options: ReadingOptions) -> Sequence[str]:
     """A model that learnt ids goes on reading ids."""
     own = table.class_names.get(column, ())
-    if not layout.trained:
+    if not options.trained:
         return own
-    return (own or names) if (names := layout.trained.get("class_names", ())) else ()
+    return (own or names) if (names := options.trained.get("class_names", ())) else ()
 
 
-def _check_width(table: Table, layout: Layout) -> None:
-    is_told = layout.label_column or layout.trained
+def _check_width(table: Table, options: ReadingOptions) -> None:
+    is_told = options.label_column or options.trained
     if len(table.columns) > _MOST_COLUMNS and not is_told:
         raise InputError(
             f"{table.name} has {len(table.columns):,} columns, and the limit is {MAX_LABELS:,} "
@@ -59,7 +59,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _choose_columns(table: Table, spool: RowSpool, layout: Layout) -> dict[str, Any]:
+def _choose_columns(table: Table, spool: RowSpool, options: ReadingOptions) -> dict[str, Any]:
     """How the table is read, as a model's card keeps it."""
     if isinstance(spool.first[0][1], dict):  # A key may first appear late.
         keys = itertools.chain.from_iterable(cells for _, cells in spool)
@@ -68,23 +68,23 @@ def _choose_columns(table: Table, spool: RowSpool, layout: Layout) -> dict[str, 
     if annotations := table.export.annotations:
         questions = annotations.questions(table.record(cells) for _, cells in spool)
         table.columns = list(dict.fromkeys([*table.columns, *questions]))
-    require_trained_columns(table, layout)
+    require_trained_columns(table, options)
     most = min(_INFERENCE_ROWS, max(_INFERENCE_CELLS // max(len(table.columns), 1), 20))
     sample = list(itertools.islice(spool, 0, None, spool.count // most + 1))
-    texts = text_columns(table, sample, layout)
-    labels = label_columns(table, sample, spool, layout, texts, questions)
+    texts = text_columns(table, sample, options)
+    labels = label_columns(table, sample, spool, options, texts, questions)
     tool = table.export.tool
     table.notes.append(
         f"{table.name}{f' ({tool})' if tool else ''}: text from {listing(texts)}; "
         f"labels from {listing(labels)}."
     )
-    names = _class_names(table, labels[0], layout)
+    names = _class_names(table, labels[0], options)
     return {
         "all_columns": table.columns,
         "text_columns": texts,
         "label_columns": labels,
-        "label_separator": layout.label_separator,
-        **{f"{kind}_column": column for kind, column in extra_columns(table, layout).items()},
+        "label_separator": options.label_separator,
+        **{f"{kind}_column": column for kind, column in extra_columns(table, options).items()},
         **({"class_names": names} if names else {}),
         **({"export": tool} if tool else {}),
     }
@@ -117,19 +117,19 @@ def _usable(
 
 
 @_collector_paused()
-def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
-    with open_table(source, layout) as table:
-        _check_width(table, layout)
+def read_labelled_table(source: Any, options: ReadingOptions) -> LabelledRows:
+    with open_table(source, options) as table:
+        _check_width(table, options)
         spool = RowSpool(table.rows)
     if not spool.count:
         raise InputError(f"{table.name} has no rows.")
-    columns, extras = _choose_columns(table, spool, layout), extra_columns(table, layout)
+    columns, extras = _choose_columns(table, spool, options), extra_columns(table, options)
     places: list[int] = []
     label_sets: list[tuple[str, ...]] = []
     cells: dict[str, list[Any]] = {kind: [] for kind in extras}
 
     def chunks_of_texts() -> Iterator[list[str]]:
-        every = row_labels(table, spool, columns, layout)
+        every = row_labels(table, spool, columns, options)
         for rows, texts, own in _usable(table, spool, columns["text_columns"], every):
             places.extend(number for number, _ in rows)
             label_sets.extend(own)
@@ -137,13 +137,13 @@ def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
                 cells[kind] += table.cells(rows, column)
             yield texts
 
-    is_mapped = spool.is_large and layout.may_map
+    is_mapped = spool.is_large and options.may_map
     texts = (
         MappedTexts.of(chunks_of_texts())
         if is_mapped
         else list(itertools.chain(*chunks_of_texts()))
     )
-    if layout.trained.get("codes") or are_codes(itertools.chain(*set(label_sets))):
+    if options.trained.get("codes") or are_codes(itertools.chain(*set(label_sets))):
         columns["codes"] = True
     weights = groups = None
     if "weight" in cells:
@@ -155,7 +155,7 @@ def read_labelled_table(source: Any, layout: Layout) -> LabelledRows:
     name = Path(plain_name(source.name)).stem if isinstance(source, Path) else "texts"
     names = columns["label_columns"]
     declared = names if names[1:] and not list_parts(table, names) else []
-    records: Any = {place: table.record(own) for place, own in spool} if layout.keep_rows else None
+    records: Any = {place: table.record(own) for place, own in spool} if options.keep_rows else None
     return LabelledRows(
         name, texts, label_sets, places, declared, table.report(), columns, weights, groups, records
     )

@@ -9,7 +9,7 @@ import numpy as np
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.labels import Labels, Unlabelled, label_key, truth
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 
 CLASS, UNLABELLED, NEGATIVE = "class", "unlabelled", "negative"
 MARKED = Unlabelled("-1, which means unlabelled")
@@ -29,11 +29,11 @@ def sign(cell: Any) -> int | None:
     return None if (flag := truth(text)) is None else -1 if is_minus_one(text) else int(flag)
 
 
-def settled_meaning(layout: Layout) -> str | None:
+def settled_meaning(options: ReadingOptions) -> str | None:
     """As the user said, or as it was in the data that a model learnt from."""
-    if meaning := layout.minus_one or layout.trained.get("minus_one"):
+    if meaning := options.minus_one or options.trained.get("minus_one"):
         return meaning
-    if not (known := set(map(label_key, layout.known_labels))) >= {"-1"}:
+    if not (known := set(map(label_key, options.known_labels))) >= {"-1"}:
         return None
     return NEGATIVE if known <= {"-1", "1", "+1"} else CLASS
 
@@ -45,13 +45,13 @@ def _ambiguous(where: str, beside: str) -> InputError:
     )
 
 
-def _meaning_among(others: set[str], layout: Layout, where: str, column: str) -> str:
-    settled = settled_meaning(layout)
+def _meaning_among(others: set[str], options: ReadingOptions, where: str, column: str) -> str:
+    settled = settled_meaning(options)
     if settled in (CLASS, UNLABELLED):
         return settled
     if others <= {"1", "+1"} and (others or settled):
         return NEGATIVE
-    if layout.known_labels and not settled:  # The model has no such class.
+    if options.known_labels and not settled:  # The model has no such class.
         return UNLABELLED
     if any(re.fullmatch(r"-\d[\d.,]*", label) for label in others):  # A scale.
         return CLASS
@@ -66,20 +66,20 @@ def _meaning_among(others: set[str], layout: Layout, where: str, column: str) ->
 
 
 def resolve_names(
-    label_sets: list[Labels], layout: Layout, where: str, column: str = ""
+    label_sets: list[Labels], options: ReadingOptions, where: str, column: str = ""
 ) -> tuple[list[Labels], str | None]:
     """The same rows, with those that -1 leaves unlabelled marked; and its meaning, if it occurs."""
     distinct = [own for own in set(label_sets) if isinstance(own, tuple)]
     if not (marked := {own for own in distinct if any(map(is_minus_one, own))}):
         return label_sets, None
     others = {label_key(label) for own in distinct for label in own} - {"-1"}
-    if (meaning := _meaning_among(others, layout, where, column)) == UNLABELLED:
+    if (meaning := _meaning_among(others, options, where, column)) == UNLABELLED:
         label_sets = [MARKED if own in marked else own for own in label_sets]
     return label_sets, meaning
 
 
 def resolve_flags(
-    chunks: Iterable[np.ndarray], names: Sequence[str], layout: Layout, where: str
+    chunks: Iterable[np.ndarray], names: Sequence[str], options: ReadingOptions, where: str
 ) -> tuple[np.ndarray, str | None]:
     """Which rows of signs -1 leaves unlabelled, and its meaning, if it occurs.
 
@@ -91,7 +91,7 @@ def resolve_flags(
         answered = signs[(signs != -1).any(axis=1)]
         for value, found in has.items():
             found |= (answered == value).any(axis=0)
-    rows, settled = np.concatenate(marked), settled_meaning(layout)
+    rows, settled = np.concatenate(marked), settled_meaning(options)
     if not rows.any():
         return rows, None
     is_plus_or_minus = not has[0].any() and (has[1].any() or settled == NEGATIVE)

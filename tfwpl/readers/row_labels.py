@@ -14,15 +14,15 @@ from tfwpl.readers.headers import cell_text
 from tfwpl.readers.label_cells import split_cell
 from tfwpl.readers.label_columns import listed_labels, named, not_labels
 from tfwpl.readers.labels import NO_LABEL, Labels, Unlabelled, truth
-from tfwpl.readers.layout import Layout
 from tfwpl.readers.minus_one import MARKED, UNLABELLED, is_minus_one, resolve_names
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.repeated_columns import list_parts
 from tfwpl.readers.spools import RowSpool
 from tfwpl.readers.tables import Table
 
 
 def _in_one_column(
-    table: Table, spool: RowSpool, columns: dict[str, Any], layout: Layout
+    table: Table, spool: RowSpool, columns: dict[str, Any], options: ReadingOptions
 ) -> list[Labels]:
     """Labels repeat, so each distinct cell is read once."""
     distinct: dict[str, tuple[int, Any]] = {}
@@ -33,7 +33,7 @@ def _in_one_column(
         for key, place in dict(zip(reversed(own), reversed(range(len(own))), strict=True)).items():
             distinct.setdefault(key, (rows[place][0], cells[place]))
         keys += own
-    labels = listed_labels(table, list(distinct.values()), columns, layout)
+    labels = listed_labels(table, list(distinct.values()), columns, options)
     return list(map(dict(zip(distinct, labels, strict=True)).__getitem__, keys))
 
 
@@ -87,43 +87,47 @@ def _was_multi_label(trained: Mapping[str, Any]) -> bool:
 
 
 def _annotated(
-    table: Table, spool: RowSpool, annotations: Annotations, columns: dict[str, Any], layout: Layout
+    table: Table,
+    spool: RowSpool,
+    annotations: Annotations,
+    columns: dict[str, Any],
+    options: ReadingOptions,
 ) -> list[Labels]:
     questions, found = columns["label_columns"], []
-    was_multi_label = _was_multi_label(layout.trained) and not questions[1:]
+    was_multi_label = _was_multi_label(options.trained) and not questions[1:]
     for question in questions:
         answers = _answers(table, spool, annotations, question, columns["text_columns"])
-        labels, multi_label = settle(answers, layout.known_labels, was_multi_label)
+        labels, multi_label = settle(answers, options.known_labels, was_multi_label)
         found.append(labels)
     if questions[1:]:
         return list(_as_flags(table, spool, questions, found))
     columns.update({"multi_label": True} if multi_label else {})
     split, names = (
-        (_split(own, layout.label_separator) for own in found[0]),
+        (_split(own, options.label_separator) for own in found[0]),
         columns.get("class_names", ()),
     )
     return [named(own, names) if isinstance(own, tuple) else own for own in split]
 
 
 def row_labels(
-    table: Table, spool: RowSpool, columns: dict[str, Any], layout: Layout
+    table: Table, spool: RowSpool, columns: dict[str, Any], options: ReadingOptions
 ) -> list[Labels]:
     """What a later file needs, to be read in the same way, is added to `columns`."""
     names, annotations = columns["label_columns"], table.export.annotations
     if annotations and all(map(annotations.is_question, names)):
-        found = _annotated(table, spool, annotations, columns, layout)
+        found = _annotated(table, spool, annotations, columns, options)
     elif parts := list_parts(table, names):
         listed = _in_repeated_columns(table, spool, parts)
-        found = [_split(own, layout.label_separator) for own in listed]
+        found = [_split(own, options.label_separator) for own in listed]
     elif names[1:]:
-        found, meaning = column_labels(table, spool, names, layout)
+        found, meaning = column_labels(table, spool, names, options)
         columns.update({"minus_one": meaning} if meaning else {})
         return found
     else:
-        found = _in_one_column(table, spool, columns, layout)
+        found = _in_one_column(table, spool, columns, options)
     if names[0] in table.class_names:  # Hugging Face's convention, even where ids are not named.
-        layout = replace(layout, minus_one=UNLABELLED)
+        options = replace(options, minus_one=UNLABELLED)
     where = f"The column {names[0]!r} of {table.name}"
-    found, meaning = resolve_names(found, layout, where, names[0])
+    found, meaning = resolve_names(found, options, where, names[0])
     columns.update({"minus_one": meaning} if meaning else {})
     return found

@@ -20,10 +20,10 @@ class LabelledRows(NamedTuple):
     places: Sequence[Place]
     declared: Sequence[str] = ()  # Labels that exist even if no text has them.
     notes: Sequence[str] = ()  # What the reader guessed or skipped.
-    columns: Mapping[str, Any] | None = None  # How a table was read, for `Layout.like`.
+    columns: Mapping[str, Any] | None = None  # How a table was read, for `ReadingOptions.like`.
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
-    records: Mapping[Place, dict[str, Any]] | None = None  # With `Layout.keep_rows`.
+    records: Mapping[Place, dict[str, Any]] | None = None  # With `ReadingOptions.keep_rows`.
 
 
 def check_label_count(labels: int) -> None:

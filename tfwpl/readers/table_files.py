@@ -30,7 +30,7 @@ from tfwpl.readers.headers import looks_delimited
 from tfwpl.readers.in_memory import table_in_memory
 from tfwpl.readers.json_files import MAX_DOCUMENT_BYTES, read_json
 from tfwpl.readers.labels import FASTTEXT_MARK
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.parquet import read_parquet
 from tfwpl.readers.tables import Row, Table
 from tfwpl.readers.unpacking import SAMPLE_BYTES, Growth, content_suffix, peek
@@ -62,16 +62,16 @@ class _StandardInput(io.RawIOBase):
         return cast(io.BufferedReader, sys.stdin.buffer).readinto(buffer)
 
 
-def _delimited(usual: str, table: Table, lines: Iterator[str], layout: Layout) -> None:
-    table.rows, delimiter = read_delimited(table, lines, usual, layout)
-    fill_from_grid(table, layout, delimiter)
+def _delimited(usual: str, table: Table, lines: Iterator[str], options: ReadingOptions) -> None:
+    table.rows, delimiter = read_delimited(table, lines, usual, options)
+    fill_from_grid(table, options, delimiter)
 
 
-def _fasttext(table: Table, lines: Iterator[str], layout: Layout) -> None:
+def _fasttext(table: Table, lines: Iterator[str], options: ReadingOptions) -> None:
     def rows() -> Iterator[Row]:
         for number, line in enumerate(lines, 1):
             labels, text = _FASTTEXT_LABEL.findall(line), _FASTTEXT_LABEL.sub("", line).strip()
-            if labels or (layout.texts_only and text):
+            if labels or (options.texts_only and text):
                 yield number, [labels, text]
             else:
                 table.skip("no label" if text else "blank", number)
@@ -79,24 +79,24 @@ def _fasttext(table: Table, lines: Iterator[str], layout: Layout) -> None:
     table.columns, table.rows = ["label", "text"], rows()
 
 
-def _unnamed(table: Table, lines: Iterator[str], layout: Layout) -> None:
+def _unnamed(table: Table, lines: Iterator[str], options: ReadingOptions) -> None:
     """For a file whose name does not say what it is."""
     top = list(itertools.islice(lines, 20))
-    lines, told = itertools.chain(top, lines), any(map(str.isdecimal, layout.text_column))
-    if told or layout.header is not None or looks_delimited(top, layout.header_names):
-        return _delimited(",", table, lines, layout)
+    lines, told = itertools.chain(top, lines), any(map(str.isdecimal, options.text_column))
+    if told or options.header is not None or looks_delimited(top, options.header_names):
+        return _delimited(",", table, lines, options)
     table.columns = ["text"]
     table.notes.append(f"Read {table.name} as one text a line. For a table, give --header.")
     table.rows = enumerate(([line.rstrip("\r\n")] for line in lines), 1)
 
 
-def _folder(table: Table, folder: Path, layout: Layout) -> None:
+def _folder(table: Table, folder: Path, options: ReadingOptions) -> None:
     """A row for each text file, e-mail or reference."""
     suffixes = *TEXT_FORMATS, ".parquet", ".xlsx"
     if tables := [p.name for p in folder.rglob("[!.]*") if content_suffix(p.name) in suffixes]:
         raise InputError(f"{folder} holds tables ({listing(tables, 3)}). Name the one to read.")
     table.columns = ["file", "text"]
-    table.rows = enumerate(read_texts_in(folder, layout.encoding, table.notes), 1)
+    table.rows = enumerate(read_texts_in(folder, options.encoding, table.notes), 1)
 
 
 def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
@@ -110,14 +110,16 @@ def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
     return [name for name in archive.namelist() if not _NOT_DATA.search(name)]
 
 
-TEXT_FORMATS: dict[str, Callable[[Table, Iterator[str], Layout], None]] = {
+TEXT_FORMATS: dict[str, Callable[[Table, Iterator[str], ReadingOptions], None]] = {
     ".csv": partial(_delimited, ","),
     **dict.fromkeys((".tsv", ".tab"), partial(_delimited, "\t")),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
 }
 
 
-def _text_format(top: list[str], suffix: str) -> Callable[[Table, Iterator[str], Layout], None]:
+def _text_format(
+    top: list[str], suffix: str
+) -> Callable[[Table, Iterator[str], ReadingOptions], None]:
     filled = list(filter(None, map(str.strip, top))) or [""]
     if re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', "".join(line[:1000] for line in filled[:3])):
         return read_json
@@ -143,13 +145,13 @@ class _Opener:
     """Fills a table from a file, through any layers of packing."""
 
     table: Table
-    layout: Layout
+    options: ReadingOptions
     growth: Growth
     files: contextlib.ExitStack
 
     def read(self, name: str, source: Any, layers: int = 0) -> None:
         """A binary format is known by its first bytes, and a text format by its suffix."""
-        table, layout = self.table, self.layout
+        table, options = self.table, self.options
         # A pipe may be slow, and nothing is answered until this much has come.
         size = 2**18 if name == "-" else SAMPLE_BYTES
         head, stream, layers = peek(source, self.growth, size, layers)
@@ -165,13 +167,13 @@ class _Opener:
         if head.startswith(_PARQUET) or suffix == ".parquet":
             return read_parquet(table, self._seekable(stream, layers), self.growth)
         if is_mbox(head, suffix):
-            return read_mbox(table, head, stream, layout.encoding)
+            return read_mbox(table, head, stream, options.encoding)
         if is_mail(head, suffix):
-            return read_eml(table, head, stream, layout.encoding)
+            return read_eml(table, head, stream, options.encoding)
         longest = MAX_DOCUMENT_BYTES if suffix == ".json" else MAX_ROW_BYTES
-        lines = read_lines(head, stream, table.name, layout.encoding, table.notes, longest)
+        lines = read_lines(head, stream, table.name, options.encoding, table.notes, longest)
         top = list(itertools.islice(lines, 20))
-        return _text_format(top, suffix)(table, itertools.chain(top, lines), layout)
+        return _text_format(top, suffix)(table, itertools.chain(top, lines), options)
 
     def _seekable(self, stream: Any, layers: int) -> IO[bytes]:
         """What comes out of a pipe or of packing goes to a temporary file, not into memory."""
@@ -189,8 +191,8 @@ class _Opener:
         table, archive = self.table, zipfile.ZipFile(stream)
         self.growth.add_archive(archive)
         if (members := archive_members(archive)) is None:
-            table.rows = read_workbook(stream, self.layout.sheet, table.notes, self.growth)
-            return fill_from_grid(table, self.layout)
+            table.rows = read_workbook(stream, self.options.sheet, table.notes, self.growth)
+            return fill_from_grid(table, self.options)
         if len(members) != 1:
             raise InputError(f"{table.name} should hold one table, and holds: {listing(members)}.")
         return self.read(members[0], archive.open(members[0]), layers + 1)
@@ -213,7 +215,7 @@ def explaining(name: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def open_table(source: Any, layout: Layout) -> Iterator[Table]:
+def open_table(source: Any, options: ReadingOptions) -> Iterator[Table]:
     """Open a file, standard input for "-", a DataFrame or a list. Rows are read on demand."""
     if not isinstance(source, str | os.PathLike):
         recognise_export(table := table_in_memory(source))
@@ -229,10 +231,10 @@ def open_table(source: Any, layout: Layout) -> Iterator[Table]:
     with contextlib.ExitStack() as files:
         with explaining(table.name):
             if path and path.is_dir():
-                _folder(table, path, layout)
+                _folder(table, path, options)
             else:
                 stream = files.enter_context(path.open("rb")) if path else _StandardInput()
-                _Opener(table, layout, Growth(table.name), files).read(str(source), stream)
+                _Opener(table, options, Growth(table.name), files).read(str(source), stream)
         table.rows = explained(table.rows)
         recognise_export(table)
         yield table

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfwpl.readers.exports.annotations import Annotations
 
-SAMPLE_ROWS = 500  # How far ahead a reader looks to work out a file's layout.
+SAMPLE_ROWS = 500  # How far ahead a reader looks to work out a file's options.
 Row = tuple[int, Any]  # Its line or row in the file, and its cells: a list, or a dict by column.
 
 

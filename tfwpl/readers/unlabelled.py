@@ -6,15 +6,15 @@ from typing import Any
 from tfwpl.console import note
 from tfwpl.errors import listing
 from tfwpl.readers.columns import row_texts, text_columns
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Row, Table
 
 _ROWS_A_BATCH, _CHARACTERS_A_BATCH = 1024, 2**23
 
 
-def announced_text_columns(table: Table, layout: Layout) -> list[str]:
-    columns = text_columns(table, table.sample(), layout)
+def announced_text_columns(table: Table, options: ReadingOptions) -> list[str]:
+    columns = text_columns(table, table.sample(), options)
     note(f"{table.name}: text from {listing(columns)}.")
     return columns
 
@@ -39,9 +39,9 @@ def text_batches(table: Table, columns: list[str]) -> Iterator[tuple[list[Row], 
         note(message)
 
 
-def read_texts(source: Any, layout: Layout) -> tuple[list[str], dict[str, Any]]:
-    """A text for each row, and how the table was read, for `Layout.like`."""
-    with open_table(source, layout) as table:
-        columns = announced_text_columns(table, layout)
+def read_texts(source: Any, options: ReadingOptions) -> tuple[list[str], dict[str, Any]]:
+    """A text for each row, and how the table was read, for `ReadingOptions.like`."""
+    with open_table(source, options) as table:
+        columns = announced_text_columns(table, options)
         texts = [text for _, some in text_batches(table, columns) for text in some]
     return texts, {"all_columns": table.columns, "text_columns": columns}

@@ -9,12 +9,12 @@ import numpy as np
 from tfwpl.console import note
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import Decisions, HeldOut
-from tfwpl.decisions.verifying import refuted_floors
+from tfwpl.decisions.refuted_floors import refuted_floors
 from tfwpl.errors import InputError, listing
+from tfwpl.release.live_comparison import LiveScores
 from tfwpl.release.outcomes import hold_back, job_warnings
-from tfwpl.release.rival import Rival
+from tfwpl.release.publishing import GraphWriter, Release
 from tfwpl.serving.classifier import Classifier
-from tfwpl.serving.publishing import GraphWriter, Release
 from tfwpl.store.card import Card, Cause, read_card
 from tfwpl.store.versions import live_version
 
@@ -92,7 +92,7 @@ class Gate:
             )
             self.causes.append(Cause("lost_label", message))
 
-    def compare(self, rival: Callable[[Path], Rival], new: HeldOut) -> None:
+    def compare(self, rival: Callable[[Path], LiveScores], new: HeldOut) -> None:
         if not self.live:
             return
         try:

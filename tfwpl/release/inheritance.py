@@ -14,7 +14,7 @@ from tfwpl.data.splits import Splits
 from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.labels import key_for, truth
-from tfwpl.readers.layout import READING_OPTIONS
+from tfwpl.readers.options import READING_OPTIONS
 from tfwpl.store.card import Card
 from tfwpl.store.job import Columns, Job, Recipe
 from tfwpl.training.settings import PRESETS, Settings, make_settings
@@ -47,7 +47,7 @@ def _has_effect(name: str, recipe: Recipe) -> bool:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """A run's flags, with what it inherits filled in."""
 
     recipe: Recipe

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tfwpl.decisions.deciding import Decisions
 from tfwpl.errors import HeldBack, InputError, listing
+from tfwpl.release.publishing import GraphWriter, Release
 from tfwpl.serving.classifier import Classifier
-from tfwpl.serving.publishing import GraphWriter, Release
 from tfwpl.store.card import Cause, read_card
 from tfwpl.store.job import Job
 from tfwpl.store.versions import HELD_BACK, check_same_labels, live_version

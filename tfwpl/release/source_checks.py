@@ -18,19 +18,19 @@ from tfwpl.decisions.relabelling import (
     unrelated_labels,
 )
 from tfwpl.errors import InputError, listing
-from tfwpl.release.seen import Learnt
+from tfwpl.release.learnt_rows import LearntRows
 from tfwpl.serving.classifier import load_text_model
 from tfwpl.store.card import Card, Cause
 from tfwpl.store.record import Labelled
-from tfwpl.text.profile import places_among
-from tfwpl.training.fitted import Trained
+from tfwpl.text.word_profile import places_among
+from tfwpl.training.fitted import TrainingDetails
 
 _MOST_CELLS, _MOST_SCORED, _FEWEST_POSITIVES = 20_000_000, 5_000, 10
 _MUCH_LOWER = 0.1  # In ROC AUC.
 _LIKE = "as after a bad join or an inversion. Check the file's labels"
 
 
-def shrinkage(live: Card, trained: Trained) -> Iterator[Cause]:
+def shrinkage(live: Card, trained: TrainingDetails) -> Iterator[Cause]:
     before, now = live.data["rows"], len(trained.splits.corpus.train)
     if live.settings and 2 * now < before:
         yield Cause(
@@ -48,7 +48,7 @@ def _auc(card: Card, label: str) -> float:
     return list(card.metrics.values())[-1]["labels"][label]["auc"] or 0.5
 
 
-def _held_out_rows(trained: Trained, validation: HeldOut) -> tuple[np.ndarray, ...]:
+def _held_out_rows(trained: TrainingDetails, validation: HeldOut) -> tuple[np.ndarray, ...]:
     """The keys, targets and scores of all that the new model was judged on."""
     parts = [(trained.validation_rows.keys, validation.targets, validation.scores)]
     if len(trained.splits.test):
@@ -57,7 +57,7 @@ def _held_out_rows(trained: Trained, validation: HeldOut) -> tuple[np.ndarray, .
 
 
 def _by_stored_labels(
-    live: Card, stored: Labelled, shared: list[str], trained: Trained, validation: HeldOut
+    live: Card, stored: Labelled, shared: list[str], trained: TrainingDetails, validation: HeldOut
 ) -> str | None:
     labels, now = trained.splits.labels, Labelled.of(trained.splits.labelled)
     old_columns, columns = (list(map(each.index, shared)) for each in (live.job.labels, labels))
@@ -90,7 +90,7 @@ def _by_stored_labels(
     return None
 
 
-def _by_scores(live: Path, learnt: Learnt, shared: list[str], rows: Examples) -> str | None:
+def _by_scores(live: Path, learnt: LearntRows, shared: list[str], rows: Examples) -> str | None:
     """For a version that stored no labels. It should rank what it met as well as it ever did."""
     known = np.flatnonzero(np.isin(rows.keys, np.concatenate(learnt.roles)))
     try:
@@ -109,7 +109,7 @@ def _by_scores(live: Path, learnt: Learnt, shared: list[str], rows: Examples) ->
     return None
 
 
-def _learnt_noise(learnt: Learnt) -> bool:
+def _learnt_noise(learnt: LearntRows) -> bool:
     """Then its labels are no standard, and the right ones would look unrelated to them."""
     if not (record := learnt.record) or learnt.card.unproven:
         return False
@@ -118,7 +118,7 @@ def _learnt_noise(learnt: Learnt) -> bool:
     return not against_chance(targets, scores, None).is_better
 
 
-def _unfamiliar(learnt: Learnt, shared: list[str], trained: Trained) -> str | None:
+def _unfamiliar(learnt: LearntRows, shared: list[str], trained: TrainingDetails) -> str | None:
     """With a text column blank or out of step, both models do badly, so comparing them is blind."""
     new_texts = ~np.isin(trained.splits.labelled.keys, np.concatenate(learnt.roles))
     if new_texts.mean() <= 0.5 or not learnt.record:
@@ -139,9 +139,9 @@ def _unfamiliar(learnt: Learnt, shared: list[str], trained: Trained) -> str | No
     )
 
 
-def changes_since(live: Path, trained: Trained, validation: HeldOut) -> Iterator[Cause]:
+def changes_since(live: Path, trained: TrainingDetails, validation: HeldOut) -> Iterator[Cause]:
     splits = trained.splits
-    if not (learnt := Learnt.of(live, splits.corpus)):
+    if not (learnt := LearntRows.of(live, splits.corpus)):
         return
     if not (shared := [label for label in splits.labels if label in learnt.card.job.labels]):
         return

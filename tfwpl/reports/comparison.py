@@ -9,7 +9,7 @@ from scipy import stats
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.bootstrap import mean_of_labels, resampled_figures
 from tfwpl.decisions.figures import MACRO_FIGURES, summarise
-from tfwpl.decisions.pooling import pooled_thresholds
+from tfwpl.decisions.pooled_thresholds import pooled_thresholds
 
 Scores = tuple[np.ndarray, np.ndarray]  # On validation data, and on test data.
 

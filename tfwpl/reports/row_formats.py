@@ -15,7 +15,7 @@ from typing import IO, Any
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.headers import cell_text
 
-Batch = Sequence[dict[str, Any]]
+Records = Sequence[dict[str, Any]]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _AFTER_SEMICOLON = re.compile(r";(?=[=+\-@]+[\w(])")  # Many locales' spreadsheets split there.
@@ -48,7 +48,7 @@ def _cells(row: dict[str, Any], columns: Sequence[str], known: frozenset[str]) -
 
 
 def _write_delimited(
-    delimiter: str, file: IO[str], columns: Sequence[str], batches: Iterable[Batch]
+    delimiter: str, file: IO[str], columns: Sequence[str], batches: Iterable[Records]
 ) -> None:
     # Ending rows with CRLF also makes `csv` quote any cell that holds either character.
     writer, known = csv.writer(file, delimiter=delimiter), frozenset(columns)
@@ -71,13 +71,13 @@ def _as_json(row: dict[str, Any]) -> str:
     return json.dumps(_finite(row), default=cell_text)
 
 
-def _write_jsonl(file: IO[str], columns: Sequence[str], batches: Iterable[Batch]) -> None:
+def _write_jsonl(file: IO[str], columns: Sequence[str], batches: Iterable[Records]) -> None:
     for batch in batches:
         file.writelines(f"{_as_json(row)}\n" for row in batch)
         file.flush()
 
 
-def _write_json(file: IO[str], columns: Sequence[str], batches: Iterable[Batch]) -> None:
+def _write_json(file: IO[str], columns: Sequence[str], batches: Iterable[Records]) -> None:
     file.write("[")
     for number, row in enumerate(row for batch in batches for row in batch):
         file.write(f"{',' * bool(number)}\n{_as_json(row)}")
@@ -101,7 +101,7 @@ def _common_type(so_far: Any, cells: list[Any]) -> Any:
     return None
 
 
-def _write_parquet(file: IO[bytes], columns: Sequence[str], batches: Iterable[Batch]) -> None:
+def _write_parquet(file: IO[bytes], columns: Sequence[str], batches: Iterable[Records]) -> None:
     """A column's type is known only after its last row, so the rows wait in a temporary file."""
     import pyarrow as pa
     import pyarrow.parquet
@@ -145,7 +145,7 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def _write_xlsx(file: IO[bytes], columns: Sequence[str], batches: Iterable[Batch]) -> None:
+def _write_xlsx(file: IO[bytes], columns: Sequence[str], batches: Iterable[Records]) -> None:
     import openpyxl
 
     if len(columns) > _SHEET_COLUMNS:
@@ -162,7 +162,7 @@ def _write_xlsx(file: IO[bytes], columns: Sequence[str], batches: Iterable[Batch
         book.save(file)  # This also removes openpyxl's temporary file.
 
 
-Writer = Callable[[Any, Sequence[str], Iterable[Batch]], None]
+Writer = Callable[[Any, Sequence[str], Iterable[Records]], None]
 TEXT_WRITERS: dict[str, Writer] = {
     "csv": partial(_write_delimited, ","),
     "tsv": partial(_write_delimited, "\t"),

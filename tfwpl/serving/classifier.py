@@ -12,14 +12,14 @@ import tensorflow as tf
 
 from tfwpl.arrays import to_numpy
 from tfwpl.console import verbosity
-from tfwpl.descent.devices import true_float32
+from tfwpl.devices import true_float32
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.in_memory import as_texts, is_frame
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_texts
 from tfwpl.reports.answers import answer_columns, check_top
-from tfwpl.serving.constants import check_decisions
+from tfwpl.serving.graph_thresholds import check_decisions
 from tfwpl.serving.warmup import replay_warmup
 from tfwpl.store.card import read_card
 from tfwpl.store.quotes import REPORT, quoting_report
@@ -113,7 +113,10 @@ class Classifier:
         classes also has "top_label", `(rows,)`. A model of several outputs also has each of them.
         A DataFrame's text is in the training data's columns, or in `text_column`.
         """
-        serve, layout = self._saved_model.signatures["serving_default"], layout_for(self, reading)
+        serve, layout = (
+            self._saved_model.signatures["serving_default"],
+            reading_options_for(self, reading),
+        )
         if self.card["kind"] == "text" and is_frame(texts):
             with verbosity(False):
                 texts = read_texts(texts, layout)[0]
@@ -145,7 +148,9 @@ def load_text_model(model: StrPath | Classifier) -> Classifier:
     return classifier
 
 
-def layout_for(classifier: Classifier, reading: Mapping[str, Any]) -> Layout:
+def reading_options_for(classifier: Classifier, reading: Mapping[str, Any]) -> ReadingOptions:
     """For reading a file as the model's training file was read, the user's options apart."""
     data = classifier.card["data"]
-    return Layout(**reading).like(data.get("columns"), data.get("labels", classifier.labels))
+    return ReadingOptions(**reading).like(
+        data.get("columns"), data.get("labels", classifier.labels)
+    )

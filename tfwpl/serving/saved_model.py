@@ -14,7 +14,7 @@ import tensorflow as tf
 from tfwpl.decisions.calibration import PROBABILITY_RANGE
 from tfwpl.decisions.deciding import Decisions
 from tfwpl.errors import InputError, listing
-from tfwpl.outputs import nested_layers
+from tfwpl.keras_outputs import nested_layers
 from tfwpl.serving.warmup import warmup_batches, write_warmup
 from tfwpl.training.fitted import Graph
 

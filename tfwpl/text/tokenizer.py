@@ -130,7 +130,7 @@ class Tokenizer(keras.layers.Layer):
         A word must occur in `min_texts` different texts, so that an exported model holds nobody's
         name or account number. Copies of a text count once.
         """
-        from tfwpl.text.profile import count_words
+        from tfwpl.text.word_profile import count_words
 
         check_max_tokens(max_tokens)
         check_integer("min_texts", min_texts, 1)

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
-from tfwpl.descent import devices
 from tfwpl.errors import InputError
 from tfwpl.models.blend import Blend
-from tfwpl.models.branch import Job
-from tfwpl.models.table import BRANCHES
+from tfwpl.models.branch import BranchContext
+from tfwpl.models.registry import BRANCHES
 from tfwpl.training.checkpoints import Checkpoints
-from tfwpl.training.fitted import Fitted, Graph, Trained
+from tfwpl.training.epoch_loop import EpochLoop
+from tfwpl.training.fitted import Fitted, Graph, TrainingDetails
 from tfwpl.training.progress import Progress
-from tfwpl.training.run import Run
 from tfwpl.training.schedules import cross_validate, validate
 from tfwpl.training.settings import Settings
 
@@ -57,7 +57,7 @@ class Trainer:
         self._scratch: dict[Hashable, Any] = {}
         names, shared = settings.active_branches, self._scratch if shared is None else shared
         self._vector_file = vector_file if settings.reads_vectors else None
-        job = Job(
+        context = BranchContext(
             splits,
             self.settings,
             self._strategy,
@@ -68,7 +68,7 @@ class Trainer:
             shared,
             public_texts,
         )
-        self.branches = {name: BRANCHES[name](job, settings.options_of(name)) for name in names}
+        self.branches = {name: BRANCHES[name](context, settings.options_of(name)) for name in names}
         self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
 
     @devices.true_float32()
@@ -79,7 +79,9 @@ class Trainer:
         state = self._open(checkpoints, {**settings.as_json(), "data": data["fingerprint"]})
         for name, branch in self.branches.items():
             state.plans[name] = branch.prepare(state.plans.get(name))
-        run = Run(self.branches, settings, self._strategy, self._exclusive, state, checkpoints)
+        run = EpochLoop(
+            self.branches, settings, self._strategy, self._exclusive, state, checkpoints
+        )
         if splits.folds:
             rows, scores = splits.train, cross_validate(run, splits)
         else:
@@ -103,7 +105,7 @@ class Trainer:
             data,
             {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},
             [*splits.notes, *self._notes],
-            Trained(blend, state, held_out(rows, scores), rows, splits, validation_rows),
+            TrainingDetails(blend, state, held_out(rows, scores), rows, splits, validation_rows),
         )
 
     def _open(self, checkpoints: Checkpoints | None, identity: dict[str, Any]) -> Progress:

@@ -33,7 +33,7 @@ class Graph(NamedTuple):
         return list(self.specs) == [TEXT] and self.specs[0].name == TEXT.name
 
 
-class Trained(NamedTuple):
+class TrainingDetails(NamedTuple):
     """What is known only of a model that tfwpl trained."""
 
     blend: Blend
@@ -51,7 +51,7 @@ class Fitted:
     data: dict[str, Any]  # Where the rows came from.
     settings: dict[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
-    trained: Trained | None = None
+    trained: TrainingDetails | None = None
 
     @property
     def held_out(self) -> dict[str, HeldOut]:

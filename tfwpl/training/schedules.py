@@ -5,12 +5,12 @@ import numpy as np
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
 from tfwpl.models.blend import Blend
-from tfwpl.training.run import Run
+from tfwpl.training.epoch_loop import EpochLoop
 
 _AP = "validation_average_precision"
 
 
-def _judged_epoch(run: Run, splits: Splits) -> list[float] | None:
+def _judged_epoch(run: EpochLoop, splits: Splits) -> list[float] | None:
     """Train an epoch, add it to the history, and return its best shares."""
     if not (run.may_gain and (entry := run.train_epoch())):
         return None
@@ -19,7 +19,7 @@ def _judged_epoch(run: Run, splits: Splits) -> list[float] | None:
     return shares
 
 
-def _report(run: Run, stage: str = "") -> None:
+def _report(run: EpochLoop, stage: str = "") -> None:
     entry = run.state.history[-1]
     note(
         f"Epoch {run.state.epoch}/{run.most_epochs}{stage}: loss {entry['loss']:.4f}, "
@@ -27,7 +27,7 @@ def _report(run: Run, stage: str = "") -> None:
     )
 
 
-def validate(run: Run, splits: Splits) -> np.ndarray:
+def validate(run: EpochLoop, splits: Splits) -> np.ndarray:
     """Train a started run until the validation AP stops rising, and go back to its best epoch."""
     state = run.state
     while (shares := _judged_epoch(run, splits)) is not None:
@@ -47,7 +47,7 @@ def validate(run: Run, splits: Splits) -> np.ndarray:
     return scores
 
 
-def _first_fold(run: Run, splits: Splits) -> None:
+def _first_fold(run: EpochLoop, splits: Splits) -> None:
     """Its early stopping decides how many epochs every fold runs."""
     fold = splits.fold(0)
     run.start(fold)
@@ -59,7 +59,7 @@ def _first_fold(run: Run, splits: Splits) -> None:
         _report(run, f" of fold 1/{len(splits.folds)}")
 
 
-def _later_fold(run: Run, splits: Splits) -> None:
+def _later_fold(run: EpochLoop, splits: Splits) -> None:
     state = run.state
     run.start(splits.fold(state.fold))
     for logits in state.out_of_fold[state.epoch :]:
@@ -69,7 +69,7 @@ def _later_fold(run: Run, splits: Splits) -> None:
     note(f"Fold {state.fold + 1}/{len(splits.folds)} is done.")
 
 
-def cross_validate(run: Run, splits: Splits) -> np.ndarray:
+def cross_validate(run: EpochLoop, splits: Splits) -> np.ndarray:
     """Choose by the AP of all folds' scores together, then fit on all the rows."""
     state = run.state
     while state.fold < len(splits.folds):

@@ -8,9 +8,9 @@ import numpy as np
 
 from tfwpl.console import note
 from tfwpl.data.splits import check_splitting
-from tfwpl.descent.settings import DescentSettings
 from tfwpl.errors import InputError, check_choice, check_flag, check_integer, listing, unknown
-from tfwpl.models.table import BRANCHES
+from tfwpl.models.gradient_descent.settings import DescentSettings
+from tfwpl.models.registry import BRANCHES
 
 STRATEGIES = ("none", "mirrored", "multi-worker")
 _LINEAR = ("linear", "words")  # The branches that `bag_of_words` switches.

@@ -10,7 +10,7 @@ from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.in_memory import is_frame
-from tfwpl.readers.layout import READING_OPTIONS
+from tfwpl.readers.options import READING_OPTIONS
 from tfwpl.training.settings import Settings, make_settings
 
 

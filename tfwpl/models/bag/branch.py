@@ -2,24 +2,24 @@
 
 import keras
 
-from tfwpl.descent.optimizer import RowAdam
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
-from tfwpl.models.branch import Effects, Job
+from tfwpl.models.branch import BranchContext, Effects
+from tfwpl.models.gradient_descent.optimizer import RowAdam
 from tfwpl.models.word_branch import WordBranch
-from tfwpl.models.words import WordOptions
+from tfwpl.models.word_ids import WordOptions
 
 
 class BagBranch(WordBranch):
     Options = WordOptions
 
-    def __init__(self, job: Job, options: WordOptions) -> None:
+    def __init__(self, context: BranchContext, options: WordOptions) -> None:
         self.options = options
-        super().__init__(job, options)
+        super().__init__(context, options)
 
     def _build(self) -> tuple[LinearModel, RowAdam]:
         model = self._plain_model(0)
-        return model, RowAdam(self.job.settings.learning_rate, linear=model.words.kernel)
+        return model, RowAdam(self.context.settings.learning_rate, linear=model.words.kernel)
 
     def _plain_model(self, seed: int) -> LinearModel:
         size, dropout = self.words.tokenizer.size, self.options.word_dropout

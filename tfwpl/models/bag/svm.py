@@ -16,8 +16,8 @@ from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, check_flag
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
-from tfwpl.models.branch import Branch, Effects, Epoch, Job
-from tfwpl.models.words import WordOptions, Words
+from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
+from tfwpl.models.word_ids import WordIds, WordOptions
 
 _STRENGTHS = (0.1, 1.0, 10.0)
 _NO_LIMIT = 2**30
@@ -36,12 +36,14 @@ class SvmOptions:
 class SvmBranch(Branch):
     Options = SvmOptions
 
-    def __init__(self, job: Job, options: SvmOptions) -> None:
-        if job.splits.folds:
+    def __init__(self, context: BranchContext, options: SvmOptions) -> None:
+        if context.splits.folds:
             raise InputError("The `svm` branch needs validation texts. Set `folds` to 0.")
-        self.words = Words.of(job, WordOptions(max_words=_NO_LIMIT, rare_words=options.rare_words))
+        self.words = WordIds.of(
+            context, WordOptions(max_words=_NO_LIMIT, rare_words=options.rare_words)
+        )
         self._idf = np.where(self.words.is_private, np.float32(0), self.words.idf)
-        self.scorer = LinearModel(self.words.tokenizer.size, len(job.splits.labels), name="svm")
+        self.scorer = LinearModel(self.words.tokenizer.size, len(context.splits.labels), name="svm")
         self.scorer.words.idf.assign(self._idf)
 
     def start(self, splits: Splits, seed: int) -> None:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import keras
 import numpy as np
 
-from tfwpl.descent import devices
-from tfwpl.descent.optimizer import RowAdam
+from tfwpl import devices
 from tfwpl.errors import InputError, check_choice, check_integer, check_number
-from tfwpl.models.branch import Effects, Job
+from tfwpl.models.branch import BranchContext, Effects
 from tfwpl.models.cnn.explain import phrase_effects
 from tfwpl.models.cnn.text_cnn import CONVOLUTIONS, TextCNN
+from tfwpl.models.gradient_descent.optimizer import RowAdam
 from tfwpl.models.word_branch import WordBranch
-from tfwpl.models.words import WordOptions
+from tfwpl.models.word_ids import WordOptions
 from tfwpl.text.vectors import embedding_matrix
 
 _MOST_LABELS_IN_FLOAT32 = 500  # Past that, the other branches need the room.
@@ -47,16 +47,16 @@ class CnnBranch(WordBranch):
     Options = CnnOptions
     reads_vectors = True
 
-    def __init__(self, job: Job, options: CnnOptions) -> None:
+    def __init__(self, context: BranchContext, options: CnnOptions) -> None:
         self.options = options
-        super().__init__(job, options)
+        super().__init__(context, options)
         vectors = self._vectors()
         digest = None if vectors is None else hashlib.sha256(vectors.data).hexdigest()
         self.fingerprints = {"word vectors": digest}
 
     def _vectors(self) -> np.ndarray | None:
-        tokenizer, file = self.words.tokenizer, self.job.vector_file or "none"
-        return self.job.once((self.words, file), lambda: embedding_matrix(tokenizer, file))
+        tokenizer, file = self.words.tokenizer, self.context.vector_file or "none"
+        return self.context.once((self.words, file), lambda: embedding_matrix(tokenizer, file))
 
     @functools.cached_property
     def _embedding_size(self) -> int:
@@ -84,10 +84,10 @@ class CnnBranch(WordBranch):
         )
 
     def _build(self) -> tuple[TextCNN, RowAdam]:
-        settings = self.job.settings
+        settings = self.context.settings
         model = self._model(0, settings.precision, self.options.convolution)
-        distinct = model.packed and not devices.is_distributed(self.job.strategy)
-        compiled = devices.wants_xla(self.job.strategy) and model.supports_jit
+        distinct = model.packed and not devices.is_distributed(self.context.strategy)
+        compiled = devices.wants_xla(self.context.strategy) and model.supports_jit
         return model, RowAdam(
             settings.learning_rate, model.pool.embeddings, distinct=distinct, compiled=compiled
         )

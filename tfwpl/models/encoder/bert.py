@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import layers, ops
 
-from tfwpl.models.encoder.layouts import Layout, Packed
+from tfwpl.models.encoder.layouts import Packed, TokenLayout
 from tfwpl.models.token_ops import look_up
 from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
@@ -51,13 +51,13 @@ class Block(layers.Layer):
         return self.output_norm(x + self.contract(ops.gelu(self.expand(x), approximate=False)))
 
 
-def through(blocks: Sequence[Block], x: Tensor, layout: Layout) -> Tensor:
+def through(blocks: Sequence[Block], x: Tensor, layout: TokenLayout) -> Tensor:
     for block in blocks:
         x = block(x, attend=layout.attend)
     return x
 
 
-def text_vectors(tokens: Tensor, layout: Layout) -> Tensor:
+def text_vectors(tokens: Tensor, layout: TokenLayout) -> Tensor:
     """The mean of each text's token vectors, scaled to length 1, in float32."""
     total = layout.total(ops.cast(tokens, "float32"))
     return total * ops.rsqrt(ops.sum(total * total, axis=1, keepdims=True) + 1e-12)
@@ -97,13 +97,13 @@ class Bert(layers.Layer):
         self.supports_jit = False  # Its shapes depend on the data.
         self.built = True
 
-    def tokens(self, layout: Layout, depth: int | None = None) -> Tensor:
+    def tokens(self, layout: TokenLayout, depth: int | None = None) -> Tensor:
         """The token vectors after `depth` blocks, or after all."""
         words = ops.cast(look_up(self.words, ops.maximum(layout.ids - 1, 0)), "float32")
         x = self.norm(words + look_up(self.places, layout.places))
         return through(self.blocks[:depth], x, layout)
 
-    def read(self, tokens: Tensor, layout: Layout) -> Tensor:
+    def read(self, tokens: Tensor, layout: TokenLayout) -> Tensor:
         return log_odds(self.head(text_vectors(tokens, layout)), self.softmax)
 
     def call(self, ids: Tensor) -> Tensor:

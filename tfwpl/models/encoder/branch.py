@@ -12,20 +12,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
-from tfwpl.descent import devices
-from tfwpl.descent.learner import Learner, Objective
-from tfwpl.descent.methods import METHODS, Batch
 from tfwpl.errors import InputError, check_choice, check_integer, check_number
-from tfwpl.models.branch import Branch, Effects, Epoch, Job
+from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
 from tfwpl.models.encoder.bert import log_odds, through
 from tfwpl.models.encoder.explain import word_effects, word_pieces
 from tfwpl.models.encoder.frozen import Frozen, calls, compiled
 from tfwpl.models.encoder.head import fit_head
-from tfwpl.models.encoder.layouts import Layout, Packed
-from tfwpl.models.encoder.plan import Plan, Speed, Workload, choose_plan
+from tfwpl.models.encoder.layouts import Packed, TokenLayout
+from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
 from tfwpl.models.encoder.tuning import Top, TuningAdam, cross_entropy
+from tfwpl.models.gradient_descent.learner import Learner, Objective
+from tfwpl.models.gradient_descent.methods import METHODS, ScoredBatch
 from tfwpl.text.tokenizer import check_max_tokens
 
 _MEASURED_BATCHES = 5
@@ -57,7 +57,7 @@ class EncoderOptions:
 
     @property
     def fixed(self) -> dict[str, int]:
-        values = {name: getattr(self, f"encoder_{name}") for name in Plan._fields}
+        values = {name: getattr(self, f"encoder_{name}") for name in TuningPlan._fields}
         return {name: value for name, value in values.items() if value is not None}
 
 
@@ -66,14 +66,14 @@ class EncoderBranch(Branch):
 
     Options = EncoderOptions
 
-    def __init__(self, job: Job, options: EncoderOptions) -> None:
+    def __init__(self, context: BranchContext, options: EncoderOptions) -> None:
         # The hub's client is slow to import, and no other branch needs it.
         from tfwpl.models.encoder.hub import choose_source
         from tfwpl.models.encoder.loading import load_bert, load_tokenizer
 
-        self._job, self._options = job, options
-        self._settings = replace(job.settings, method=options.encoder_method, sampler="auto")
-        seen = job.splits.seen
+        self._context, self._options = context, options
+        self._settings = replace(context.settings, method=options.encoder_method, sampler="auto")
+        seen = context.splits.seen
         source = choose_source(options.encoder, seen.texts)
         self.tokenizer = load_tokenizer(source, max(options.max_tokens or _MOST_TOKENS, 3))
         softmax = bool(seen.targets.shape[1] > 1 and seen.targets.sum(axis=1).max() == 1)
@@ -87,24 +87,24 @@ class EncoderBranch(Branch):
         self._tokens_of = compiled(
             lambda ids: self.scorer.tokens(Packed(ids, self.scorer.shape.heads))
         )
-        self._plan: Plan | None = None
+        self._plan: TuningPlan | None = None
 
-    def _loss(self, batch: Batch) -> tf.Tensor:
+    def _loss(self, batch: ScoredBatch) -> tf.Tensor:
         if self._settings.method == "ce":
             return cross_entropy(batch, self.scorer.softmax)
         return self._settings.loss(
             batch._replace(logits=log_odds(batch.logits, self.scorer.softmax))
         )
 
-    def _new_learner(self, layers: int, below: Callable[[Layout], tf.Tensor]) -> Learner:
+    def _new_learner(self, layers: int, below: Callable[[TokenLayout], tf.Tensor]) -> Learner:
         def build() -> tuple[Top, TuningAdam]:
-            top = Top(self.scorer, layers, below, self._job.dense_precision, self._packed)
+            top = Top(self.scorer, layers, below, self._context.dense_precision, self._packed)
             self._optimizer = TuningAdam(self._options.encoder_rate, top.head.weights)
             return top, self._optimizer
 
-        weighted = self._job.splits.train.weights is not None
+        weighted = self._context.splits.train.weights is not None
         return Learner(
-            build, Objective(self._loss, self.scorer.head.units, weighted), self._job.strategy
+            build, Objective(self._loss, self.scorer.head.units, weighted), self._context.strategy
         )
 
     def _top_variables(self, layers: int) -> list[keras.Variable]:
@@ -113,7 +113,7 @@ class EncoderBranch(Branch):
 
     def _measure(self) -> Speed:
         """Time one block on a few real batches. Workers take the chief's times."""
-        train, size = self._job.splits.train, self._settings.batch_size
+        train, size = self._context.splits.train, self._settings.batch_size
         sample = train.take(
             np.random.default_rng(0).permutation(len(train))[: size * _MEASURED_BATCHES]
         )
@@ -126,7 +126,7 @@ class EncoderBranch(Branch):
         def seconds_a_token(work: Callable[[], object], count: int) -> float:
             work()  # Tracing and compiling.
             own = statistics.median(timeit.repeat(work, repeat=3, number=1)) / count
-            return devices.from_every_replica(self._job.strategy, own)[0]
+            return devices.from_every_replica(self._context.strategy, own)[0]
 
         learnt = int(np.diff(tokens.offsets)[np.concatenate(batches)].sum())
         return Speed(
@@ -137,13 +137,17 @@ class EncoderBranch(Branch):
             seconds_a_token(lambda: learner.train(tokens, sample, batches), learnt),
         )
 
-    def _choose_plan(self) -> Plan:
-        splits, depth, limit = self._job.splits, self.scorer.shape.depth, self._options.time_limit
+    def _choose_plan(self) -> TuningPlan:
+        splits, depth, limit = (
+            self._context.splits,
+            self.scorer.shape.depth,
+            self._options.time_limit,
+        )
         parts = splits.train, splits.validation, splits.test
         train, validation, test = (np.diff(self.tokenizer.encode(p.texts).offsets) for p in parts)
         work = Workload(train, validation, test, len(splits.folds), depth, self._packed)
         speed = self._measure()
-        most = Plan(depth, self._job.most_epochs or 2**30, self.tokenizer.max_tokens)
+        most = TuningPlan(depth, self._context.most_epochs or 2**30, self.tokenizer.max_tokens)
         plan = choose_plan(work, speed, 60 * limit, self._options.fixed, most)
         minutes = work.seconds(plan, speed) / 60
         tuned = f"Tuning {plan.layers} of the encoder's {depth} layers for {plan.epochs} epoch(s)"
@@ -157,10 +161,10 @@ class EncoderBranch(Branch):
 
     def prepare(self, plan: Any) -> Any:
         if self._plan is None:
-            self._plan = Plan(*plan) if plan else self._choose_plan()
+            self._plan = TuningPlan(*plan) if plan else self._choose_plan()
             layers, self.least_epochs, self.tokenizer.max_tokens = self._plan
             self.most_epochs = self.least_epochs
-            texts, frozen = self._job.splits.seen.texts, self.scorer.shape.depth - layers
+            texts, frozen = self._context.splits.seen.texts, self.scorer.shape.depth - layers
             cache = self._packed and bool(layers and frozen)
             self.frozen = Frozen(self.scorer, texts, self.tokenizer.encode(texts), frozen, cache)
             self._pretrained = [variable.numpy() for variable in self._top_variables(layers)[:-2]]
@@ -211,7 +215,7 @@ class EncoderBranch(Branch):
 
     def record(self) -> dict[str, Any]:
         assert self._plan
-        return {**self._about, **self._plan._asdict(), "precision": self._job.dense_precision}
+        return {**self._about, **self._plan._asdict(), "precision": self._context.dense_precision}
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         if not self.frozen.has(texts):

@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfwpl.console import progress
-from tfwpl.descent.learner import IDS
 from tfwpl.models.encoder.bert import Bert, text_vectors, through
-from tfwpl.models.encoder.layouts import Layout, Packed
+from tfwpl.models.encoder.layouts import Packed, TokenLayout
+from tfwpl.models.gradient_descent.learner import IDS
 from tfwpl.text.tokenizer import Tokens
 
 _TOKENS_A_CALL = 2048  # More would not fit in a processor's cache.
@@ -79,7 +79,7 @@ class Frozen:
     def tokens(self, texts: Sequence[str]) -> Tokens:
         return self._tokens.take(self._rows(texts))
 
-    def below(self, layout: Layout) -> tf.Tensor:
+    def below(self, layout: TokenLayout) -> tf.Tensor:
         """The frozen blocks' output, for a layout of `tokens`."""
         if (store := self._store) is None:
             return self._model.tokens(layout, self._depth)

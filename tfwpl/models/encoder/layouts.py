@@ -10,7 +10,7 @@ _GROUPS = 4
 _MASKED = -3e4  # It fits in float16.
 
 
-class Layout(Protocol):
+class TokenLayout(Protocol):
     ids: Tensor  # `(tokens,)`.
     places: Tensor  # Of each token in its text.
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Plan(NamedTuple):
+class TuningPlan(NamedTuple):
     layers: int  # Tuned, from the top. With none, only the head is fitted.
     epochs: int
     tokens: int  # Where a text is cut.
@@ -29,7 +29,7 @@ class Workload(NamedTuple):
     depth: int
     cached: bool  # Whether the frozen layers are computed only once.
 
-    def seconds(self, plan: Plan, speed: Speed) -> float:
+    def seconds(self, plan: TuningPlan, speed: Speed) -> float:
         train, validation, test = (int(np.minimum(each, plan.tokens).sum()) for each in self[:3])
         once = (train + validation + test) * self.depth * speed.forward
         if self.folds:  # Each row is scored in one fit, and learnt in the others and the last.
@@ -39,20 +39,27 @@ class Workload(NamedTuple):
         return once + plan.epochs * (train * plan.layers * speed.training + forward)
 
 
-def _best_first(depth: int) -> Iterator[Plan]:
+def _best_first(depth: int) -> Iterator[TuningPlan]:
     """The top two layers give most of the gain, so texts are cut shorter before those go."""
-    yield Plan(depth, 4, 256)
+    yield TuningPlan(depth, 4, 256)
     for layers in range(depth, min(depth, 2) - 1, -1):
-        yield Plan(layers, 3, 256)
-    yield from (Plan(2, 2, 256), Plan(2, 3, 128), Plan(2, 2, 128), Plan(1, 2, 128))
-    yield from (Plan(0, 1, 256), Plan(0, 1, 128), Plan(0, 1, 64))
+        yield TuningPlan(layers, 3, 256)
+    yield from (
+        TuningPlan(2, 2, 256),
+        TuningPlan(2, 3, 128),
+        TuningPlan(2, 2, 128),
+        TuningPlan(1, 2, 128),
+    )
+    yield from (TuningPlan(0, 1, 256), TuningPlan(0, 1, 128), TuningPlan(0, 1, 64))
 
 
 def choose_plan(
-    work: Workload, speed: Speed, seconds: float, fixed: dict[str, int], most: Plan
-) -> Plan:
+    work: Workload, speed: Speed, seconds: float, fixed: dict[str, int], most: TuningPlan
+) -> TuningPlan:
     """The best plan that fits, or else the cheapest. `fixed` holds the fields that the user set."""
-    plans = [Plan(*map(min, plan._replace(**fixed), most)) for plan in _best_first(work.depth)]
+    plans = [
+        TuningPlan(*map(min, plan._replace(**fixed), most)) for plan in _best_first(work.depth)
+    ]
     plans = [plan if plan.layers else plan._replace(epochs=1) for plan in plans]
     fitting = (plan for plan in plans if work.seconds(plan, speed) <= seconds)
     return next(fitting, min(plans, key=lambda plan: work.seconds(plan, speed)))

@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfwpl.descent.methods import Batch
-from tfwpl.descent.optimizer import RowAdam
 from tfwpl.models.encoder.bert import Bert, Block, dense, text_vectors, through, with_none
-from tfwpl.models.encoder.layouts import Layout, Packed, Padded
+from tfwpl.models.encoder.layouts import Packed, Padded, TokenLayout
+from tfwpl.models.gradient_descent.methods import ScoredBatch
+from tfwpl.models.gradient_descent.optimizer import RowAdam
 
 _HEAD_RATE, _WARM_UP, _LONGEST_GRADIENT = 100.0, 0.1, 1.0
 
@@ -24,7 +24,7 @@ class Top(keras.layers.Layer):
         self,
         model: Bert,
         depth: int,
-        below: Callable[[Layout], tf.Tensor],
+        below: Callable[[TokenLayout], tf.Tensor],
         precision: str,
         packed: bool,
     ) -> None:
@@ -41,7 +41,7 @@ class Top(keras.layers.Layer):
         return self.head(text_vectors(tokens, layout))
 
 
-def cross_entropy(batch: Batch, softmax: bool) -> tf.Tensor:
+def cross_entropy(batch: ScoredBatch, softmax: bool) -> tf.Tensor:
     """Summed over the labels. Its mean is over the rows of all replicas, which add their parts."""
     if softmax:
         losses = tf.reduce_logsumexp(with_none(batch.logits), axis=1)

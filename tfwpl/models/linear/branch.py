@@ -13,7 +13,7 @@ from tfwpl.data.splits import Splits
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.errors import InputError, check_flag
-from tfwpl.models.branch import NO_WORDS, Branch, Effects, Epoch, Job
+from tfwpl.models.branch import NO_WORDS, Branch, BranchContext, Effects, Epoch
 from tfwpl.models.linear.explain import term_effects
 from tfwpl.models.linear.features import Counts
 from tfwpl.models.linear.model import TermModel
@@ -64,10 +64,10 @@ class LinearBranch(Branch):
     Options = LinearOptions
     most_epochs = 1
 
-    def __init__(self, job: Job, options: LinearOptions) -> None:
-        self._job, outputs = job, len(job.splits.labels)
+    def __init__(self, context: BranchContext, options: LinearOptions) -> None:
+        self._context, outputs = context, len(context.splits.labels)
         self._reading = reading = options.max_tokens, options.folding
-        seen = job.splits.seen
+        seen = context.splits.seen
         self._sampled = Sample(seen, options.max_tokens).of if options.linear_sample else _whole
         texts = list(self._sampled(seen).texts)
         if len(texts) < len(seen):
@@ -75,7 +75,7 @@ class LinearBranch(Branch):
                 f"The linear branch learns from {len(texts):,} of the {len(seen):,} texts, rare "
                 "labels first, to save memory. For all, give --set linear_sample=false."
             ]
-        counts = job.once(("terms", options), lambda: Counts.of(texts, *reading))
+        counts = context.once(("terms", options), lambda: Counts.of(texts, *reading))
         if not counts.words.nnz:
             raise InputError(NO_WORDS)
         self._keys = counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // outputs))
@@ -86,7 +86,7 @@ class LinearBranch(Branch):
             span = max(int(np.quantile(counts.lengths, _SPAN_QUANTILE)), _SHORTEST_SPAN)
             if np.mean(counts.lengths > _LONG) >= _LEAST_SHARE_LONG:
                 key = "passages", options, len(self._keys)
-                self._passages = job.once(key, lambda: Passages.of(texts, self._keys, *reading))
+                self._passages = context.once(key, lambda: Passages.of(texts, self._keys, *reading))
         storage = "float16" if len(self._keys) * outputs > _MOST_IN_FLOAT32 else "float32"
         width = WIDTH if self._passages else None
         self.scorer = TermModel(len(self._keys), outputs, *reading, storage, "linear", span, width)
@@ -119,7 +119,7 @@ class LinearBranch(Branch):
             return fit_passages(passages, having, rows.targets, rows.loss_weights)
 
         key = "passage fit", self._options, len(self._keys), rows.fingerprint()
-        return self._job.once(key, fitted)
+        return self._context.once(key, fitted)
 
     def _with_passages(
         self, folds: Sequence[Splits], targets: np.ndarray, margins: np.ndarray
@@ -191,10 +191,10 @@ class LinearBranch(Branch):
     def train_epoch(self, epoch: int) -> Epoch | None:
         if epoch > 1:
             return None
-        whole = self._job.splits
+        whole = self._context.splits
         folds = [whole.fold(n) for n in range(len(whole.folds))] or [self._splits]
         key = "linear fit", self._options, len(self._keys), folds[0].fingerprint()
-        choice, solution, idf = self._job.once(key, lambda: self._choose(folds))
+        choice, solution, idf = self._context.once(key, lambda: self._choose(folds))
         self._choice.assign(np.array(choice[: self._choice.shape[0]]))
         train = self._splits.train
         return Epoch(self._fit(train) if whole.folds else self._keep(train, solution, idf), 1)

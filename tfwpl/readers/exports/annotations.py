@@ -8,7 +8,7 @@ from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.label_cells import read_cell
 from tfwpl.readers.labels import Unlabelled, label_key
 
-Record = dict[str, Any]
+Fields = dict[str, Any]
 PENDING = Unlabelled("pending, with no answer yet")
 
 
@@ -27,21 +27,21 @@ class Annotations(ABC):
     item_column: str | None = None  # The same in all the rows that answer for one text.
 
     @abstractmethod
-    def questions(self, records: Iterable[Record]) -> list[str]:
+    def questions(self, records: Iterable[Fields]) -> list[str]:
         """Those that give labels. Empty if they cannot be told from other columns."""
 
     @abstractmethod
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         """The questions that one record may have answers to."""
 
     @abstractmethod
     def is_question(self, column: str) -> bool: ...
 
     @abstractmethod
-    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled: ...
+    def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled: ...
 
 
-def field(record: Record, name: str) -> Any:
+def field(record: Fields, name: str) -> Any:
     """A cell by its column's name, which a spreadsheet's user may have put in another case."""
     if name in record:
         return record[name]

@@ -9,7 +9,7 @@ from tfwpl.readers.exports.annotations import (
     PENDING,
     Annotations,
     Answer,
-    Record,
+    Fields,
     field,
     names_in,
     word,
@@ -58,9 +58,9 @@ class _Records(Annotations):
     )
 
     @abstractmethod
-    def _responses(self, record: Record, question: str) -> list[Response]: ...
+    def _responses(self, record: Fields, question: str) -> list[Response]: ...
 
-    def questions(self, records: Iterable[Record]) -> list[str]:
+    def questions(self, records: Iterable[Fields]) -> list[str]:
         is_choice: dict[str, bool] = {}
         for record in records:
             for question in self.asked(record):
@@ -71,7 +71,7 @@ class _Records(Annotations):
     def is_question(self, column: str) -> bool:
         return column.lower().endswith(_RESPONSES)
 
-    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
+    def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled:
         if (status := word(field(record, "status"))) == "discarded":
             return Unlabelled("discarded in Argilla")
         responses = self._responses(record, question)
@@ -86,21 +86,21 @@ class _Records(Annotations):
 
 
 class _Nested(_Records):
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         responses = record.get("responses")
         return [name + _RESPONSES for name in responses] if isinstance(responses, dict) else []
 
-    def _responses(self, record: Record, question: str) -> list[Response]:
+    def _responses(self, record: Fields, question: str) -> list[Response]:
         if question not in self.asked(record):
             return []
         return _pairs(record["responses"][question.removesuffix(_RESPONSES)])
 
 
 class _Flat(_Records):
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         return filter(self.is_question, record)
 
-    def _responses(self, record: Record, question: str) -> list[Response]:
+    def _responses(self, record: Fields, question: str) -> list[Response]:
         values, statuses = _items(record.get(question)), _items(field(record, f"{question}.status"))
         return list(zip(values, [*statuses, *[None] * len(values)], strict=False))
 
@@ -114,27 +114,27 @@ class _Feedback(_Records):
     def is_question(self, column: str) -> bool:
         return column in self._columns
 
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         return self._columns
 
-    def _responses(self, record: Record, question: str) -> list[Response]:
+    def _responses(self, record: Fields, question: str) -> list[Response]:
         return _pairs(record.get(question))
 
 
 class _Classified(_Feedback):
     """Argilla 1's `TextClassificationRecord`, with one annotation."""
 
-    def _responses(self, record: Record, question: str) -> list[Response]:
+    def _responses(self, record: Fields, question: str) -> list[Response]:
         value = record.get(question)
         return [(read_cell(value), None)] if cell_text(value).strip() else []
 
 
-def _fields(record: Record) -> Record:
+def _fields(record: Fields) -> Fields:
     parts = [record.get(name) for name in ("metadata", "fields")]
     return {name: cell for part in parts if isinstance(part, dict) for name, cell in part.items()}
 
 
-def recognise(table: Table, records: Sequence[Record]) -> Export | None:
+def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     columns = table.columns
     own = set(filter(_BOOKKEEPING.fullmatch, columns))
     if "responses" in columns and all(isinstance(each.get("fields"), dict) for each in records):

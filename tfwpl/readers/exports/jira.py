@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfwpl.readers.exports.annotations import Record
+from tfwpl.readers.exports.annotations import Fields
 from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.tables import Export, Row, Table
 
@@ -19,7 +19,7 @@ def _issues(table: Table, rows: Iterator[Row], key: str) -> Iterator[Row]:
             table.skip("no issue key", row[0])
 
 
-def recognise(table: Table, records: Sequence[Record]) -> Export | None:
+def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     named = {name_key(column): column for column in reversed(table.columns)}
     if "issue key" not in named and not {"key", "summary", "issue type"} <= named.keys():
         return None

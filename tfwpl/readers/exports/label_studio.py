@@ -8,7 +8,7 @@ from tfwpl.readers.exports.annotations import (
     PENDING,
     Annotations,
     Answer,
-    Record,
+    Fields,
     columns_named,
     field,
     names_in,
@@ -24,15 +24,15 @@ _WRAPPED = re.compile(r"""\[?\{["'](choices|taxonomy)["']:""")
 _KINDS = "choices", "taxonomy", "rating"
 
 
-def _objects(value: Any) -> list[Record]:
+def _objects(value: Any) -> list[Fields]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def _annotations(task: Record) -> list[Record]:
+def _annotations(task: Fields) -> list[Fields]:
     return _objects(task.get("annotations") or task.get("completions"))
 
 
-def _stands(annotation: Record) -> bool:
+def _stands(annotation: Fields) -> bool:
     """Neither skipped by its annotator, nor rejected by its latest review."""
     reviews = sorted(_objects(annotation.get("reviews")), key=lambda own: own.get("id") or 0)
     return not (
@@ -43,7 +43,7 @@ def _stands(annotation: Record) -> bool:
     )
 
 
-def _results(annotation: Record) -> Iterator[tuple[str, str, Any]]:
+def _results(annotation: Fields) -> Iterator[tuple[str, str, Any]]:
     """The question, kind and value of each result that is about the whole text."""
     for result in _objects(annotation.get("result")):
         if isinstance(value := result.get("value"), dict) and "start" not in value:
@@ -60,20 +60,20 @@ class _Tasks(Annotations):
     def __init__(self) -> None:
         self._questions: dict[str, str] = {}
 
-    def questions(self, records: Iterable[Record]) -> list[str]:
+    def questions(self, records: Iterable[Fields]) -> list[str]:
         for task in records:
             for annotation in _annotations(task):
                 self._questions.update((name, kind) for name, kind, _ in _results(annotation))
         choices = [name for name, kind in self._questions.items() if kind != "rating"]
         return choices or list(self._questions)
 
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         return {name for own in _annotations(record) for name, _, _ in _results(own)} or {""}
 
     def is_question(self, column: str) -> bool:
         return column in self._questions
 
-    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
+    def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled:
         if not (standing := list(filter(_stands, _annotations(record)))):
             return Unlabelled("skipped or rejected") if _annotations(record) else PENDING
         answers = []
@@ -90,28 +90,28 @@ class _Tasks(Annotations):
 class _Rows(Annotations):
     item_column = "id"
 
-    def questions(self, records: Iterable[Record]) -> list[str]:
+    def questions(self, records: Iterable[Fields]) -> list[str]:
         """A cell with several choices is wrapped, which no column of the tasks' own data is."""
         cells = ((name, cell_text(cell)) for record in records for name, cell in record.items())
         return list(dict.fromkeys(name for name, cell in cells if _WRAPPED.match(cell)))
 
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         return columns_named(record, ["annotation_id"])
 
     def is_question(self, column: str) -> bool:
         return not columns_named([column], _FLAT_BOOKKEEPING)
 
-    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
+    def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled:
         chosen = names_in(record.get(question))
         is_annotated = bool(word(field(record, "annotation_id")))
         return [Answer(chosen)] if chosen or is_annotated else PENDING
 
 
-def _data(task: Record) -> Record:
+def _data(task: Fields) -> Fields:
     return task["data"] if isinstance(task.get("data"), dict) else {}
 
 
-def recognise(table: Table, records: Sequence[Record]) -> Export | None:
+def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     columns = set(table.columns)
     if columns_named(columns, ["annotation_id"]) and len(columns_named(columns, _FLAT_MARKS)) > 1:
         own = columns_named(columns, _FLAT_BOOKKEEPING)

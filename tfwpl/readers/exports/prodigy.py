@@ -7,7 +7,7 @@ from tfwpl.readers.exports.annotations import (
     PENDING,
     Annotations,
     Answer,
-    Record,
+    Fields,
     columns_named,
     field,
     names_in,
@@ -22,7 +22,7 @@ _MARKS = {"_input_hash", "_task_hash", "_view_id"}
 _BOOKKEEPING = {"answer", "options", "config", "score", "priority", "spans", "tokens", "versions"}
 
 
-def _is_choice(record: Record) -> bool:
+def _is_choice(record: Fields) -> bool:
     return any(cell_text(field(record, name)) for name in ("accept", "options"))
 
 
@@ -36,7 +36,7 @@ class _Tasks(Annotations):
     def __init__(self, table: Table) -> None:
         self._columns = {name_key(own): own for own in table.columns}
 
-    def questions(self, records: Iterable[Record]) -> list[str]:
+    def questions(self, records: Iterable[Fields]) -> list[str]:
         found = {
             "accept" if _is_choice(own) else field(own, "label") and "label" for own in records
         }
@@ -45,13 +45,13 @@ class _Tasks(Annotations):
         question = "accept" if "accept" in found else "label"
         return [self._columns.get(question, question)]
 
-    def asked(self, record: Record) -> Iterable[str]:
+    def asked(self, record: Fields) -> Iterable[str]:
         return ["accept" if _is_choice(record) else "label"]
 
     def is_question(self, column: str) -> bool:
         return name_key(column) in ("accept", "label", "answer")
 
-    def answers(self, record: Record, question: str) -> Sequence[Answer] | Unlabelled:
+    def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled:
         if (verdict := word(field(record, "answer"))) not in ("accept", "reject"):
             return Unlabelled("ignored in Prodigy") if verdict else PENDING
         if name_key(question) == "answer":
@@ -66,7 +66,7 @@ class _Tasks(Annotations):
         return [Answer((name,) * (verdict == "accept"), name) for name in proposed] or NO_LABEL
 
 
-def recognise(table: Table, records: Sequence[Record]) -> Export | None:
+def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     named = functools.partial(columns_named, table.columns)
     verdicts = {word(field(record, "answer")) for record in records} - {""}
     is_judged = bool(verdicts) and verdicts <= _VERDICTS and bool(named(["label", "accept"]))

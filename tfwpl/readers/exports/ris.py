@@ -6,7 +6,7 @@ from typing import Any
 
 from tfwpl.errors import InputError
 from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
-from tfwpl.readers.layout import Layout
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.tables import Export, Row, Table
 
 _DASH = r"\s{1,2}[-–—]"
@@ -82,6 +82,6 @@ def references(lines: Iterator[str], name: str) -> Iterator[Row]:
         raise InputError(f"{name} has no RIS reference. Each starts with a line 'TY  -'.")
 
 
-def read_ris(table: Table, lines: Iterator[str], layout: Layout) -> None:
+def read_ris(table: Table, lines: Iterator[str], options: ReadingOptions) -> None:
     table.columns, table.rows = [*_FIELDS, "included"], references(lines, table.name)
     table.export = Export("RIS", ["title", "abstract"], ["included", "label"])

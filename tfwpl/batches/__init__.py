@@ -1,0 +1,1 @@
+"""Drawing batches in which rare labels have positives."""

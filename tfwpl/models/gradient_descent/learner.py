@@ -1,0 +1,159 @@
+"""A model of token ids, with its optimiser and its compiled training step."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfwpl import devices
+from tfwpl.batches.from_python import from_python
+from tfwpl.console import progress
+from tfwpl.data.corpus import Examples
+from tfwpl.models.gradient_descent.methods import ScoredBatch
+from tfwpl.text.tokenizer import Tokens
+
+IDS = tf.TensorSpec([None, None], tf.int32)
+RAGGED_IDS = tf.RaggedTensorSpec([None, None], tf.int32)
+_WIDEST_PADDED = 512  # Past that, one text's padding would cost more than XLA saves.
+
+
+class Objective(NamedTuple):
+    loss: Callable[[ScoredBatch], tf.Tensor]
+    outputs: int
+    weighted: bool  # Whether the rows have weights.
+    scale: float = 1.0  # Of the gradients, and not of the loss that is reported.
+
+
+def _token_batches(
+    tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]
+) -> tf.data.Dataset:
+    """`(ids, targets, weights)` for each batch of row numbers, padded to its longest text."""
+    targets, weights = examples.flags, examples.loss_weights.astype(np.float32)
+
+    def batch(step: int) -> tuple[np.ndarray, ...]:
+        rows = plan[step]
+        return tokens.padded(rows), targets[rows].toarray().astype(np.float32), weights[rows]
+
+    return from_python(batch, len(plan), *_signature(targets.shape[1])).prefetch(2)
+
+
+def _signature(outputs: int, ids: tf.TypeSpec = IDS) -> list[Any]:
+    return [ids, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
+
+
+def _ragged_batches(
+    tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]
+) -> Iterator[tuple[Any, ...]]:
+    """The same without padding. These steps are long, so nothing is gained by working ahead."""
+    weights = examples.loss_weights.astype(np.float32)
+    for rows in plan:
+        targets = examples.flags[rows].toarray().astype(np.float32)
+        yield tokens.take(rows).ragged(), targets, weights[rows]
+
+
+def compiled_width(tokens: tf.Tensor) -> tf.Tensor:
+    """XLA compiles once for each shape, so there are four widths up to 512 tokens."""
+    widths = tf.constant([64 * 2**n for n in range(25)])
+    return tf.reduce_min(tf.where(widths >= tokens, widths, widths[-1]))
+
+
+class Learner:
+    """Traces its step once. `reset` starts another task or seed on the same graph."""
+
+    def __init__(
+        self,
+        build: Callable[[], tuple[keras.Layer, keras.optimizers.Optimizer]],
+        objective: Objective,
+        strategy: tf.distribute.Strategy,
+        takes_ragged: bool = False,
+    ) -> None:
+        """A model that `takes_ragged` ids is given long texts without padding."""
+        self._objective, self._strategy, self._takes_ragged = objective, strategy, takes_ragged
+        with strategy.scope():
+            self.model, self.optimizer = build()
+            if self.model.compute_dtype == "float16":
+                self.optimizer = keras.optimizers.LossScaleOptimizer(self.optimizer)
+            self.optimizer.build(self.model.trainable_variables)
+            self._imbalance = tf.Variable(tf.ones(objective.outputs), trainable=False)
+        # Only counters and rates start from anything but zero.
+        self._optimizer_at_start = [
+            0 if len(v.shape) else v.numpy() for v in self.optimizer.variables
+        ]
+
+        self.uses_xla = devices.wants_xla(strategy) and self.model.supports_jit
+        self.step = self._plain_step = self._traced(False)
+        if self.uses_xla:
+            self.step = self._traced(True)
+        self._ragged_step = self._traced(False, RAGGED_IDS)
+
+    @property
+    def variables(self) -> list[keras.Variable]:
+        """All that changes in training, the dropout generators' states included."""
+        return [*self.model.variables, *self.optimizer.variables]
+
+    def reset(self, values: Sequence[Any], train: Examples) -> None:
+        """Start from these values of the model's variables."""
+        for variable, start in zip(self.model.variables, values, strict=True):
+            variable.assign(np.asarray(start))
+        for variable, start in zip(self.optimizer.variables, self._optimizer_at_start, strict=True):
+            variable.assign(np.full(variable.shape, start, variable.dtype))
+        self._imbalance.assign(
+            ((len(train) - train.positives) / train.positives).astype(np.float32)
+        )
+
+    def train(self, tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]) -> float:
+        """Take a step on each batch of the plan, and return the mean loss."""
+        if self._takes_ragged and tokens.lengths.max() > _WIDEST_PADDED:
+            batches, full, short = _ragged_batches(tokens, examples, plan), *[self._ragged_step] * 2
+        else:
+            batches, full, short = (
+                _token_batches(tokens, examples, plan),
+                self.step,
+                self._plain_step,
+            )
+        total = tf.constant(0, tf.float64)
+        with progress(iterable=batches, total=len(plan), desc=self.model.name, unit="batch") as bar:
+            for rows, batch in zip(plan, bar, strict=True):
+                # A short last batch is not worth compiling for, nor each loss worth waiting for.
+                total += (full if len(rows) == len(plan[0]) else short)(*batch)
+        return float(total) / len(plan)
+
+    def _descend(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            logits = self.model(ids, training=True)
+            weights = weights if self._objective.weighted else None
+            loss = self._objective.loss(
+                ScoredBatch(targets, logits, weights, self._imbalance.value())
+            )
+            scaled = self.optimizer.scale_loss(loss * self._objective.scale)
+        variables = self.model.trainable_variables
+        self.optimizer.apply(tape.gradient(scaled, variables), variables)
+        return loss
+
+    def _traced(self, compiled: bool, ids: tf.TypeSpec = IDS) -> Any:
+        descend = (
+            tf.function(self._descend, jit_compile=True, autograph=False)
+            if compiled
+            else self._descend
+        )
+
+        def on_replica(ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+            if devices.is_distributed(self._strategy):
+                # Every replica is handed the global batch, and takes its own rows.
+                replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+                place = tf.range(tf.size(weights)) % self._strategy.num_replicas_in_sync
+                own = tf.where(tf.equal(place, replica))[:, 0]
+                ids, targets, weights = (tf.gather(each, own) for each in (ids, targets, weights))
+            if compiled:
+                width = tf.shape(ids)[1]
+                ids = tf.pad(ids, [[0, 0], [0, compiled_width(width) - width]])
+            return descend(ids, targets, weights)
+
+        def step(*batch: tf.Tensor) -> tf.Tensor:
+            losses = self._strategy.run(on_replica, batch)
+            return tf.cast(self._strategy.reduce("sum", losses, axis=None), tf.float64)
+
+        signature = _signature(self._objective.outputs, ids)
+        return tf.function(step, input_signature=signature, autograph=False)

@@ -1,0 +1,59 @@
+"""What is known of a file before it is opened."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+from tfwpl.errors import check_choice
+
+
+@dataclass(frozen=True)
+class ReadingOptions:
+    """The user's reading options. Whatever is left out is inferred."""
+
+    text_column: Sequence[str] = ()
+    label_column: Sequence[str] = ()
+    label_separator: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    weight_column: str | int | None = None
+    group_column: str | int | None = None
+    minus_one: str | None = None
+    trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    known_labels: Sequence[str] = field(default=(), kw_only=True)  # Those of the training file.
+    texts_only: bool = field(default=False, kw_only=True)  # The file needs no other column.
+    may_map: bool = field(default=False, kw_only=True)  # The texts need not be a list.
+    keep_rows: bool = field(default=False, kw_only=True)  # Whole, to be written out again.
+
+    def __post_init__(self) -> None:
+        if self.minus_one is not None:
+            check_choice("minus_one", self.minus_one, ("unlabelled", "class"))
+        for option in ("text_column", "label_column"):
+            names = getattr(self, option)
+            names = [names] if isinstance(names, str | int) else names or ()
+            object.__setattr__(self, option, list(map(str, names)))
+
+    def like(self, trained: Mapping[str, Any] | None, labels: Sequence[str] = ()) -> Self:
+        """The layout for reading a file as a training file was read, options apart.
+
+        `trained` is that file's `Corpus.columns`, and `labels` its `Corpus.labels`. A model's card
+        keeps both.
+        """
+        separator = self.label_separator
+        if separator is None and trained:
+            separator = trained.get("label_separator")
+        return replace(self, label_separator=separator, trained=trained or {}, known_labels=labels)
+
+    def trained_names(self, kind: str) -> list[str]:
+        """A column that was known only by its place may be elsewhere in a file with a header."""
+        return [name for name in self.trained.get(f"{kind}_columns", ()) if not name.isdecimal()]
+
+    @property
+    def header_names(self) -> list[str]:
+        """The names that mark a row as the header."""
+        extras = [str(name) for name in (self.weight_column, self.group_column) if name is not None]
+        return [*(self.text_column or self.trained_names("text")), *self.label_column, *extras]
+
+
+READING_OPTIONS = tuple(each.name for each in fields(ReadingOptions) if not each.kw_only)

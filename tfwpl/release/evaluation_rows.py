@@ -1,0 +1,72 @@
+"""Labelled rows for judging a stored model, and which of them it learnt."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfwpl.console import note
+from tfwpl.data.corpus import Corpus, Examples, aligned, foreign_labels
+from tfwpl.data.sources import read_source
+from tfwpl.errors import InputError
+from tfwpl.files import StrPath
+from tfwpl.readers.labels import truth
+from tfwpl.release.learnt_rows import LearntRows
+from tfwpl.serving.classifier import Classifier, reading_options_for
+
+
+class EvaluationRows(NamedTuple):
+    corpus: Corpus
+    examples: Examples  # With a column for each of the model's labels.
+    learnt: np.ndarray  # Whether the model learnt each, a near copy of it, or its group.
+
+    @property
+    def unseen(self) -> Examples:
+        return self.examples.take(np.flatnonzero(~self.learnt))
+
+
+def learnt_by(classifier: Classifier, corpus: Corpus, rows: Examples) -> np.ndarray:
+    """For each row, whether the model learnt it, a near copy of it, or its group."""
+    job = classifier.typed_card.job
+    if job.has_groups and rows.groups is None:
+        note(
+            f"Warning: {classifier.path} was trained with groups, and {corpus.name} has none. If "
+            "some of its rows are in those groups, the figures are too good. Give --group-column."
+        )
+    if learnt := LearntRows.of(classifier.path, corpus):
+        return learnt.covers(rows)
+    note(
+        f"Warning: {classifier.path} does not record which rows it learnt from. If some are in "
+        f"{corpus.name}, its figures are too good."
+    )
+    return np.zeros(len(rows), bool)
+
+
+def read_evaluation_rows(
+    model: Classifier,
+    source: Any,
+    data_dir: StrPath | None,
+    reading: Mapping[str, Any],
+    group_if_any: str | None = None,
+) -> EvaluationRows:
+    """A named corpus's test texts, or all the rows of a file.
+
+    `group_if_any` names a group column, which the file need not have, in place of the model's.
+    """
+    if reading.get("weight_column") is not None:
+        raise InputError("Weights are for training. Every row counts once in a model's figures.")
+    layout = reading_options_for(model, reading)
+    if group_if_any:
+        trained = {"all_columns": None, **layout.trained, "group_column": group_if_any}
+        layout = replace(layout, trained=trained)
+    corpus = read_source(source, layout, data_dir)
+    known = model.card["data"].get("labels", model.labels)
+    if len(known) == 1 and None not in map(truth, corpus.labels) and truth(known[0]) is None:
+        # An exported model's one output was given 0/1 labels, whatever its name.
+        corpus = replace(corpus, labels=[known[0] if truth(n) else n for n in corpus.labels])
+        known = [*known, *corpus.labels]
+    for message in (*corpus.notes, *foreign_labels(corpus, known)):
+        note(message)
+    examples = aligned(corpus, corpus.test or corpus.train, model.labels)
+    return EvaluationRows(corpus, examples, learnt_by(model, corpus, examples))

@@ -1,0 +1,92 @@
+"""Every method and two linear SVMs on one data set."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfwpl.console import note, verbosity
+from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.decisions.figures import has_both_classes
+from tfwpl.errors import InputError, check_choice, check_integer
+from tfwpl.files import StrPath
+from tfwpl.models.gradient_descent import methods
+from tfwpl.reports.comparison import Scores, judge
+from tfwpl.text.vectors import locate_vectors
+from tfwpl.training.fit import Trainer
+from tfwpl.training.leaks import with_fair_test
+from tfwpl.training.settings import Settings
+from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
+
+_BASELINES = {"svm": "svm", "svm-chars": "linear"}  # With the branch that each one is.
+METHODS = (*methods.METHODS, *_BASELINES)
+
+
+def _runs(
+    method: str, settings: Settings, seeds: int, splits: Splits, new_trainer: Callable[..., Trainer]
+) -> list[Scores]:
+    if method in _BASELINES:  # It has no seed, loss or batches.
+        alone, softmax = (_BASELINES[method],), method != "svm"
+        settings, seeds = Settings(branches=alone, softmax=softmax, seed=settings.seed), 1
+    else:
+        settings = replace(settings, method=method, strategy="none")
+    tasks = [splits]
+    if settings.one_label_at_a_time:
+        tasks = [splits.only([column]) for column in range(len(splits.labels))]
+    trainer, runs = new_trainer(tasks[0], settings), []
+    for seed in range(settings.seed, settings.seed + seeds):
+        note(f"Training {method}, seed {seed}" + ", one model a label" * (len(tasks) > 1))
+        with verbosity(False):
+            parts = [trainer.fit(task, seed).held_out for task in tasks]
+        validation, test = (np.hstack([each[name].scores for each in parts]) for name in parts[0])
+        runs.append((validation, test))
+    return runs
+
+
+def compare(
+    source: Any,
+    labels: Any = None,
+    *,
+    methods: Sequence[str] = METHODS,
+    seeds: int = 3,
+    sample_weight: Any = None,
+    groups: Any = None,
+    positive: str | Sequence[str] | None = None,
+    test: Any = None,
+    embeddings: StrPath = "auto",
+    data_dir: StrPath | None = None,
+    preset: str = "default",
+    verbose: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train each method with several seeds on the same splits, and return test figures.
+
+    Methods come best first, by average precision. Each has the mean and standard deviation of its
+    macro figures, its `gap` to the best, and a `verdict` on whether that is within `noise`. The
+    other arguments are `train`'s. Nothing is exported.
+    """
+    reading, settings = sort_options(preset, options)
+    check_integer("seeds", seeds, 1)
+    if "svm" in settings.branches or not {"cnn", "words"} & set(settings.active_branches):
+        raise InputError(
+            "The SVMs take no loss. Compare them as the methods svm and svm-chars, not as a preset "
+            "or among `branches`."
+        )
+    if "encoder" in settings.branches:
+        raise InputError("The methods are losses for the CNN. Compare them without the encoder.")
+    if options.get("folds"):
+        raise InputError("`compare` holds test texts out, so it takes no `folds`.")
+    for method in methods or [""]:
+        check_choice("methods", method, METHODS)
+    with verbosity(verbose):
+        corpus = read(with_labels(source, labels), test, data_dir, reading, sample_weight, groups)
+        splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
+        splits = with_fair_test(splits)
+        announce(splits)
+        if not has_both_classes(splits.test.targets).any():
+            raise InputError("The test texts hold only one class, so methods cannot be compared.")
+        new_trainer = partial(Trainer, vector_file=locate_vectors(embeddings, data_dir), shared={})
+        runs = {m: _runs(m, settings, seeds, splits, new_trainer) for m in dict.fromkeys(methods)}
+    return judge(splits, runs)

@@ -1,0 +1,47 @@
+"""Exporting any Keras model."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfwpl.decisions.deciding import decide
+from tfwpl.decisions.operating_point import Floor, OperatingPoint
+from tfwpl.files import StrPath
+from tfwpl.release.outcomes import floor_warnings, past_floors
+from tfwpl.release.publishing import Release, new_graph
+from tfwpl.serving.own_model import adopt
+
+
+def export(
+    model: keras.Model,
+    out: StrPath,
+    *,
+    validation_data: Any,
+    labels: Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
+    beta: float = 1.0,
+    min_precision: Floor = None,
+    min_recall: Floor = None,
+    confidence: float | None = None,
+    strict: bool = True,
+) -> Path:
+    """Add a model to a TF Serving base path, with thresholds and calibration. Returns the folder.
+
+    Args:
+        model: Any Keras model with outputs of logits or probabilities, `(batch, labels)`.
+        out: The base path. The model becomes its next numbered version.
+        validation_data: `(x, y)`, or a dataset of such batches, that the model was not trained on.
+            For several outputs, `y` is a dict or a list, as in `fit`.
+        labels: A name for each score column, in one list or in a dict by output.
+        beta, min_precision, min_recall, confidence: As for `tfwpl.train`.
+        strict: Whether a missed floor keeps the model from going live, and raises `HeldBack`.
+    """
+    point = OperatingPoint(beta, min_precision, min_recall, confidence).checked()
+    fitted, base = adopt(model, validation_data, labels), Path(out)
+    decisions = decide(fitted.validation, point.with_default_confidence())
+    for message in (*fitted.notes, *floor_warnings(decisions, strict)):
+        warnings.warn(message, stacklevel=2)
+    graph = new_graph(fitted.graph(), decisions, base)
+    return past_floors(Release.describing(fitted, decisions), graph, base, strict)

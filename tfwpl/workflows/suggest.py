@@ -1,0 +1,168 @@
+"""Choosing the texts to label next."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tfwpl.console import note, verbosity
+from tfwpl.data.fingerprints import text_keys
+from tfwpl.data.sources import read_source
+from tfwpl.decisions.texts_to_label import pick, unfamiliarity, worth
+from tfwpl.errors import InputError, check_integer
+from tfwpl.files import StrPath
+from tfwpl.readers.columns import stated_columns
+from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.pools import are_labelled
+from tfwpl.readers.table_files import open_table
+from tfwpl.readers.tables import Row, Table, unique_names
+from tfwpl.readers.unlabelled import announced_text_columns, text_batches
+from tfwpl.reports.row_formats import spreadsheet_safe
+from tfwpl.reports.row_output import RowList
+from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
+from tfwpl.store.record import read_roles
+
+_MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
+
+
+class _Candidate(NamedTuple):
+    row: Row
+    text: str
+    strange: float
+
+
+def _labelled_keys(model: Classifier, labelled: Any, pool: ReadingOptions) -> np.ndarray:
+    keys = [np.zeros(0, np.uint64), *(read_roles(model.path, model.typed_card) or ())]
+    if labelled is not None:
+        shared = {name: getattr(pool, name) for name in ("encoding", "sheet", "minus_one")}
+        corpus = read_source(labelled, reading_options_for(model, shared))
+        keys += [part.keys for part in (corpus.train, corpus.test) if part]
+    elif len(keys) == 1:
+        note(
+            f"Warning: {model.path} does not record its texts. To leave out those that are "
+            "labelled already, give their file as --labelled."
+        )
+    return np.concatenate(keys)
+
+
+def _rows_learnt(model: Classifier) -> int:
+    return sum(size for part, size in model.card["data"]["sizes"].items() if part != "test")
+
+
+def _positives_learnt(model: Classifier) -> np.ndarray:
+    """Estimated from the held-out rows, which are stratified."""
+    card, sizes = model.card, model.card["data"]["sizes"]
+    counts = [each["positives"] for each in card["metrics"]["validation"]["labels"].values()]
+    judged = card.get("thresholds_from", {}).get("rows") or sizes["validation"] or sizes["training"]
+    return np.array(counts) * _rows_learnt(model) / judged
+
+
+def _unlabelled(
+    table: Table,
+    columns: list[str],
+    label_columns: list[str],
+    known: set[int],
+    layout: ReadingOptions,
+) -> Iterator[tuple[list[Row], list[str]]]:
+    """Each new text once."""
+    for rows, texts in text_batches(table, columns):
+        # An earlier round's CSV may have put an apostrophe before a text.
+        keys = (text_keys(each).tolist() for each in (texts, map(spreadsheet_safe, texts)))
+        labelled, is_new = are_labelled(table, rows, label_columns, layout), []
+        for row, text, has_label, key, written in zip(rows, texts, labelled, *keys, strict=True):
+            if is_known := has_label or key in known or written in known:
+                table.skip("labelled already, or a repeat", row[0])
+            is_new.append(bool(text.strip()) and not is_known)
+            known.add(key)
+        yield list(itertools.compress(rows, is_new)), list(itertools.compress(texts, is_new))
+
+
+def _pool(
+    model: Classifier, batches: Iterator[tuple[list[Row], list[str]]], size: int
+) -> tuple[list[_Candidate], np.ndarray]:
+    """The `size` worthiest rows, and the `size` most unfamiliar."""
+    pool, positives, rng = list[_Candidate](), _positives_learnt(model), np.random.default_rng(0)
+    p = np.zeros((0, len(positives)), np.float32)
+    for rows, texts in batches:
+        own = model.predict(texts)["probability"]
+        strange = unfamiliarity(own, positives.sum() / _rows_learnt(model), rng)
+        pool, p = [*pool, *map(_Candidate, rows, texts, strange)], np.vstack([p, own])
+        goals = worth(p, positives), np.array([each.strange for each in pool])
+        kept = np.unique([np.argsort(-goal, kind="stable")[:size] for goal in goals])
+        pool, p = [pool[row] for row in kept], p[kept]
+    return pool, p
+
+
+def _picks(model: Classifier, pool: list[_Candidate], p: np.ndarray, count: int) -> list[int]:
+    """Labels that were too rare to learn get their share."""
+    data, strange = model.card["data"], np.array([each.strange for each in pool])
+    is_chosen = data.get("positive") or model.card["other_label"] or "labels" not in data
+    explored = 0 if is_chosen else 1 - len(model.labels) / len(data["labels"])
+    return pick([each.text for each in pool], p, _positives_learnt(model), count, strange, explored)
+
+
+def _header(table: Table, text_columns: list[str], layout: ReadingOptions) -> list[str]:
+    """Names for a file that had none, so that the output can be trained on."""
+    if table.has_header:
+        return table.columns
+    names = dict(zip(text_columns, layout.trained_names("text") or ["text"], strict=False))
+    return unique_names(names.get(column, f"column {column}") for column in table.columns)
+
+
+def _to_fill_in(table: Table, present: list[str]) -> tuple[list[str], list[str]]:
+    """An export's columns to leave out, and those of its label columns that remain.
+
+    With a tool's own records in it, the list would be read as that tool's, and its rows as pending.
+    """
+    export = table.export
+    omitted = [*export.bookkeeping, *(name for name in export.label_columns if name not in present)]
+    if export.annotations:
+        asked = export.annotations.asked(dict.fromkeys(table.columns))
+        omitted += [*present, *asked]
+    return omitted, [name for name in present if name not in omitted]
+
+
+def suggest(
+    model: StrPath | Classifier,
+    file: Any,
+    *,
+    count: int = 100,
+    labelled: Any = None,
+    output: StrPath | None = None,
+    format: str | None = None,
+    verbose: bool = True,
+    **reading: Any,
+) -> pd.DataFrame:
+    """The `count` rows most worth labelling, of a file, a DataFrame or a list of texts.
+
+    They come with their own columns, blank label columns to fill in, and their `row`. Near
+    duplicates are left out, as are texts that have a label there, in the model's data or in the
+    source `labelled`. They are also written to `output`, if given ("-" is standard output).
+    """
+    check_integer("count", count, 1)
+    if count > _MOST:
+        raise InputError(f"`count` is at most {_MOST:,}. Label those, train, and ask again.")
+    listing, model = RowList(output, format, file), load_text_model(model)
+    layout = reading_options_for(model, {**reading, "texts_only": True})
+    with verbosity(verbose), open_table(file, layout) as table:
+        known = set(_labelled_keys(model, labelled, layout).tolist())
+        columns = announced_text_columns(table, layout)
+        blanks = layout.trained_names("label") or ["label"]
+        present = stated_columns(table, layout, "label") or [
+            c for c in blanks if c in table.columns and c not in table.export.bookkeeping
+        ]
+        batches = _unlabelled(table, columns, present, known, layout)
+        pool, p = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
+        picked = _picks(model, pool, p, count)
+        if len(picked) < count:
+            note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
+    table.columns = _header(table, columns, layout)
+    omitted, present = _to_fill_in(table, present)
+    blanks, kept = [] if present else blanks, [c for c in table.columns if c not in omitted]
+    listed = []
+    for number, cells in (pool[place].row for place in picked):
+        record = {name: cell for name, cell in table.record(cells).items() if name not in omitted}
+        listed.append((record, (*[None] * len(blanks), number)))
+    return listing.give(kept, [*blanks, "row"], listed)

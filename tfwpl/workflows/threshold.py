@@ -1,0 +1,187 @@
+"""Moving a model's thresholds without training."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfwpl.arrays import as_arrays, to_numpy
+from tfwpl.console import note, verbosity
+from tfwpl.data.partitions import with_families
+from tfwpl.decisions.arrays import read_targets
+from tfwpl.decisions.deciding import HeldOut, with_calibration, with_thresholds
+from tfwpl.decisions.figures import has_both_classes
+from tfwpl.decisions.operating_point import Floor, asked_point, in_place_of
+from tfwpl.errors import InputError, check_flag, listing
+from tfwpl.files import StrPath
+from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
+from tfwpl.release.gate import Gate
+from tfwpl.release.inheritance import spelt_as
+from tfwpl.release.live_comparison import LiveScores
+from tfwpl.release.publishing import Release, graph_like, validation_of
+from tfwpl.reports.mistakes import worst_mistakes
+from tfwpl.serving.classifier import Classifier, load
+from tfwpl.store.card import Card
+from tfwpl.store.quotes import read_quotes
+from tfwpl.store.record import Record, RowKeys, Scored, WordCounts, read_record
+from tfwpl.store.versions import (
+    HELD_BACK,
+    base_of,
+    check_base,
+    check_same_labels,
+    find_version,
+    have_same_weights,
+)
+from tfwpl.text.word_profile import WordProfile
+
+_MORE_ROWS = "--data takes more labelled rows."
+_CROSS_VALIDATE = "Train with this floor, which cross-validates, or give --data more labelled rows."
+_OF_THE_FILE = ("fewer_rows", "relabelled", "unfamiliar")  # Causes that no threshold mends.
+
+
+def _on_arrays(model: Classifier, data: Any) -> Record:
+    if not (isinstance(data, tuple) and len(data) == 2):
+        raise InputError(
+            f"{model.path} is not a text model, so its data is given in Python: "
+            "tfwpl.threshold(model, data=(x, y))."
+        )
+    scores, y = model.predict(data[0])["score"], as_arrays(data[1])
+    if isinstance(y, dict | tuple):
+        raise InputError(
+            f"Give `y` as one array, with a column for each of {listing(model.labels)}."
+        )
+    y = to_numpy(y)
+    if len(y) != len(scores):
+        raise InputError(f"`data` has {len(scores):,} rows and {len(y):,} labels.")
+    return Record(Scored(read_targets(y, len(model.labels)), scores))
+
+
+def _on_texts(model: Classifier, judged: EvaluationRows, before: Record | None) -> Record:
+    rows = judged.unseen
+    if seen := judged.learnt.sum():
+        note(f"Left out {seen:,} row(s) that the model learnt from, or as good as learnt.")
+    if not rows:
+        raise InputError(f"The model learnt from every row of {judged.corpus.name}. Give others.")
+    scored = Scored(rows.targets, model.predict(rows.texts)["score"])
+    words = WordProfile.of(rows.texts, before.words.known if before and before.words else None)
+    return replace(
+        before or Record(scored),
+        validation=scored,
+        validation_rows=RowKeys.of(with_families(rows)),
+        test=None,
+        test_rows=None,
+        words=WordCounts(*words),
+    )
+
+
+def _from_new_rows(card: Card, record: Record, source: str) -> Card:
+    """These rows stand for those in service from now on."""
+    targets, labels = record.validation.targets, card.job.labels
+    if not (judged := np.flatnonzero(has_both_classes(targets))).size:
+        raise InputError("Choosing a threshold needs both positives and negatives.")
+    rates = {**card.job.base_rates, **{labels[n]: float(targets[:, n].mean()) for n in judged}}
+    shares = listing([f"{name}: {rate:.2%}" for name, rate in rates.items()], 5).replace("'", "")
+    note(f"This and later versions take these for the shares of positives in service: {shares}.")
+    decisions = replace(card.decisions, base_rates=rates)
+    return replace(
+        card,
+        job=replace(card.job, base_rates=rates),
+        decisions=with_calibration(decisions, validation_of(card, record)),
+        thresholds_from={"source": source, "rows": len(targets)},
+        cross_validated=[],
+    )
+
+
+def _base_of(version: Path) -> Path:
+    version = version if version.name.isdecimal() else version.resolve()
+    if not version.name.isdecimal():
+        raise InputError(f"{version} is not in a base path. Name one with --out.")
+    return base_of(version)
+
+
+def _examine(
+    gate: Gate, model: Classifier, release: Release, data: Any, judged: EvaluationRows | None
+) -> None:
+    card, record = release.card, release.record
+    validation, keys = validation_of(card, record), record.judged_rows
+    groups = keys.groups if keys else None
+    rows: HeldOut = replace(validation, **record.judged._asdict(), groups=groups)
+    is_live = bool(gate.live and have_same_weights(model.path, gate.live))
+
+    def rival(live: Path) -> LiveScores:
+        if judged:
+            return LiveScores.on_texts(live, judged.corpus, judged.unseen, rows_are_new=True)
+        if data is not None:
+            return LiveScores(live, (other := load(live)).labels, other.predict(data[0])["score"])
+        return LiveScores.on_stored(live, keys.keys if keys else None)
+
+    if data is not None or not is_live:
+        gate.check_chance([rows, validation] if record.test else [rows])
+    if not is_live:
+        if model.path.parent.name == HELD_BACK:
+            gate.add(cause for cause in card.held_back if cause.kind in _OF_THE_FILE)
+        gate.check_labels(model.labels)
+        gate.compare(rival, rows)
+    advice = _MORE_ROWS if card.data.get("folds") or not card.settings else _CROSS_VALIDATE
+    gate.check_floors(card.decisions, rows if record.test else None, advice)
+
+
+def threshold(
+    model: StrPath | Classifier,
+    *,
+    beta: float | None = None,
+    min_precision: Floor = None,
+    min_recall: Floor = None,
+    confidence: float | None = None,
+    strict: bool = True,
+    data: Any = None,
+    out: StrPath | None = None,
+    data_dir: StrPath | None = None,
+    verbose: bool = True,
+    **reading: Any,
+) -> Classifier:
+    """Publish the model again, as the next version, with thresholds for an operating point.
+
+    That is the model's own, unless any part of another is given. The thresholds are chosen on the
+    held-out scores stored with it, or on `data`: a labelled source, or `(x, y)`. `data` also sets
+    the probabilities, and the share of positives that later versions are held to. `out` is the base
+    path, by default its own. `HeldBack` is raised as in `train`.
+    """
+    check_flag("strict", strict)
+    point = asked_point(beta, min_precision, min_recall, confidence)
+    given = Path(model.path if isinstance(model, Classifier) else model)
+    base = _base_of(find_version(given)) if out is None else Path(out)
+    check_base(base)
+    gate, model = Gate(base, strict), load(given)
+    if base.resolve() != base_of(model.path).resolve():
+        check_same_labels(base, model.labels)
+    model.warm_up()
+    card, judged = replace(model.typed_card, against_live=None), None
+    record, point = (
+        read_record(model.path, card),
+        spelt_as(in_place_of(card.job.operating_point, point), model.labels),
+    )
+    with verbosity(verbose):
+        if data is not None:
+            is_matrix = isinstance(data, tuple) and len(getattr(data[-1], "shape", ())) > 1
+            if card.kind == "text" and (card.settings or not is_matrix):
+                judged = read_evaluation_rows(model, data, data_dir, reading)
+            record = _on_texts(model, judged, record) if judged else _on_arrays(model, data)
+            card = _from_new_rows(card, record, judged.corpus.name if judged else "arrays")
+        if record is None:
+            raise InputError(
+                f"{model.path} is from before held-out scores were stored. Give --data a "
+                "labelled file that the model has not learnt from, or its training file."
+            )
+        decisions = replace(card.decisions, operating_point=point)
+        decisions = with_thresholds(decisions, validation_of(card, record))
+        card = replace(card, job=replace(card.job, operating_point=point), decisions=decisions)
+        mistakes = (
+            worst_mistakes(judged.unseen, record.validation.scores, decisions.thresholds)
+            if judged
+            else read_quotes(model.path)
+        )
+        release = Release.of(card, record, mistakes if len(mistakes) == len(model.labels) else [])
+        _examine(gate, model, release, data, judged)
+        return gate.release(release, graph_like(model.path, decisions))

@@ -1,0 +1,147 @@
+"""The main job: from labelled texts to a version folder."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tfwpl.console import verbosity
+from tfwpl.data.splits import label_names
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.operating_point import Floor, asked_point
+from tfwpl.errors import HeldBack, InputError, check_flag
+from tfwpl.files import StrPath
+from tfwpl.readers.unpacking import plain_name
+from tfwpl.release.gate import Gate
+from tfwpl.release.live_comparison import LiveScores
+from tfwpl.release.publishing import Release, new_graph
+from tfwpl.release.source_checks import changes_since, shrinkage
+from tfwpl.release.training_run import Request, TrainingRun
+from tfwpl.serving.classifier import Classifier
+from tfwpl.store.versions import check_base
+from tfwpl.training.fitted import TrainingDetails
+from tfwpl.workflows.preparing import announce, read, with_labels
+
+_ANOTHER_FLOOR = "`tfwpl threshold` can give the held-back model another floor."
+
+
+def _source_name(source: Any) -> str:
+    if not isinstance(source, str | Path):
+        return "texts"
+    path = Path(source)
+    return path.resolve().name if path.is_dir() else Path(plain_name(path.name)).stem
+
+
+def _default_base(name: str, labels: Sequence[str]) -> Path:
+    name = re.sub(r"[^\w.+-]+", "_", "-".join([name, *labels])).strip(".") or "model"
+    if len(name) > 60:
+        name = f"{name[:50]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return Path("saved_models") / name
+
+
+def _check_comparable(gate: Gate, run: TrainingRun) -> None:
+    """Refuse before training, if there will be nothing to go by."""
+    rows = run.splits.test or run.splits.train
+    try:
+        if gate.live:
+            rival = LiveScores.on_texts(gate.live, run.splits.corpus, rows)
+            rival.common_ground(run.splits.labels, rows.targets)
+    except InputError as error:
+        raise InputError(f"--only-if-better has nothing to go by. {error}") from error
+
+
+def _examine(gate: Gate, release: Release, trained: TrainingDetails, validation: HeldOut) -> None:
+    splits, decisions = trained.splits, release.card.decisions
+    if gate.live and (live := gate.live_card):
+        gate.add(shrinkage(live, trained))
+        gate.add(changes_since(gate.live, trained, validation))
+    gate.check_labels(splits.labels)
+    gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
+    rival = partial(LiveScores.on_texts, corpus=splits.corpus, rows=trained.test_rows)
+    gate.compare(rival, trained.test)
+    gate.check_floors(decisions, trained.test if len(splits.test) else None, _ANOTHER_FLOOR)
+
+
+def train(
+    source: Any = None,
+    labels: Any = None,
+    *,
+    texts: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    positive: str | Sequence[str] | None = None,
+    test: Any = None,
+    out: StrPath | None = None,
+    embeddings: StrPath | None = None,
+    data_dir: StrPath | None = None,
+    beta: float | None = None,
+    min_precision: Floor = None,
+    min_recall: Floor = None,
+    confidence: float | None = None,
+    strict: bool = True,
+    only_if_better: bool = False,
+    fresh: bool = False,
+    preset: str | None = None,
+    resume: bool = False,
+    verbose: bool = True,
+    **options: Any,
+) -> Classifier | None:
+    """Train a text classifier, test it, and export it as the next version in `out`.
+
+    The options are those of `tfwpl train`, with underscores, and docs/training.md lists them.
+    `source` is a corpus's name, a path, a DataFrame, or texts (also `texts`) beside their `labels`:
+    one a text, a list a text, or a 0/1 matrix. `sample_weight` and `groups` have an entry for each.
+    What is left out comes from the live version in `out`, unless `fresh`, and else is the default.
+    `HeldBack` is raised if the gate keeps the model from going live; `strict=False` opens the gate.
+    Under the multi-worker strategy only the chief writes, and the other workers return None.
+    """
+    for name, flag in (("strict", strict), ("fresh", fresh)):
+        check_flag(name, flag)
+    source = with_labels(source, labels, texts)
+    request = Request(
+        preset,
+        {**options, **({} if embeddings is None else {"embeddings": embeddings})},
+        asked_point(beta, min_precision, min_recall, confidence),
+        label_names(positive),
+        Path(plain_name(str(source))).suffix.lower() if isinstance(source, str | Path) else "",
+        fresh,
+        resume,
+    )
+
+    def prepare(base: Path) -> tuple[Gate, TrainingRun]:
+        gate = Gate(base, strict, only_if_better)
+        with verbosity(verbose):
+            run = TrainingRun(request, base)
+        if run.is_chief:
+            check_base(base)
+        with verbosity(verbose and run.is_chief):
+            run.split(lambda reading: read(source, test, data_dir, reading, sample_weight, groups))
+        return gate, run
+
+    gate, run = prepare(Path(out or _default_base(_source_name(source), request.positives)))
+    # A default folder has the chosen labels as the file spells them.
+    spelt = _default_base(_source_name(source), run.splits.labels)
+    if out is None and request.positives and spelt != gate.base:
+        gate, run = prepare(spelt)
+    with verbosity(verbose and run.is_chief):
+        announce(run.splits)
+        if only_if_better and run.is_chief:
+            _check_comparable(gate, run)
+        fitted, decisions = run.fit(data_dir)
+        if not run.is_chief:
+            return None
+        assert fitted.trained
+        release = Release.describing(fitted, decisions, run.plan.stored_recipe)
+        job = replace(release.card.job, file_options=run.plan.file_options(request.suffix))
+        _examine(gate, release, fitted.trained, fitted.validation)
+        try:
+            graph = new_graph(fitted.graph(), decisions, gate.base)
+            classifier = gate.release(release.noting(job=job), graph)
+        except HeldBack:
+            (run.checkpoints.keep_as_last if decisions.misses else run.checkpoints.discard)()
+            raise
+        run.checkpoints.discard()
+    return classifier
