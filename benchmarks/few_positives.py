@@ -15,34 +15,35 @@ from text_peers import words_and_characters
 from text_sets import arguments, load
 
 import tfwpl
-from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.corpus import Corpus
 from tfwpl.paper.tables import markdown_table
+from tfwpl.rows import Rows
 
 POSITIVES, NEGATIVES, LEAST_HELD_OUT, MOST_HELD_OUT = 40, 600, 50, 3_000
 DRAWS = {f"draw {seed}": seed for seed in range(2)}
 
 
-def draw(corpus: Corpus, seed: int) -> tuple[str, Examples, Examples]:
+def draw(corpus: Corpus, seed: int) -> tuple[str, Rows, Rows]:
     """A label at random, the texts to learn it from, and others to judge by."""
     assert corpus.test
     rng, rows = np.random.default_rng(seed), corpus.train + corpus.test
     rows = rows.take(np.unique(np.array(rows.texts, object), return_index=True)[1])
     column = rng.choice(np.flatnonzero(rows.targets.sum(axis=0) >= POSITIVES + LEAST_HELD_OUT))
-    rows = rows.columns([column])
+    rows = rows.with_labels([column])
     yes, no = (rng.permutation(np.flatnonzero(rows.targets == side)) for side in (True, False))
     learnt = rng.permutation(np.r_[yes[:POSITIVES], no[:NEGATIVES]])
     held_out = np.r_[yes[POSITIVES:][:MOST_HELD_OUT], no[NEGATIVES:][:MOST_HELD_OUT]]
     return corpus.labels[column], rows.take(learnt), rows.take(held_out)
 
 
-def precision(held_out: Examples, scores: np.ndarray) -> float:
+def precision(held_out: Rows, scores: np.ndarray) -> float:
     """Weighted to the share of positives in training, since AP depends on that."""
     truth = held_out.targets.ravel()
     weights = np.where(truth, POSITIVES / truth.sum(), NEGATIVES / (~truth).sum())
     return float(average_precision_score(truth, scores.ravel(), sample_weight=weights))
 
 
-def logistic_regression(learnt: Examples, asked: list[str]) -> np.ndarray:
+def logistic_regression(learnt: Rows, asked: list[str]) -> np.ndarray:
     tfidf = words_and_characters()
     grid = {"C": [1, 10, 100], "class_weight": [None, "balanced"]}
     model = LogisticRegression(solver="liblinear", random_state=0)

@@ -19,12 +19,12 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion, make_union
 from sklearn.svm import LinearSVC
 
-from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.devices import resolve_precision
 from tfwpl.models.encoder.head import fit_head
 from tfwpl.models.encoder.hub import choose_source
+from tfwpl.rows import Rows
 from tfwpl.text.words import as_tensor, split_words
 
 
@@ -69,7 +69,7 @@ def _lines(texts: list[str]) -> list[str]:
     return [b" ".join(words).decode() for words in split_words(as_tensor(texts)).numpy()]
 
 
-def _fasttext_scores(train: Examples, asked: list[str], options: dict[str, Any]) -> np.ndarray:
+def _fasttext_scores(train: Rows, asked: list[str], options: dict[str, Any]) -> np.ndarray:
     import fasttext
 
     # fastText skips a line with no label, so texts with none of ours get one of their own.
@@ -107,7 +107,7 @@ class TorchTuner:
     """A transformers model in PyTorch, with tfwpl's recipe, frozen parts and precision."""
 
     def __init__(
-        self, name: str, train: Examples, layers: int | None, steps: int, precision: str = "auto"
+        self, name: str, train: Rows, layers: int | None, steps: int, precision: str = "auto"
     ) -> None:
         import torch
         import transformers

@@ -25,7 +25,7 @@ from text_sets import SHORT, arguments, load
 import tfwpl
 from tfwpl.console import verbosity
 from tfwpl.data import split_corpus
-from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.corpus import Corpus
 from tfwpl.data.partitions import group_numbers
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
@@ -33,6 +33,7 @@ from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.paper.tables import markdown_table
 from tfwpl.release.publishing import publish
+from tfwpl.rows import Rows
 from tfwpl.text.vectors import locate_vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted
@@ -44,11 +45,11 @@ MOST_LABELS, ROUNDS = 2_800, 14
 SETS = (*SHORT, "screening_nudging")
 
 
-def shuffled(rows: Examples, seed: int, most: int | None = None) -> Examples:
+def shuffled(rows: Rows, seed: int, most: int | None = None) -> Rows:
     return rows.take(np.random.default_rng(seed).permutation(len(rows))[:most])
 
 
-def trained(corpus: Corpus, train: Examples, test: Examples | None, **options: Any) -> Fitted:
+def trained(corpus: Corpus, train: Rows, test: Rows | None, **options: Any) -> Fitted:
     settings = make_settings(**{"preset": "fast", "folds": 0, **options})
     splits = split_corpus(replace(corpus, train=train, test=test), **settings.splitting)
     return fit(splits, settings, locate_vectors("auto") if settings.reads_vectors else None)
@@ -104,7 +105,7 @@ def exported(fitted: Fitted) -> Iterator[tfwpl.Classifier]:
         yield tfwpl.load(publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder)))
 
 
-def with_examples_first(rows: Examples, each: int) -> Examples:
+def with_examples_first(rows: Rows, each: int) -> Rows:
     first = np.flatnonzero((rows.targets & (rows.targets.cumsum(axis=0) <= each)).any(axis=1))
     return rows.take(np.append(first, np.delete(np.arange(len(rows)), first)))
 
@@ -116,7 +117,7 @@ def suggest(examples_a_label: int, corpus: Corpus, _: Corpus) -> dict[str, Any]:
     pool, targets = pools[0], corpus.test.targets
     train = partial(trained, corpus, test=corpus.test, folds="auto")
 
-    def precision(rows: Examples) -> float:
+    def precision(rows: Rows) -> float:
         return macro_average_precision(targets, scores_on_test(corpus, train(rows)))
 
     def at_random(count: int) -> float:
@@ -139,7 +140,7 @@ def diff(corpus: Corpus, _: Corpus) -> dict[str, Any]:
     assert corpus.test
     rows, test = shuffled(corpus.train, 0, MOST_ROWS), corpus.test
 
-    def run(rows: Examples, seed: int) -> np.ndarray:
+    def run(rows: Rows, seed: int) -> np.ndarray:
         return scores_on_test(corpus, trained(corpus, rows, test, preset="default", seed=seed))
 
     def verdict(a: np.ndarray, b: np.ndarray) -> str:

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tfwpl.console import verbosity
-from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.corpus import Corpus
 from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import split_corpus
 from tfwpl.decisions.class_choice import chosen_classes, floors_lost
@@ -24,10 +24,11 @@ from tfwpl.files import StrPath, check_format
 from tfwpl.readers.classes import read_classes
 from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.unlabelled import read_texts
+from tfwpl.readers.unlabelled import read_rows
 from tfwpl.release.inheritance import as_stored, spelt_as
 from tfwpl.release.outcomes import floor_warnings, past_floors
 from tfwpl.release.publishing import Release, new_graph
+from tfwpl.rows import Rows, SourceColumns
 from tfwpl.serving.classifier import served_answers
 from tfwpl.serving.saved_model import trace
 from tfwpl.store.card import FORMAT_VERSION, Card
@@ -52,9 +53,9 @@ def _joined_columns(X: Any) -> Any:
     return ["\n".join(filter(str.strip, cells)) for cells in zip(*columns, strict=True)]
 
 
-def _unread_columns(columns: dict[str, list[str]]) -> list[str]:
-    read = columns["text_columns"]
-    unread = [name for name in columns["all_columns"] if name not in read]
+def _unread_columns(columns: SourceColumns) -> list[str]:
+    read = columns.text_columns
+    unread = [name for name in columns.all_columns if name not in read]
     message = f"Only {listing(read)} is read, not {listing(unread)}. Choose with `text_column`."
     return [message] if unread else []
 
@@ -128,9 +129,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _texts(self, X: Any, columns: Any) -> tuple[list[str], Any]:
         if not is_frame(X):
-            return as_texts(_joined_columns(X)), None
+            return as_texts(_joined_columns(X)), SourceColumns()
         with verbosity(False):
-            return read_texts(X, ReadingOptions(self.text_column or ()).like(columns))
+            rows, read = read_rows(X, ReadingOptions(self.text_column or ()).like(columns))
+        return rows.texts, read
 
     def _fit(
         self, corpus: Corpus, settings: Settings, point: OperatingPoint
@@ -150,15 +152,15 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         point = OperatingPoint(self.beta, self.min_precision, self.min_recall, self.confidence)
         point, recipe = point.checked().with_default_confidence(), self._recipe()
         settings = make_settings(self.preset, **recipe.named)
-        texts, columns = self._texts(X, None)
+        texts, columns = self._texts(X, SourceColumns())
         classes, names, targets, several, known = read_classes(y, self.minus_one)
         if len(texts) != len(known) or not texts:
             raise InputError(f"There are {len(texts):,} texts and {len(known):,} labels.")
         # As `train` orders them: a matrix's columns as they come, and names alphabetically.
         labels = names if several else sorted(names)
         places = (np.flatnonzero(known) + 1).tolist()
-        rows = Examples([texts[place - 1] for place in places], targets, places)
-        rows = rows.columns(list(map(names.index, labels)))
+        rows = Rows.of([texts[place - 1] for place in places], targets, places)
+        rows = rows.with_labels(list(map(names.index, labels)))
         no_test, outputs = rows.take(np.zeros(0, int)), names if several else None
         corpus = Corpus("texts", labels, rows, no_test, outputs, columns=columns)
         corpus = with_extras(corpus, len(texts), sample_weight, groups)
@@ -195,7 +197,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        texts = self._texts(X, self._release.card.data["columns"])[0]
+        texts = self._texts(X, self._release.card.source_columns)[0]
         # Sorted, they need less padding, and round the same in whatever order they came.
         order = sorted(range(len(texts)), key=lambda row: (len(texts[row]), texts[row]))
         scores = served_answers(self._signature, {"text": [texts[row] for row in order]})["score"]

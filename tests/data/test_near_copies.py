@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.support import complaints
-from tfwpl.data.fingerprints import folded
 from tfwpl.data.near_copies import Sketches
+from tfwpl.rows.fingerprints import folded
 
 TEXTS = list(complaints(300)["text"])
 FOOTER = " This message is confidential and meant only for the person to whom it is addressed." * 3

@@ -8,8 +8,8 @@ import pytest
 
 import tfwpl
 from tests.support import ROOT, causes_against, complaints, invoke, ticket_rows, write_csv
-from tfwpl.data.fingerprints import text_keys
 from tfwpl.release.gate import Gate
+from tfwpl.rows.fingerprints import text_keys
 from tfwpl.store.record import read_roles
 
 ROWS = complaints(1_800)

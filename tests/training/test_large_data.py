@@ -5,9 +5,9 @@ from scipy import sparse
 
 import tfwpl
 from tests.support import TINY, ticket_rows, write_csv
-from tfwpl.data.corpus import Examples
 from tfwpl.models.linear.sample import Sample
 from tfwpl.readers.spools import MappedTexts
+from tfwpl.rows import Rows
 
 
 def test_a_mapped_run_gives_the_same_model(monkeypatch):
@@ -34,9 +34,9 @@ def test_mapped_texts_act_as_a_list():
 
 
 def test_the_training_rows_labels_stay_sparse(tickets, monkeypatch):
-    asked, dense = [], Examples.targets.func
+    asked, dense = [], Rows.targets.func
     watched = property(lambda rows: asked.append(len(rows)) or dense(rows))
-    monkeypatch.setattr(Examples, "targets", watched)
+    monkeypatch.setattr(Rows, "targets", watched)
     monkeypatch.setattr("tfwpl.models.linear.sample._MOST_ROWS", 100)
     trained = tfwpl.train(tickets, **TINY)
     assert 0 < max(asked) < 130
@@ -47,7 +47,7 @@ def test_the_training_rows_labels_stay_sparse(tickets, monkeypatch):
 def test_a_sample_keeps_rare_labels_and_weighs_the_rest(monkeypatch):
     monkeypatch.setattr("tfwpl.models.linear.sample._MOST_ROWS", 2000)
     flags = np.arange(20_000)[:, None] % [500, 4] == 0
-    rows = Examples([f"text {n}" for n in range(20_000)], sparse.csr_array(flags))
+    rows = Rows.of([f"text {n}" for n in range(20_000)], sparse.csr_array(flags))
     sample = Sample(rows, 512)
     kept = sample.of(rows)
     assert (kept.positives[0], len(kept)) == (40, pytest.approx(1900, abs=200))

@@ -9,8 +9,8 @@ import pytest
 
 import tfwpl
 from tests.support import ROOT, invoke, snapshot, ticket_rows, train_until_killed, write_csv
-from tfwpl.data.fingerprints import text_keys
 from tfwpl.decisions.paired_comparison import paired_comparison
+from tfwpl.rows.fingerprints import text_keys
 from tfwpl.store.record import read_roles
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"

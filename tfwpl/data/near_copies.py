@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from tfwpl.data.fingerprints import folded
+from tfwpl.rows.fingerprints import folded
 
 _BYTES, _LEAST_SHARED, _FEWEST_FEATURES = 64, 0.6, 5
 _COMMON_TEXTS, _COMMON_SHARE = 15, 0.01  # A feature is common if it passes both.

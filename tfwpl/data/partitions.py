@@ -1,29 +1,28 @@
 """Dividing examples by their labels, keeping each group of them on one side."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tfwpl.data.corpus import Examples
-from tfwpl.data.fingerprints import Roles
 from tfwpl.data.near_copies import Sketches
 from tfwpl.decisions.folds import stratified_parts
+from tfwpl.rows import Role, Rows
+from tfwpl.rows.fingerprints import Roles
 
 
-def with_families(examples: Examples) -> Examples:
-    return replace(examples, families=Sketches.of(examples.texts).families())
+def with_families(examples: Rows) -> Rows:
+    return examples.with_column(Role.FAMILY, Sketches.of(examples.text_view).families())
 
 
-def family_numbers(examples: Examples) -> np.ndarray:
+def family_numbers(examples: Rows) -> np.ndarray:
     """Shared by near copies or, where those were not looked for, by identical texts."""
     return pd.factorize(examples.keys if examples.families is None else examples.families)[0]
 
 
-def group_numbers(examples: Examples) -> np.ndarray:
+def group_numbers(examples: Rows) -> np.ndarray:
     """A row with no group of its own goes with its copies."""
     numbers = family_numbers(examples)
     if examples.groups is not None:
@@ -39,8 +38,8 @@ def rows_with(groups: np.ndarray, flags: Any) -> sparse.csr_array:
 
 
 def hold_out(
-    examples: Examples, share: float, seed: int, earlier: Roles | None = None
-) -> tuple[Examples, Examples]:
+    examples: Rows, share: float, seed: int, earlier: Roles | None = None
+) -> tuple[Rows, Rows]:
     """Split into the rest and a stratified share of the groups.
 
     Labels take their share in turn, rarest first, which also stratifies multi-label data. A group
@@ -68,7 +67,7 @@ def hold_out(
     return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
 
 
-def deal_folds(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
+def deal_folds(examples: Rows, folds: int, seed: int) -> list[np.ndarray]:
     """The rows of each fold, stratified. There are no more folds than groups."""
     groups = group_numbers(examples)
     parts = stratified_parts(rows_with(groups, examples.flags).toarray() > 0, folds, seed)

@@ -24,8 +24,9 @@ from tfwpl.readers.labelled_tables import read_labelled_table
 from tfwpl.readers.lists import read_lists
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import archive_members, explaining
-from tfwpl.readers.unlabelled import read_texts
+from tfwpl.readers.unlabelled import read_rows
 from tfwpl.readers.unpacking import Growth
+from tfwpl.rows import Role
 
 
 def _read_built_in(name: str, data_dir: StrPath | None) -> Corpus:
@@ -113,17 +114,16 @@ def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> 
 
     if sample_weight is not None:
         own = cells("sample_weight", sample_weight)
-        examples = replace(
-            examples, weights=read_weights(own, lambda n: f"sample_weight[{rows[n]}]")
-        )
+        weights = read_weights(own, lambda n: f"sample_weight[{rows[n]}]")
+        examples = examples.with_column(Role.WEIGHT, weights)
     if groups is not None:
-        examples = replace(examples, groups=read_groups(cells("groups", groups)))
+        examples = examples.with_column(Role.GROUP, read_groups(cells("groups", groups)))
     return replace(corpus, train=examples)
 
 
 def read_source(source: Any, layout: ReadingOptions, data_dir: StrPath | None = None) -> Corpus:
     corpus = _read_any(source, layout, data_dir)
-    is_table = "label_columns" in (corpus.columns or ())
+    is_table = bool(corpus.columns.label_columns)
     if not is_table and (layout.weight_column, layout.group_column) != (None, None):
         raise InputError(
             f"Only a table has a weight or group column, and {corpus.name} is not one. With texts "
@@ -133,8 +133,9 @@ def read_source(source: Any, layout: ReadingOptions, data_dir: StrPath | None = 
 
 
 def _read_in_python(given: Any, labels: Any, layout: ReadingOptions) -> Corpus:
-    texts, columns = read_texts(given, layout) if is_frame(given) else (given, None)
-    rows = read_lists(texts, labels, layout)
+    inputs, columns = read_rows(given, layout)
+    rows = read_lists(inputs.text_view, labels, layout)
+    rows = rows._replace(features=inputs.take(np.array(rows.places, int) - 1).features)
     corpus = replace(corpus_of(rows), default_labels=rows.declared or None, columns=columns)
     if is_frame(given) and (
         group := extra_columns(table := table_in_memory(given), layout).get("group")

@@ -13,6 +13,7 @@ from tfwpl.errors import InputError, listing
 from tfwpl.readers.folders import class_files, class_folders
 from tfwpl.readers.labels import key_for
 from tfwpl.readers.minus_one import check_parts_agree
+from tfwpl.rows import Role
 
 _TABLE = re.compile(
     r"(?!\.)(.+)\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|ris|mbox)(\.(gz|bz2|xz|zip))?"
@@ -65,13 +66,10 @@ def joined(parts: Sequence[Corpus]) -> Corpus:
         return parts[0]
     spellings = [label for part in reversed(parts) for label in part.labels]
     labels = sorted(dict(zip(map(key_for(spellings), spellings), spellings, strict=True)).values())
-    check_parts_agree(
-        [(part.columns or {}).get("minus_one") for part in parts], labels, parts[0].name
-    )
+    check_parts_agree([part.columns.minus_one for part in parts], labels, parts[0].name)
     examples = (
-        replace(
-            aligned(part, part.train, labels),
-            places=[f"{part.name}, row {place}" for place in part.train.places],
+        aligned(part, part.train, labels).with_column(
+            Role.PLACE, [f"{part.name}, row {place}" for place in part.train.places]
         )
         for part in parts
     )

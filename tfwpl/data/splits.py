@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfwpl.data.corpus import Corpus, Examples
-from tfwpl.data.fingerprints import Roles
+from tfwpl.data.corpus import Corpus
 from tfwpl.data.near_copies import Sketches
 from tfwpl.data.partitions import deal_folds, family_numbers, group_numbers, hold_out, rows_with
 from tfwpl.errors import InputError, check_integer, listing, unknown
 from tfwpl.readers.labels import key_for
+from tfwpl.rows import Role, Rows
+from tfwpl.rows.fingerprints import Roles
 
 VALIDATION_SHARE = 0.15
 TEST_SHARE = 0.2
@@ -23,9 +24,9 @@ class Splits:
     """A corpus ready for training. The targets have one column for each of `labels`."""
 
     labels: list[str]
-    train: Examples
-    validation: Examples
-    test: Examples
+    train: Rows
+    validation: Rows
+    test: Rows
     exclusive: bool  # Every text has exactly one of the labels.
     other_label: str | None  # Of two classes, the one that is not the output.
     notes: list[str]
@@ -36,12 +37,12 @@ class Splits:
     sketches: Sketches | None = field(default=None, repr=False)  # Of the `seen` texts.
 
     @property
-    def seen(self) -> Examples:
+    def seen(self) -> Rows:
         """All but the test texts."""
         return self.train + self.validation
 
     @property
-    def labelled(self) -> Examples:
+    def labelled(self) -> Rows:
         """The rows of the source, which are not those of a separate test file."""
         return self.seen + self.test if self.corpus.test is None else self.seen
 
@@ -63,7 +64,8 @@ class Splits:
     def only(self, columns: Sequence[int]) -> Self:
         """The same rows, for some of the labels."""
         parts = {
-            name: getattr(self, name).columns(columns) for name in ("train", "validation", "test")
+            name: getattr(self, name).with_labels(columns)
+            for name in ("train", "validation", "test")
         }
         exclusive = self.exclusive and len(columns) == len(self.labels)
         return replace(self, labels=[self.labels[n] for n in columns], exclusive=exclusive, **parts)
@@ -80,7 +82,7 @@ class Splits:
             "folds": len(self.folds),
             "labels": self.corpus.labels,
             "positive": self.chosen,
-            "columns": self.corpus.columns,
+            "columns": self.corpus.columns.as_json(),
         }
 
 
@@ -100,7 +102,7 @@ def label_names(positive: Any) -> list[str]:
 def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
     key = key_for(corpus.labels)
     column_of = {key(label): column for column, label in enumerate(corpus.labels)}
-    for number, name in enumerate((corpus.columns or {}).get("class_names", ())):
+    for number, name in enumerate(corpus.columns.class_names):
         if key(name) in column_of:  # A named class can still be asked for by its id.
             column_of.setdefault(str(number), column_of[key(name)])
     for name in names:
@@ -134,13 +136,13 @@ def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]
     return reasons
 
 
-def _has_few_positives(examples: Examples) -> bool:
+def _has_few_positives(examples: Rows) -> bool:
     """Cross-validation costs a fit a fold, so it is for few positives, and little else to learn."""
     positives = np.minimum(examples.positives, len(examples) - examples.positives)
     return positives.min() < 100 and not (len(examples) > 2_000 and positives.sum() >= 200)
 
 
-def _folds_for(examples: Examples) -> int:
+def _folds_for(examples: Rows) -> int:
     return 5 if len(examples) <= 1_000 else 3
 
 
@@ -157,23 +159,23 @@ def _without_weightless(corpus: Corpus) -> Corpus:
 def _with_families(corpus: Corpus, families: np.ndarray, columns: list[int], fewest: int) -> Corpus:
     """Near copies count as one text, except where a label could not be learnt then."""
     rows, apart = corpus.train, family_numbers(corpus.train)
-    joined = replace(corpus, train=replace(rows, families=families))
+    joined = replace(corpus, train=rows.with_column(Role.FAMILY, families))
     lost = _too_rare(joined, columns, fewest).keys() - _too_rare(corpus, columns, fewest).keys()
     if not lost:
         return joined
     names = listing([corpus.labels[column] for column in sorted(lost)])
     message = f"Warning: the texts of {names} are nearly all near copies, so its figures flatter."
-    flags = rows.columns(sorted(lost)).targets
+    flags = rows.with_labels(sorted(lost)).targets
     is_parted = np.isin(families, families[(flags != (flags.mean(axis=0) > 0.5)).any(axis=1)])
-    rows = replace(rows, families=np.where(is_parted, -1 - apart, families))
+    rows = rows.with_column(Role.FAMILY, np.where(is_parted, -1 - apart, families))
     if _too_rare(replace(corpus, train=rows), sorted(lost), fewest):
         rows = corpus.train
     return replace(corpus, train=rows, notes=[*corpus.notes, message])
 
 
 def _hold_out_again(
-    rows: Examples, earlier: Roles | None, seed: int, notes: list[str]
-) -> tuple[Examples, Examples] | None:
+    rows: Rows, earlier: Roles | None, seed: int, notes: list[str]
+) -> tuple[Rows, Rows] | None:
     """None if no text was held out before, or if new groups cut across the old split."""
     if not (earlier and (before := np.isin(rows.keys, earlier.held_out).sum())):
         return None
@@ -217,9 +219,10 @@ def split_corpus(
     """
     check_splitting(folds, min_examples)
     positive = label_names(positive)
-    source, corpus = corpus, _without_weightless(corpus)
+    source = replace(corpus, train=corpus.train.identified())
+    corpus = _without_weightless(source)
     columns, other_label = _outputs(corpus, positive)
-    sketches, keys = Sketches.of(corpus.train.texts) if near_copies else None, corpus.train.keys
+    sketches, keys = Sketches.of(corpus.train.text_view) if near_copies else None, corpus.train.keys
     if sketches:
         corpus = _with_families(corpus, sketches.families(), columns, min_examples)
     reasons = _too_rare(corpus, columns, min_examples)
@@ -227,12 +230,12 @@ def split_corpus(
     if reasons and (positive or not usable):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
 
-    train = corpus.train.columns(usable)
+    train = corpus.train.with_labels(usable)
     notes = list(corpus.notes)
     validation = test = train.take(np.zeros(0, int))
     count = _folds_for(train) * _has_few_positives(train) if folds == "auto" else int(folds)
     if corpus.test is not None:
-        test = corpus.test.columns(usable)
+        test = corpus.test.with_labels(usable)
     elif folds in ("auto", 0) and (again := _hold_out_again(train, corpus.earlier, seed, notes)):
         train, test = again
     elif not count:
@@ -263,9 +266,9 @@ def split_corpus(
         )
 
     # Classes stay exclusive when a few rare ones are left out, but not when the user picks some.
-    exclusive = len(kept) > 1 and corpus.train.columns(columns).has_one_label_each
+    exclusive = len(kept) > 1 and corpus.train.with_labels(columns).has_one_label_each
     labels = [corpus.labels[usable[place]] for place in kept]
-    train, validation, test = (part.columns(kept) for part in (train, validation, test))
+    train, validation, test = (part.with_labels(kept) for part in (train, validation, test))
     chosen = labels if positive else []
     parts = train, validation, test
     if sketches:

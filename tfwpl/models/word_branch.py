@@ -50,7 +50,7 @@ class WordBranch(Branch):
         self._train, self._seed = splits.train, seed
         # The vocabulary also has the words of a held-out fold. A served model would not know those.
         learnable = self.words.learnable_from(splits.train)
-        self._tokens = only_known(self.words.encode(splits.train.texts), learnable)
+        self._tokens = only_known(self.words.encode(splits.train.text_view), learnable)
         self._is_known = learnable & ~self.words.is_private
         self.batch_cost = max(float(self._tokens.lengths.mean()) / _SHORT_TEXT, 1.0)
         self.learner.reset(self._plain_model(seed).variables, splits.train)

@@ -10,10 +10,10 @@ import keras
 import numpy as np
 import pandas as pd
 
-from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError, check_flag, check_integer, check_number
 from tfwpl.models.branch import NO_WORDS, BranchContext
+from tfwpl.rows import Rows
 from tfwpl.text.copies import FEWEST_TEXTS
 from tfwpl.text.tokenizer import (
     FIRST_WORD,
@@ -56,7 +56,7 @@ class WordIds:
 
     def __init__(self, splits: Splits, options: WordOptions, public_texts: bool) -> None:
         counts, without_copies = count_words(
-            splits.train.texts, options.max_tokens, options.folding
+            splits.train.text_view, options.max_tokens, options.folding
         )
         if not counts:
             raise InputError(NO_WORDS)
@@ -74,9 +74,9 @@ class WordIds:
             self.is_private[FIRST_WORD:] = np.less(having, FEWEST_TEXTS)
 
         parts = splits.train, splits.validation, splits.test
-        self._known = [(part.texts, self.tokenizer.encode(part.texts)) for part in parts]
+        self._known = [(part.text_view, self.tokenizer.encode(part.text_view)) for part in parts]
         self._row_of = {
-            text: n for n, text in enumerate(splits.train.texts if splits.folds else ())
+            text: n for n, text in enumerate(splits.train.text_view if splits.folds else ())
         }
         self.notes = []
         if cut := sum(tokens.cut for _, tokens in self._known):
@@ -97,12 +97,12 @@ class WordIds:
             return self._known[0][1].take(np.array([self._row_of[text] for text in texts], int))
         return self.tokenizer.encode(texts)
 
-    def learnable_from(self, examples: Examples) -> np.ndarray:
+    def learnable_from(self, examples: Rows) -> np.ndarray:
         """For each id, whether a vocabulary made of these training texts alone would have it."""
         if len(examples) == self._known[0][1].count:
             return np.ones(self.tokenizer.size, bool)
         distinct = np.unique(examples.keys, return_index=True)[1]
-        return self._texts_with(self.encode(examples.texts).take(distinct)) >= self._fewest
+        return self._texts_with(self.encode(examples.text_view).take(distinct)) >= self._fewest
 
     def _texts_with(self, tokens: Tokens) -> np.ndarray:
         size, text = self.tokenizer.size, np.repeat(np.arange(tokens.count), tokens.lengths)

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from tfwpl.errors import InputError
+from tfwpl.errors import InputError, unknown
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels import label_key
+from tfwpl.readers.tables import Row, Table
 
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
@@ -40,3 +42,18 @@ def read_groups(cells: Sequence[Any]) -> np.ndarray:
     texts = list(map(cell_text, cells))
     keys = {text: label_key(text) for text in set(texts)}
     return np.array([keys[text] for text in texts], object)
+
+
+def read_features(
+    table: Table, rows: Sequence[Row], columns: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """Columns of finite numbers, by name."""
+    features = {}
+    for column in columns:
+        if column not in table.columns:
+            raise unknown("column", column, table.columns)
+        cells = pd.Series(table.cells(rows, column), dtype=object)
+        features[column] = pd.to_numeric(cells, errors="coerce").to_numpy(np.float32)
+        for row in np.flatnonzero(~np.isfinite(features[column])):
+            raise InputError(f"Row {rows[row][0]:,} of {table.name} has no number in {column!r}.")
+    return features

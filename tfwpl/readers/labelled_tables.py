@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.columns import (
     extra_columns,
@@ -15,16 +17,17 @@ from tfwpl.readers.columns import (
     row_texts,
     text_columns,
 )
-from tfwpl.readers.extras import read_groups, read_weights
+from tfwpl.readers.extras import read_features, read_groups, read_weights
 from tfwpl.readers.labels import Labels, Unlabelled, are_codes
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.repeated_columns import list_parts
 from tfwpl.readers.row_labels import row_labels
 from tfwpl.readers.rows import MAX_LABELS, LabelledRows
-from tfwpl.readers.spools import MappedTexts, RowSpool
+from tfwpl.readers.spools import RowSpool
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Row, Table
 from tfwpl.readers.unpacking import plain_name
+from tfwpl.rows.texts import text_column
 
 _INFERENCE_ROWS, _INFERENCE_CELLS = 5_000, 100_000
 _MOST_COLUMNS = MAX_LABELS + 100
@@ -82,6 +85,7 @@ def _choose_columns(table: Table, spool: RowSpool, options: ReadingOptions) -> d
     return {
         "all_columns": table.columns,
         "text_columns": texts,
+        "feature_columns": list(options.feature_columns),
         "label_columns": labels,
         "label_separator": options.label_separator,
         **{f"{kind}_column": column for kind, column in extra_columns(table, options).items()},
@@ -128,6 +132,8 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> LabelledRows:
     label_sets: list[tuple[str, ...]] = []
     cells: dict[str, list[Any]] = {kind: [] for kind in extras}
 
+    features: list[dict[str, Any]] = []
+
     def chunks_of_texts() -> Iterator[list[str]]:
         every = row_labels(table, spool, columns, options)
         for rows, texts, own in _usable(table, spool, columns["text_columns"], every):
@@ -135,14 +141,10 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> LabelledRows:
             label_sets.extend(own)
             for kind, column in extras.items():
                 cells[kind] += table.cells(rows, column)
+            features.append(read_features(table, rows, options.feature_columns))
             yield texts
 
-    is_mapped = spool.is_large and options.may_map
-    texts = (
-        MappedTexts.of(chunks_of_texts())
-        if is_mapped
-        else list(itertools.chain(*chunks_of_texts()))
-    )
+    texts = text_column(chunks_of_texts())
     if options.trained.get("codes") or are_codes(itertools.chain(*set(label_sets))):
         columns["codes"] = True
     weights = groups = None
@@ -157,5 +159,15 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> LabelledRows:
     declared = names if names[1:] and not list_parts(table, names) else []
     records: Any = {place: table.record(own) for place, own in spool} if options.keep_rows else None
     return LabelledRows(
-        name, texts, label_sets, places, declared, table.report(), columns, weights, groups, records
+        name,
+        texts,
+        label_sets,
+        places,
+        declared,
+        table.report(),
+        columns,
+        weights,
+        groups,
+        {n: np.concatenate([each[n] for each in features]) for n in features[0]},
+        records,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from tfwpl.errors import check_choice
+from tfwpl.rows import SourceColumns
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class ReadingOptions:
     trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     known_labels: Sequence[str] = field(default=(), kw_only=True)  # Those of the training file.
     texts_only: bool = field(default=False, kw_only=True)  # The file needs no other column.
-    may_map: bool = field(default=False, kw_only=True)  # The texts need not be a list.
+    feature_columns: Sequence[str] = field(default=(), kw_only=True)  # Those that branches read.
     keep_rows: bool = field(default=False, kw_only=True)  # Whole, to be written out again.
 
     def __post_init__(self) -> None:
@@ -34,16 +35,19 @@ class ReadingOptions:
             names = [names] if isinstance(names, str | int) else names or ()
             object.__setattr__(self, option, list(map(str, names)))
 
-    def like(self, trained: Mapping[str, Any] | None, labels: Sequence[str] = ()) -> Self:
+    def like(self, columns: SourceColumns, labels: Sequence[str] = ()) -> Self:
         """The layout for reading a file as a training file was read, options apart.
 
         `trained` is that file's `Corpus.columns`, and `labels` its `Corpus.labels`. A model's card
         keeps both.
         """
-        separator = self.label_separator
+        separator, trained = self.label_separator, columns.as_json()
         if separator is None and trained:
             separator = trained.get("label_separator")
-        return replace(self, label_separator=separator, trained=trained or {}, known_labels=labels)
+        options = replace(self, feature_columns=columns.feature_columns)
+        return replace(
+            options, label_separator=separator, trained=trained or {}, known_labels=labels
+        )
 
     def trained_names(self, kind: str) -> list[str]:
         """A column that was known only by its place may be elsewhere in a file with a header."""

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.errors import InputError
+from tfwpl.rows import Place
 
 MAX_LABELS = 2_000
-Place = int | str  # A line or row number from 1, or a file's path.
 
 
 class LabelledRows(NamedTuple):
@@ -23,6 +23,7 @@ class LabelledRows(NamedTuple):
     columns: Mapping[str, Any] | None = None  # How a table was read, for `ReadingOptions.like`.
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    features: Mapping[str, np.ndarray] | None = None
     records: Mapping[Place, dict[str, Any]] | None = None  # With `ReadingOptions.keep_rows`.
 
 

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfwpl.console import note
-from tfwpl.errors import listing
+from tfwpl.errors import InputError, listing
 from tfwpl.readers.columns import row_texts, text_columns
+from tfwpl.readers.extras import read_features
+from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Row, Table
+from tfwpl.rows import Rows, SourceColumns
+from tfwpl.rows.texts import text_column
 
 _ROWS_A_BATCH, _CHARACTERS_A_BATCH = 1024, 2**23
 
@@ -39,9 +43,28 @@ def text_batches(table: Table, columns: list[str]) -> Iterator[tuple[list[Row], 
         note(message)
 
 
-def read_texts(source: Any, options: ReadingOptions) -> tuple[list[str], dict[str, Any]]:
-    """A text for each row, and how the table was read, for `ReadingOptions.like`."""
+def row_batches(
+    table: Table, columns: list[str], options: ReadingOptions
+) -> Iterator[tuple[list[Row], Rows]]:
+    """The table's own rows, and the same as a model reads them."""
+    for rows, texts in text_batches(table, columns):
+        features = read_features(table, rows, options.feature_columns)
+        yield rows, Rows.of(texts, None, [number for number, _ in rows], features)
+
+
+def read_rows(source: Any, options: ReadingOptions) -> tuple[Rows, SourceColumns]:
+    """The inputs of a DataFrame or a list of texts, and how they were read."""
+    if not is_frame(source):
+        if options.feature_columns:
+            raise InputError(
+                f"Give a DataFrame with the texts and {listing(options.feature_columns)}."
+            )
+        return Rows.of(as_texts(source)), SourceColumns()
     with open_table(source, options) as table:
         columns = announced_text_columns(table, options)
-        texts = [text for _, some in text_batches(table, columns) for text in some]
-    return texts, {"all_columns": table.columns, "text_columns": columns}
+        batches = list(text_batches(table, columns))
+    features = read_features(
+        table, [r for rows, _ in batches for r in rows], options.feature_columns
+    )
+    rows = Rows.of(text_column(texts for _, texts in batches), features=features)
+    return rows, SourceColumns(table.columns, columns, list(options.feature_columns))

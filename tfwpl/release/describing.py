@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from tfwpl.data.fingerprints import Roles, group_keys
 from tfwpl.decisions.deciding import Decisions
+from tfwpl.rows import SourceColumns
+from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card
 from tfwpl.store.job import Columns, Job, Recipe
 from tfwpl.store.record import Folded, Groups, Labelled, Record, RowKeys, Scored, WordCounts
@@ -15,7 +16,7 @@ def _job(fitted: Fitted, decisions: Decisions) -> Job:
     rows = fitted.trained.splits.train if fitted.trained else None
     return Job(
         decisions.labels,
-        Columns.as_read(fitted.data.get("columns")),
+        Columns.as_read(SourceColumns.from_json(fitted.data.get("columns"))),
         has_groups=rows is not None and rows.groups is not None and bool(any(rows.groups)),
         has_weights=rows is not None and rows.weights is not None,
         operating_point=decisions.operating_point,
@@ -47,13 +48,13 @@ def record_of(fitted: Fitted) -> Record:
     splits, seen, keys = trained.splits, trained.splits.seen, trained.validation_rows.keys
     has_test, known = bool(len(splits.test)), None
     if has_test or not splits.folds:
-        known = known_words((seen if has_test else splits.train).texts)
+        known = known_words((seen if has_test else splits.train).text_view)
     return Record(
         validation,
         test=Scored(trained.test.targets, trained.test.scores) if has_test else None,
         folded=Folded(np.sort(keys), validation.scores[np.argsort(keys)]),
         roles=Roles(np.unique(seen.keys), np.unique(splits.test.keys)),
-        words=WordCounts(*WordProfile.of(trained.test_rows.texts, known)),
+        words=WordCounts(*WordProfile.of(trained.test_rows.text_view, known)),
         validation_rows=RowKeys.of(trained.validation_rows),
         test_rows=RowKeys.of(splits.test) if has_test else None,
         sketches=splits.sketches,

@@ -7,26 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus, Examples, aligned, foreign_labels
+from tfwpl.data.corpus import Corpus, aligned, foreign_labels
 from tfwpl.data.sources import read_source
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.readers.labels import truth
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.release.learnt_rows import LearntRows
-from tfwpl.serving.classifier import Classifier, reading_options_for
+from tfwpl.rows import Rows
+from tfwpl.serving.classifier import Classifier
 
 
 class EvaluationRows(NamedTuple):
     corpus: Corpus
-    examples: Examples  # With a column for each of the model's labels.
+    examples: Rows  # With a column for each of the model's labels.
     learnt: np.ndarray  # Whether the model learnt each, a near copy of it, or its group.
 
     @property
-    def unseen(self) -> Examples:
+    def unseen(self) -> Rows:
         return self.examples.take(np.flatnonzero(~self.learnt))
 
 
-def learnt_by(classifier: Classifier, corpus: Corpus, rows: Examples) -> np.ndarray:
+def learnt_by(classifier: Classifier, corpus: Corpus, rows: Rows) -> np.ndarray:
     """For each row, whether the model learnt it, a near copy of it, or its group."""
     job = classifier.typed_card.job
     if job.has_groups and rows.groups is None:
@@ -56,11 +58,12 @@ def read_evaluation_rows(
     """
     if reading.get("weight_column") is not None:
         raise InputError("Weights are for training. Every row counts once in a model's figures.")
-    layout = reading_options_for(model, reading)
+    card = model.typed_card
+    columns = card.source_columns
     if group_if_any:
-        trained = {"all_columns": None, **layout.trained, "group_column": group_if_any}
-        layout = replace(layout, trained=trained)
-    corpus = read_source(source, layout, data_dir)
+        columns = replace(columns, group_column=group_if_any)
+    options = ReadingOptions(**reading).like(columns, card.data.get("labels", model.labels))
+    corpus = read_source(source, options, data_dir)
     known = model.card["data"].get("labels", model.labels)
     if len(known) == 1 and None not in map(truth, corpus.labels) and truth(known[0]) is None:
         # An exported model's one output was given 0/1 labels, whatever its name.
@@ -68,5 +71,5 @@ def read_evaluation_rows(
         known = [*known, *corpus.labels]
     for message in (*corpus.notes, *foreign_labels(corpus, known)):
         note(message)
-    examples = aligned(corpus, corpus.test or corpus.train, model.labels)
+    examples = aligned(corpus, corpus.test or corpus.train, model.labels).identified()
     return EvaluationRows(corpus, examples, learnt_by(model, corpus, examples))

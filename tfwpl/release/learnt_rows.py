@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus, Examples
-from tfwpl.data.fingerprints import Roles, group_keys
+from tfwpl.data.corpus import Corpus
 from tfwpl.data.near_copies import Sketches
 from tfwpl.errors import InputError
+from tfwpl.rows import Rows
+from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card, read_card
 from tfwpl.store.job import Columns
 from tfwpl.store.migrations import roles_by_splitting_again
@@ -61,7 +62,7 @@ class LearntRows:
             return self.record.sketches
         source = self.corpus.train
         learnt = np.flatnonzero(np.isin(source.keys, self.roles.learnt))
-        return Sketches.of(source.take(learnt).texts)
+        return Sketches.of(source.take(learnt).text_view)
 
     def _groups(self) -> np.ndarray:
         if self.record and self.record.groups and self.has_these_groups:
@@ -74,13 +75,13 @@ class LearntRows:
         learnt = source.groups[in_one & np.isin(source.keys, self.roles.learnt)]
         return np.setdiff1d(group_keys(learnt), 0)
 
-    def covers(self, rows: Examples) -> np.ndarray:
+    def covers(self, rows: Rows) -> np.ndarray:
         """For each row, whether its text, a near copy of that, or its group was learnt."""
         seen = np.isin(rows.keys, self.roles.learnt)
         if rows.groups is not None:
             seen |= np.isin(group_keys(rows.groups), self._groups())
         if len(others := np.flatnonzero(~seen)):
-            seen[others] = self._sketches().has_copy_of(rows.take(others).texts)
+            seen[others] = self._sketches().has_copy_of(rows.take(others).text_view)
         return seen
 
 

@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfwpl.data.corpus import Corpus, Examples
+from tfwpl.data.corpus import Corpus
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.errors import InputError
 from tfwpl.release.learnt_rows import LearntRows, intact_record
+from tfwpl.rows import Rows
 from tfwpl.serving.classifier import load_text_model
 from tfwpl.store.card import Card, read_card
 from tfwpl.store.job import Columns
@@ -26,7 +27,7 @@ _VERDICTS = {"better": "better", "worse": "worse", "same": "the same, within noi
 
 def _check_same_columns(live: Path, card: Card, corpus: Corpus) -> None:
     own, now = card.job.columns.text_column, Columns.as_read(corpus.columns).text_column
-    if own and own != now and set(own) <= set((corpus.columns or {}).get("all_columns", ())):
+    if own and own != now and set(own) <= set(corpus.columns.all_columns):
         raise InputError(f"{live} reads other text columns. `tfwpl diff` can compare the two.")
 
 
@@ -45,9 +46,7 @@ class LiveScores:
     earlier: np.ndarray | None = None  # Like `scores`: the labels that it knew the rows by.
 
     @classmethod
-    def on_texts(
-        cls, live: Path, corpus: Corpus, rows: Examples, rows_are_new: bool = False
-    ) -> Self:
+    def on_texts(cls, live: Path, corpus: Corpus, rows: Rows, rows_are_new: bool = False) -> Self:
         """For a text that it learnt, the score that it stored while holding it out stands in."""
         model, learnt = load_text_model(live), LearntRows.of(live, corpus)
         _check_same_columns(live, model.typed_card, corpus)
@@ -63,7 +62,7 @@ class LiveScores:
                 "has not seen."
             )
         scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
-        scores[unseen] = model.predict(rows.take(unseen).texts)["score"]
+        scores[unseen] = model.predict(rows.take(unseen).text_view)["score"]
         same_split = learnt and (rows.groups is None or learnt.has_these_groups)
         if same_split and learnt and learnt.record and learnt.record.folded:
             _fill(scores, rows.keys, learnt.record.folded)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tfwpl.data.corpus import Examples
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.intervals import all_intervals
@@ -19,6 +18,7 @@ from tfwpl.decisions.relabelling import (
 )
 from tfwpl.errors import InputError, listing
 from tfwpl.release.learnt_rows import LearntRows
+from tfwpl.rows import Rows
 from tfwpl.serving.classifier import load_text_model
 from tfwpl.store.card import Card, Cause
 from tfwpl.store.record import Labelled
@@ -90,14 +90,14 @@ def _by_stored_labels(
     return None
 
 
-def _by_scores(live: Path, learnt: LearntRows, shared: list[str], rows: Examples) -> str | None:
+def _by_scores(live: Path, learnt: LearntRows, shared: list[str], rows: Rows) -> str | None:
     """For a version that stored no labels. It should rank what it met as well as it ever did."""
     known = np.flatnonzero(np.isin(rows.keys, np.concatenate(learnt.roles)))
     try:
         rows, model = rows.take(_evenly(known, _MOST_SCORED)), load_text_model(live)
     except InputError:  # Comparing the models reports that.
         return None
-    scores = model.predict(rows.texts)["score"]
+    scores = model.predict(rows.text_view)["score"]
     for column, label in enumerate(shared):
         truth, before = rows.targets[:, [column]], _auc(learnt.card, label)
         now = mean_auc(truth, scores[:, [model.labels.index(label)]])
@@ -148,7 +148,7 @@ def changes_since(live: Path, trained: TrainingDetails, validation: HeldOut) -> 
     if learnt.record and (stored := learnt.record.labelled):
         message = _by_stored_labels(learnt.card, stored, shared, trained, validation)
     else:
-        rows = splits.labelled.columns(list(map(splits.labels.index, shared)))
+        rows = splits.labelled.with_labels(list(map(splits.labels.index, shared)))
         message = _by_scores(live, learnt, shared, rows)
     if message and not _learnt_noise(learnt):
         yield Cause("relabelled", message)

@@ -108,7 +108,7 @@ class TrainingRun:
             note(f"Kept from {self._inherits_from}: {', '.join(plan.kept)}.")
         try:
             known = self._live.data.get("labels", ()) if self._live else ()
-            corpus = read({**plan.reading, "may_map": True, "known_labels": known})
+            corpus = read({**plan.reading, "known_labels": known})
         except InputError as error:
             raise plan.explain(error) from error.__cause__
         plan.check_extras(corpus)

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from tfwpl.data.corpus import Examples
 from tfwpl.models.blend import Blend
+from tfwpl.rows import Rows
 from tfwpl.store.quotes import Mistake
 from tfwpl.text.words import as_tensor, split_words
 
@@ -43,7 +43,7 @@ def labels_in_detail(targets: np.ndarray, scores: np.ndarray, thresholds: list[f
 
 
 def worst_mistakes(
-    examples: Examples, scores: np.ndarray, thresholds: list[float], model: Blend | None = None
+    examples: Rows, scores: np.ndarray, thresholds: list[float], model: Blend | None = None
 ) -> list[list[Mistake]]:
     """For each label, the false alarms and the misses that are farthest from its threshold.
 
@@ -58,9 +58,9 @@ def worst_mistakes(
         rows = [
             row
             for kind in (wrong[~truth[wrong]], wrong[truth[wrong]])
-            for row in list({examples.texts[row]: row for row in kind}.values())[:each_kind]
+            for row in list({examples.text_view[row]: row for row in kind}.values())[:each_kind]
         ]
-        texts = [examples.texts[row] for row in rows]
+        texts = [examples.text_view[row] for row in rows]
         mistakes[label].extend(
             [
                 Mistake(

@@ -17,7 +17,7 @@ from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.in_memory import as_texts, is_frame
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.unlabelled import read_texts
+from tfwpl.readers.unlabelled import read_rows
 from tfwpl.reports.answers import answer_columns, check_top
 from tfwpl.serving.graph_thresholds import check_decisions
 from tfwpl.serving.warmup import replay_warmup
@@ -119,7 +119,7 @@ class Classifier:
         )
         if self.card["kind"] == "text" and is_frame(texts):
             with verbosity(False):
-                texts = read_texts(texts, layout)[0]
+                texts = read_rows(texts, layout)[0].texts
         outputs = served_answers(serve, self._feed(texts, serve.structured_input_signature[1]))
         outputs["labels"] = np.broadcast_to(np.array(self.labels), outputs["score"].shape)
         return outputs
@@ -152,5 +152,5 @@ def reading_options_for(classifier: Classifier, reading: Mapping[str, Any]) -> R
     """For reading a file as the model's training file was read, the user's options apart."""
     data = classifier.card["data"]
     return ReadingOptions(**reading).like(
-        data.get("columns"), data.get("labels", classifier.labels)
+        classifier.typed_card.source_columns, data.get("labels", classifier.labels)
     )

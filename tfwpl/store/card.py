@@ -16,6 +16,7 @@ from tfwpl.decisions.deciding import ON_VALIDATION, Decisions
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
 from tfwpl.files import check_format
+from tfwpl.rows import SourceColumns
 from tfwpl.store.job import Job, Recipe
 from tfwpl.store.migrations import upgraded_card
 
@@ -63,6 +64,10 @@ class Card:
     unproven: bool = False  # Too few positives to tell it from chance.
     held_back: tuple[Cause, ...] = ()
     stamp: dict[str, Any] = field(default_factory=dict)  # The format, the time and the libraries.
+
+    @property
+    def source_columns(self) -> SourceColumns:
+        return SourceColumns.from_json(self.data.get("columns"))
 
     def stamped(self) -> Self:
         libraries = {library: _version(library) for library in sorted(_LIBRARIES)}

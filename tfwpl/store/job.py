@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from tfwpl.decisions.operating_point import OperatingPoint
+from tfwpl.rows import SourceColumns
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,10 @@ class Columns:
     minus_one: str | None = None
 
     @classmethod
-    def as_read(cls, columns: Mapping[str, Any] | None) -> Self:
-        """From a `Corpus.columns`."""
-        read = columns or {}
-        named = (list(read.get(f"{role}_columns", ())) for role in ("text", "label"))
-        extras = map(read.get, ("label_separator", "group_column", "weight_column"))
-        minus_one = read["minus_one"] if read.get("minus_one") in ("unlabelled", "class") else None
-        return cls(*[*named, *extras, minus_one])  # type: ignore[arg-type]
+    def as_read(cls, read: SourceColumns) -> Self:
+        minus_one = read.minus_one if read.minus_one in ("unlabelled", "class") else None
+        extras = read.label_separator, read.group_column, read.weight_column, minus_one
+        return cls(read.text_columns, read.label_columns, *extras)
 
     @property
     def options(self) -> dict[str, Any]:

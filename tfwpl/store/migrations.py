@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from tfwpl.data.corpus import Corpus
-from tfwpl.data.fingerprints import Roles
 from tfwpl.data.splits import TEST_SHARE, split_corpus
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
+from tfwpl.rows import SourceColumns
+from tfwpl.rows.fingerprints import Roles
 from tfwpl.store.job import Columns, Job, Recipe
 
 
@@ -24,7 +25,7 @@ def report_quotes_texts(stamp: Mapping[str, Any]) -> bool:
 
 
 def _job(card: Mapping[str, Any]) -> Job:
-    columns, rates = Columns.as_read(card["data"].get("columns")), {}
+    columns, rates = Columns.as_read(SourceColumns.from_json(card["data"].get("columns"))), {}
     if rows := card.get("thresholds_from", {}).get("rows"):
         counts = {
             name: own["positives"] for name, own in card["metrics"]["validation"]["labels"].items()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfwpl.files import replacing
-from tfwpl.readers.rows import Place
+from tfwpl.rows import Place
 from tfwpl.store.versions import base_of
 
 REPORT = "assets.extra/report.html"  # A version's own, which quotes nothing.

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from tfwpl.data.corpus import Examples
-from tfwpl.data.fingerprints import Roles
 from tfwpl.data.near_copies import Sketches
 from tfwpl.data.partitions import group_numbers, rows_with
 from tfwpl.errors import InputError
+from tfwpl.rows import Rows
+from tfwpl.rows.fingerprints import Roles
 from tfwpl.store.card import Card
 from tfwpl.store.migrations import has_record
 
@@ -34,7 +34,7 @@ class RowKeys(NamedTuple):
     groups: np.ndarray
 
     @classmethod
-    def of(cls, rows: Examples) -> Self:
+    def of(cls, rows: Rows) -> Self:
         return cls(rows.keys, group_numbers(rows))
 
 
@@ -53,7 +53,7 @@ class Labelled(NamedTuple):
     columns: np.ndarray
 
     @classmethod
-    def of(cls, rows: Examples) -> Self:
+    def of(cls, rows: Rows) -> Self:
         keys, numbers = np.unique(rows.keys, return_inverse=True)
         flags = rows_with(numbers, rows.flags)
         return cls(keys, flags.indptr, flags.indices)

@@ -9,13 +9,13 @@ import numpy as np
 
 from tfwpl import devices
 from tfwpl.console import note
-from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.errors import InputError
 from tfwpl.models.blend import Blend
 from tfwpl.models.branch import BranchContext
 from tfwpl.models.registry import BRANCHES
+from tfwpl.rows import Rows
 from tfwpl.training.checkpoints import Checkpoints
 from tfwpl.training.epoch_loop import EpochLoop
 from tfwpl.training.fitted import Fitted, Graph, TrainingDetails
@@ -92,13 +92,13 @@ class Trainer:
         for name in (name for name, weight in blend.weights.items() if not weight):
             note(f"The {name} branch added nothing on held-out texts, so the model leaves it out.")
 
-        def held_out(part: Examples, scores: np.ndarray) -> HeldOut:
+        def held_out(part: Rows, scores: np.ndarray) -> HeldOut:
             logits = part.targets, scores, (False,) * len(splits.labels)
             return HeldOut(splits.labels, *logits, True, splits.exclusive, splits.other_label)
 
         validation_rows, validation = rows, held_out(rows, scores)
         if len(splits.test):
-            rows, scores = splits.test, blend.scores(splits.test.texts)
+            rows, scores = splits.test, blend.scores(splits.test.text_view)
         return Fitted(
             lambda: Graph.of_texts(blend.keras_model()),
             validation,

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 import keras
 import tensorflow as tf
 
-from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.models.blend import Blend
+from tfwpl.rows import Rows
 from tfwpl.training.progress import Progress
 
 TEXT = tf.TensorSpec([None], tf.string, "text")
@@ -39,9 +39,9 @@ class TrainingDetails(NamedTuple):
     blend: Blend
     progress: Progress
     test: HeldOut  # Where there are no test texts, the validation or out-of-fold scores.
-    test_rows: Examples
+    test_rows: Rows
     splits: Splits
-    validation_rows: Examples
+    validation_rows: Rows
 
 
 @dataclass(frozen=True)

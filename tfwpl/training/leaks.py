@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Examples
-from tfwpl.data.fingerprints import group_keys
 from tfwpl.data.partitions import family_numbers, group_numbers
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.errors import InputError
+from tfwpl.rows import Rows
+from tfwpl.rows.fingerprints import group_keys
 from tfwpl.training.fitted import Fitted
 
 
@@ -20,7 +20,7 @@ def with_fair_test(splits: Splits) -> Splits:
     test, seen = splits.test, splits.seen
     leaks = np.isin(test.keys, seen.keys)
     if splits.sketches:
-        leaks |= splits.sketches.has_copy_of(test.texts)
+        leaks |= splits.sketches.has_copy_of(test.text_view)
     if test.groups is not None and seen.groups is not None:
         leaks |= np.isin(group_keys(test.groups), np.setdiff1d(group_keys(seen.groups), 0))
     elif len(test) and seen.groups is not None:
@@ -55,7 +55,7 @@ def _without_copy_across(splits: Splits) -> np.ndarray:
     return (sides_of_family[families] == 1)[0 if splits.folds else len(splits.train) :]
 
 
-def _grouped(held_out: HeldOut, rows: Examples) -> HeldOut:
+def _grouped(held_out: HeldOut, rows: Rows) -> HeldOut:
     return replace(held_out, groups=group_numbers(rows))
 
 

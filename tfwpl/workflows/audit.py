@@ -10,21 +10,21 @@ import pandas as pd
 from scipy import special
 
 from tfwpl.console import note, verbosity
-from tfwpl.data.corpus import Corpus, Examples, aligned
+from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.decisions.label_errors import doubts
 from tfwpl.errors import check_integer
 from tfwpl.files import StrPath
 from tfwpl.models.linear.out_of_fold import out_of_fold_scores
-from tfwpl.readers.rows import Place
 from tfwpl.reports.row_output import RowList
+from tfwpl.rows import Place, Rows
 from tfwpl.workflows.preparing import read, with_labels
 
 _ADDED = ("row", "given_label", "suggested_label", "doubt", "conflicts_with")
 _CONFLICTS_NAMED = 5
 
 
-def _conflicts(rows: Examples) -> dict[int, list[Place]]:
+def _conflicts(rows: Rows) -> dict[int, list[Place]]:
     """For each row whose text occurs with other labels, a few of the places where it does."""
     alike: defaultdict[int, defaultdict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row in np.flatnonzero(pd.Series(rows.keys).duplicated(keep=False)).tolist():
@@ -67,7 +67,7 @@ def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
             better = sorted([*better, *itertools.compress(kept, unjudged.targets[row])])
         given = _names(corpus.labels, everything.targets[row], several, None)
         doubt = round(float(special.expit(odds[row])), 6)
-        own = corpus.records[place] if corpus.records else {"text": rows.texts[row]}
+        own = corpus.records[place] if corpus.records else {"text": rows.text_view[row]}
         listed.append((own, (place, given, better, doubt, conflicts.get(row))))
     return listed
 
@@ -101,5 +101,5 @@ def audit(
         for message in splits.notes[len(corpus.notes) :]:
             note(message)
         note(f"Cross-validating {len(splits.train):,} texts in {len(splits.folds)} folds.")
-        own = corpus.columns["all_columns"] if corpus.columns and corpus.records else ["text"]
+        own = corpus.columns.all_columns if corpus.columns and corpus.records else ["text"]
         return listing.give(own, _ADDED, _ranked(corpus, splits, count))

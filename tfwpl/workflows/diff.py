@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from tfwpl.console import note, verbosity
-from tfwpl.data.corpus import Examples
 from tfwpl.data.partitions import group_numbers, with_families
 from tfwpl.decisions.figures import has_both_classes, summarise
 from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.release.evaluation_rows import EvaluationRows, learnt_by, read_evaluation_rows
+from tfwpl.rows import Rows
 from tfwpl.serving.classifier import Classifier, load_text_model
 from tfwpl.workflows.preparing import with_labels
 
@@ -27,20 +27,20 @@ def _shared_labels(a: Classifier, b: Classifier) -> list[str]:
 
 
 def _text_columns(model: Classifier) -> list[str] | None:
-    return (model.card["data"].get("columns") or {}).get("text_columns")
+    return model.typed_card.source_columns.text_columns or None
 
 
 def _reread(
     model: Classifier, first: EvaluationRows, source: Any, reading: dict[str, Any]
 ) -> EvaluationRows:
     """The same rows by this model's own text columns, if the table has them."""
-    columns, own = first.corpus.columns or {}, _text_columns(model) or []
-    if "text_column" in reading or not set(own) <= set(columns.get("all_columns", ())):
+    columns, own = first.corpus.columns, _text_columns(model) or []
+    if "text_column" in reading or not set(own) <= set(columns.all_columns):
         return first
     with verbosity(False):
-        labels = {"label_column": columns.get("label_columns", ())}
+        labels = {"label_column": columns.label_columns}
         second = read_evaluation_rows(
-            model, source, None, {**labels, **reading}, columns.get("group_column")
+            model, source, None, {**labels, **reading}, columns.group_column
         )
     if list(second.examples.places) != list(first.examples.places):
         raise InputError("The models read different columns, and some rows have text in only one.")
@@ -48,7 +48,7 @@ def _reread(
 
 
 def _changed(
-    labels: list[str], rows: Examples, a: dict[str, np.ndarray], b: dict[str, np.ndarray]
+    labels: list[str], rows: Rows, a: dict[str, np.ndarray], b: dict[str, np.ndarray]
 ) -> list[dict[str, Any]]:
     """The decisions that differ, the largest change of probability first."""
     changed = np.argwhere(a["decision"] != b["decision"])
@@ -60,7 +60,7 @@ def _changed(
             "truth": bool(rows.targets[row, column]),
             "a": bool(a["decision"][row, column]),
             "b": bool(b["decision"][row, column]),
-            "text": rows.texts[row],
+            "text": rows.text_view[row],
         }
         for row, column in changed[np.argsort(-moved, kind="stable")]
     ]
@@ -98,7 +98,9 @@ def diff(
             other = _reread(models[1], judged, with_labels(source, labels), reading)
         learnt = judged.learnt | learnt_by(models[1], other.corpus, other.examples)
     fair, seen = np.flatnonzero(~learnt | include_seen), int(learnt.sum())
-    rows = judged.examples.take(fair).columns([models[0].labels.index(label) for label in shared])
+    rows = judged.examples.take(fair).with_labels(
+        [models[0].labels.index(label) for label in shared]
+    )
     if not has_both_classes(rows.targets).any():
         raise InputError(
             f"Of the {len(judged.examples):,} rows of {judged.corpus.name}, the models learnt from "
@@ -106,7 +108,7 @@ def diff(
         )
     replies, figures = [], []
     for model, own_rows in zip(models, (rows, other.examples.take(fair)), strict=True):
-        columns, reply = list(map(model.labels.index, shared)), model.predict(own_rows.texts)
+        columns, reply = list(map(model.labels.index, shared)), model.predict(own_rows.text_view)
         replies.append(
             {key: reply[key][:, columns] for key in ("score", "probability", "decision")}
         )

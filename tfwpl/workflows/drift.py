@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.console import note, verbosity
-from tfwpl.data.fingerprints import Roles, text_keys
 from tfwpl.decisions.drift_tests import distance, surprise
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
@@ -15,6 +14,7 @@ from tfwpl.readers.table_files import open_table
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.release.evaluation_rows import read_evaluation_rows
 from tfwpl.release.learnt_rows import LearntRows
+from tfwpl.rows.fingerprints import Roles, text_keys
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
 from tfwpl.store.record import read_record
 from tfwpl.text.word_profile import (
@@ -117,7 +117,7 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
     record = read_record(model.path, model.typed_card)
     if source is not None:
         judged = read_evaluation_rows(model, source, None, reading)
-        if not (texts := judged.unseen.texts):
+        if not (texts := judged.unseen.text_view):
             raise InputError("The model learnt from every row of --reference. Give others.")
         words = WordProfile.of(texts, record.words.known if record and record.words else None)
         learnt = LearntRows.of(model.path, judged.corpus)

@@ -80,7 +80,7 @@ def evaluate(
             note(f"Warning: the model was trained on {learnt}, so the figures flatter it.")
         elif seen:
             note(f"The model was trained on {learnt}, so those are left out.")
-    reply, groups = classifier.predict(rows.texts), group_numbers(with_families(rows))
+    reply, groups = classifier.predict(rows.text_view), group_numbers(with_families(rows))
     return {
         **result,
         **_figures(classifier, rows.targets, reply["score"], reply["decision"], groups),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from tfwpl.console import note, verbosity
-from tfwpl.data.fingerprints import text_keys
 from tfwpl.data.sources import read_source
 from tfwpl.decisions.texts_to_label import pick, unfamiliarity, worth
 from tfwpl.errors import InputError, check_integer
@@ -21,6 +20,7 @@ from tfwpl.readers.tables import Row, Table, unique_names
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.reports.row_formats import spreadsheet_safe
 from tfwpl.reports.row_output import RowList
+from tfwpl.rows.fingerprints import text_keys
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
 from tfwpl.store.record import read_roles
 

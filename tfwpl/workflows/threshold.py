@@ -63,8 +63,8 @@ def _on_texts(model: Classifier, judged: EvaluationRows, before: Record | None) 
         note(f"Left out {seen:,} row(s) that the model learnt from, or as good as learnt.")
     if not rows:
         raise InputError(f"The model learnt from every row of {judged.corpus.name}. Give others.")
-    scored = Scored(rows.targets, model.predict(rows.texts)["score"])
-    words = WordProfile.of(rows.texts, before.words.known if before and before.words else None)
+    scored = Scored(rows.targets, model.predict(rows.text_view)["score"])
+    words = WordProfile.of(rows.text_view, before.words.known if before and before.words else None)
     return replace(
         before or Record(scored),
         validation=scored,

@@ -62,7 +62,7 @@ class SvmBranch(Branch):
             return None
         train, validation = self._splits.train, self._splits.validation
         weights = train.loss_weights
-        x, held_out = self._features(train.texts), self._features(validation.texts)
+        x, held_out = self._features(train.text_view), self._features(validation.text_view)
 
         def fitted(strength: float) -> tuple[np.ndarray, np.ndarray]:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -74,7 +74,7 @@ class EncoderBranch(Branch):
         self._context, self._options = context, options
         self._settings = replace(context.settings, method=options.encoder_method, sampler="auto")
         seen = context.splits.seen
-        source = choose_source(options.encoder, seen.texts)
+        source = choose_source(options.encoder, seen.text_view)
         self.tokenizer = load_tokenizer(source, max(options.max_tokens or _MOST_TOKENS, 3))
         softmax = bool(seen.targets.shape[1] > 1 and seen.targets.sum(axis=1).max() == 1)
         self.scorer = load_bert(source, seen.targets.shape[1], softmax)
@@ -117,7 +117,9 @@ class EncoderBranch(Branch):
         sample = train.take(
             np.random.default_rng(0).permutation(len(train))[: size * _MEASURED_BATCHES]
         )
-        tokens = self.tokenizer.encode(sample.texts).cut_at(self._options.fixed.get("tokens", 256))
+        tokens = self.tokenizer.encode(sample.text_view).cut_at(
+            self._options.fixed.get("tokens", 256)
+        )
         batches = self._settings.plan_epoch(sample.targets, 0, 1)
         learner = self._new_learner(1, lambda layout: self.scorer.tokens(layout, 0))
         learner.reset(self._top_variables(1), train)
@@ -144,7 +146,9 @@ class EncoderBranch(Branch):
             self._options.time_limit,
         )
         parts = splits.train, splits.validation, splits.test
-        train, validation, test = (np.diff(self.tokenizer.encode(p.texts).offsets) for p in parts)
+        train, validation, test = (
+            np.diff(self.tokenizer.encode(p.text_view).offsets) for p in parts
+        )
         work = Workload(train, validation, test, len(splits.folds), depth, self._packed)
         speed = self._measure()
         most = TuningPlan(depth, self._context.most_epochs or 2**30, self.tokenizer.max_tokens)
@@ -164,7 +168,7 @@ class EncoderBranch(Branch):
             self._plan = TuningPlan(*plan) if plan else self._choose_plan()
             layers, self.least_epochs, self.tokenizer.max_tokens = self._plan
             self.most_epochs = self.least_epochs
-            texts, frozen = self._context.splits.seen.texts, self.scorer.shape.depth - layers
+            texts, frozen = self._context.splits.seen.text_view, self.scorer.shape.depth - layers
             cache = self._packed and bool(layers and frozen)
             self.frozen = Frozen(self.scorer, texts, self.tokenizer.encode(texts), frozen, cache)
             self._pretrained = [variable.numpy() for variable in self._top_variables(layers)[:-2]]
@@ -181,7 +185,7 @@ class EncoderBranch(Branch):
 
     def start(self, splits: Splits, seed: int) -> None:
         self._train, self._seed = (train := splits.train), seed
-        vectors = self.frozen.vectors(train.texts)
+        vectors = self.frozen.vectors(train.text_view)
         *head, self._head_loss = fit_head(
             vectors, train.targets, train.loss_weights, self.scorer.softmax
         )
@@ -201,7 +205,7 @@ class EncoderBranch(Branch):
         if not self.learner:
             return Epoch(self._head_loss, 1)
         batches = self._settings.plan_epoch(self._train.targets, self._seed, epoch)
-        loss = self.learner.train(self.frozen.tokens(self._train.texts), self._train, batches)
+        loss = self.learner.train(self.frozen.tokens(self._train.text_view), self._train, batches)
         self._keep(self.learner.model.weights)
         return Epoch(loss, len(batches))
 

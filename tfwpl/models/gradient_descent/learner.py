@@ -10,8 +10,8 @@ import tensorflow as tf
 from tfwpl import devices
 from tfwpl.batches.from_python import from_python
 from tfwpl.console import progress
-from tfwpl.data.corpus import Examples
 from tfwpl.models.gradient_descent.methods import ScoredBatch
+from tfwpl.rows import Rows
 from tfwpl.text.tokenizer import Tokens
 
 IDS = tf.TensorSpec([None, None], tf.int32)
@@ -26,9 +26,7 @@ class Objective(NamedTuple):
     scale: float = 1.0  # Of the gradients, and not of the loss that is reported.
 
 
-def _token_batches(
-    tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]
-) -> tf.data.Dataset:
+def _token_batches(tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]) -> tf.data.Dataset:
     """`(ids, targets, weights)` for each batch of row numbers, padded to its longest text."""
     targets, weights = examples.flags, examples.loss_weights.astype(np.float32)
 
@@ -44,7 +42,7 @@ def _signature(outputs: int, ids: tf.TypeSpec = IDS) -> list[Any]:
 
 
 def _ragged_batches(
-    tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]
+    tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]
 ) -> Iterator[tuple[Any, ...]]:
     """The same without padding. These steps are long, so nothing is gained by working ahead."""
     weights = examples.loss_weights.astype(np.float32)
@@ -93,7 +91,7 @@ class Learner:
         """All that changes in training, the dropout generators' states included."""
         return [*self.model.variables, *self.optimizer.variables]
 
-    def reset(self, values: Sequence[Any], train: Examples) -> None:
+    def reset(self, values: Sequence[Any], train: Rows) -> None:
         """Start from these values of the model's variables."""
         for variable, start in zip(self.model.variables, values, strict=True):
             variable.assign(np.asarray(start))
@@ -103,7 +101,7 @@ class Learner:
             ((len(train) - train.positives) / train.positives).astype(np.float32)
         )
 
-    def train(self, tokens: Tokens, examples: Examples, plan: Sequence[np.ndarray]) -> float:
+    def train(self, tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]) -> float:
         """Take a step on each batch of the plan, and return the mean loss."""
         if self._takes_ragged and tokens.lengths.max() > _WIDEST_PADDED:
             batches, full, short = _ragged_batches(tokens, examples, plan), *[self._ragged_step] * 2

@@ -8,7 +8,6 @@ import keras
 import numpy as np
 from scipy import sparse
 
-from tfwpl.data.corpus import Examples
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.figures import macro_average_precision
@@ -20,6 +19,7 @@ from tfwpl.models.linear.model import TermModel
 from tfwpl.models.linear.passages import WIDTH, Passages, fit_passages
 from tfwpl.models.linear.sample import Sample
 from tfwpl.models.linear.solver import Solver
+from tfwpl.rows import Rows
 from tfwpl.text.lengths import in_chunks
 from tfwpl.text.tokenizer import FOLDING, check_folding, check_max_tokens
 from tfwpl.text.words import as_tensor
@@ -56,7 +56,7 @@ class _Choice(NamedTuple):
     passage_share: float = 0.0  # Of the margin.
 
 
-def _whole(rows: Examples) -> Examples:
+def _whole(rows: Rows) -> Rows:
     return rows
 
 
@@ -69,7 +69,7 @@ class LinearBranch(Branch):
         self._reading = reading = options.max_tokens, options.folding
         seen = context.splits.seen
         self._sampled = Sample(seen, options.max_tokens).of if options.linear_sample else _whole
-        texts = list(self._sampled(seen).texts)
+        texts = list(self._sampled(seen).text_view)
         if len(texts) < len(seen):
             self.notes = [
                 f"The linear branch learns from {len(texts):,} of the {len(seen):,} texts, rare "
@@ -111,11 +111,14 @@ class LinearBranch(Branch):
             return self._passages.take(self._rows(texts))
         return Passages.of(texts, self._keys, *self._reading)
 
-    def _passage_fit(self, examples: Examples) -> tuple[sparse.csc_array, np.ndarray]:
+    def _passage_fit(self, examples: Rows) -> tuple[sparse.csc_array, np.ndarray]:
         rows = self._sampled(examples)
 
         def fitted() -> tuple[sparse.csc_array, np.ndarray]:
-            passages, having = self._passages_of(rows.texts), self._counts(rows.texts).whole.sign()
+            passages, having = (
+                self._passages_of(rows.text_view),
+                self._counts(rows.text_view).whole.sign(),
+            )
             return fit_passages(passages, having, rows.targets, rows.loss_weights)
 
         key = "passage fit", self._options, len(self._keys), rows.fingerprint()
@@ -128,7 +131,7 @@ class LinearBranch(Branch):
         parts = []
         for fold in folds:
             kernel, bias = self._passage_fit(fold.train)
-            held_out = self._passages_of(self._sampled(fold.validation).texts)
+            held_out = self._passages_of(self._sampled(fold.validation).text_view)
             parts.append(held_out.best_scores(kernel) + bias)
         mixed = {
             share: margins + share * (np.vstack(parts) - margins) for share in (0, *_PASSAGE_SHARES)
@@ -138,8 +141,8 @@ class LinearBranch(Branch):
         )
         return share, mixed[share]
 
-    def _solver(self, examples: Examples) -> tuple[Solver, np.ndarray]:
-        counts = self._counts((examples := self._sampled(examples)).texts)
+    def _solver(self, examples: Rows) -> tuple[Solver, np.ndarray]:
+        counts = self._counts((examples := self._sampled(examples)).text_view)
         idf = counts.idf()
         return Solver(counts.weighted(idf), examples.targets, examples.loss_weights), idf
 
@@ -147,7 +150,9 @@ class LinearBranch(Branch):
         """By the AP of all folds' validation rows. Also the first fold's solution and IDF."""
         solvers, idfs = zip(*(self._solver(fold.train) for fold in folds), strict=True)
         parts = [self._sampled(fold.validation) for fold in folds]
-        held_out = [self._counts(p.texts).weighted(idf) for p, idf in zip(parts, idfs, strict=True)]
+        held_out = [
+            self._counts(p.text_view).weighted(idf) for p, idf in zip(parts, idfs, strict=True)
+        ]
         targets, highest = np.vstack([part.targets for part in parts]), -np.inf
         for tried, strength in enumerate(STRENGTHS, 1):
             lines = [solver.solve(strength) for solver in solvers]
@@ -168,7 +173,7 @@ class LinearBranch(Branch):
         slope, intercept = platt(targets.ravel(), margins.ravel().astype(np.float64))
         return _Choice(strength, max(slope, 1.0), intercept, share), solution, idfs[0]
 
-    def _keep(self, examples: Examples, solution: tuple, idf: np.ndarray) -> float:
+    def _keep(self, examples: Rows, solution: tuple, idf: np.ndarray) -> float:
         (kernel, bias, loss), (_, slope, intercept, share) = solution, self._chosen
         self.scorer.idf.assign(idf)
         self.scorer.kernel.assign(slope * (1 - share) * kernel)
@@ -181,7 +186,7 @@ class LinearBranch(Branch):
         self.scorer.bias.assign(slope * bias + intercept)
         return loss
 
-    def _fit(self, examples: Examples) -> float:
+    def _fit(self, examples: Rows) -> float:
         solver, idf = self._solver(examples)
         return self._keep(examples, solver.solve(self._chosen.strength), idf)
 

@@ -39,7 +39,7 @@ def softmax_regression(x: Features, targets: np.ndarray) -> tuple[np.ndarray, np
 
 def out_of_fold_scores(splits: Splits) -> np.ndarray:
     """A softmax's logits if the classes are exclusive, and otherwise an SVM's margins."""
-    targets, counts = splits.train.targets, Counts.of(splits.train.texts, None)
+    targets, counts = splits.train.targets, Counts.of(splits.train.text_view, None)
     if not counts.words.nnz:
         raise InputError(NO_WORDS)
     counts = counts.with_keys(counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // targets.shape[1])))
