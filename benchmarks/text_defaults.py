@@ -15,7 +15,7 @@ from text_sets import arguments, load
 from tfwpl.data import split_corpus
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.text.vectors import locate_vectors
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 

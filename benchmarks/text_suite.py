@@ -22,8 +22,7 @@ from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.paper.tables import markdown_table
 from tfwpl.release.publishing import publish
 from tfwpl.serving.classifier import Classifier
-from tfwpl.text.vectors import locate_vectors
-from tfwpl.training import format_1
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 
@@ -32,7 +31,7 @@ OURS: dict[str, dict[str, Any]] = {
     "default": {},
     "best": {"preset": "best"},
     "best, 10 minutes": {"preset": "best", "time_limit": 10},
-    "CNN and words": {**format_1.DEFAULTS, "min_examples": 4},
+    "CNN and words": {"branches": "cnn,words", "word_dropout": 0.1, "folds": 0, "max_tokens": 512},
 }
 SERVED = ("fast", "default", "CNN and words")
 PEERS = {

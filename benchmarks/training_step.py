@@ -12,7 +12,7 @@ from timing import machine, race
 
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.data.splits import Splits
-from tfwpl.text.vectors import locate_vectors
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
 

@@ -34,7 +34,7 @@ from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.paper.tables import markdown_table
 from tfwpl.release.publishing import publish
 from tfwpl.rows import Rows
-from tfwpl.text.vectors import locate_vectors
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted
 from tfwpl.training.settings import make_settings

@@ -1,7 +1,8 @@
 """Every entry of every table that the package can be extended by."""
 
-import json
+import shutil
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,13 +11,12 @@ from keras import ops
 from typer.testing import CliRunner
 
 from tests import reference
-from tests.support import ROOT, tiny_settings
+from tests.support import ROOT
 from tfwpl.batches.samplers import SAMPLERS
 from tfwpl.models.gradient_descent.methods import METHODS, ScoredBatch
 from tfwpl.models.registry import BRANCHES
 from tfwpl.pairwise.surrogates import SURROGATES, Surrogate
-from tfwpl.training import format_1
-from tfwpl.training.checkpoints import ADDED_SETTINGS, _changes
+from tfwpl.training.checkpoints import Checkpoints, _changes
 from tfwpl.training.settings import Settings, make_settings
 from tfwpl_cli.app import app
 
@@ -46,9 +46,7 @@ def test_each_method_is_its_own_and_is_documented():
     for name, method in METHODS.items():
         settings = make_settings(method=name)
         value, gradient = reference.value_and_gradient(
-            lambda y, z, _, m=method, s=settings: m.loss(
-                s, ScoredBatch(y, z, None, tf.constant([2.0, 3.0]))
-            ),
+            lambda y, z, _, s=settings: s.loss(ScoredBatch(y, z, None, tf.constant([2.0, 3.0]))),
             Y,
             SCORES / 100,
         )
@@ -71,19 +69,28 @@ def test_each_sampler_draws_both_classes(name):
 def test_a_name_that_branches_share_means_the_same_to_each():
     defaults = {each.name: each.default for each in fields(Settings)}
     for branch in BRANCHES.values():
-        for each in fields(branch.Options):
+        for each in fields(branch.options):
             assert each.name not in {own.name for own in fields(Settings)}
             assert defaults.setdefault(each.name, each.default) == each.default
 
 
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/fixtures/**/checkpoints")), ids=lambda path: path.parent.name
+)
+def test_every_stored_checkpoint_has_a_value_for_each_setting(folder):
+    """If not, say in store/migrations/checkpoints.py what older runs had in effect."""
+    shutil.copytree(folder, ".checkpoints")
+    (header,) = Checkpoints(Path(), resume=True).waiting().values()
+    stored = {
+        name for name in header["identity"] if name not in ("data", "word vectors", "folding")
+    }
+    assert stored == set(make_settings(branches=header["identity"]["branches"]).as_json())
+
+
 @pytest.mark.parametrize("name", Settings().as_json())
 def test_resuming_notices_each_setting(name):
-    (path,) = (ROOT / "tests/fixtures/format-1/checkpoints").iterdir()
-    with np.load(path) as arrays:
-        before = json.loads(arrays["header"].item())["identity"]
-    assert name in before or name in ADDED_SETTINGS, "Say what older runs had for this setting."
-    now = {**before, **tiny_settings(precision="float32", **format_1.DEFAULTS).as_json()}
-    assert _changes(before, now) == []
-    (change,) = _changes(before, {**now, name: "other"})
+    before = Settings().as_json()
+    assert _changes(before, dict(before)) == []
+    (change,) = _changes(before, {**before, name: "other"})
     assert change.startswith(f"{name} (was")
-    assert _changes(before, {**now, "novel": 1}) == ["novel (is new)"]
+    assert _changes(before, {**before, "novel": 1}) == ["novel (is new)"]

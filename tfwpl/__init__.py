@@ -1,18 +1,20 @@
 """WPLoss, a weighted pairwise AUC loss for Keras, and a text classifier for rare classes."""
 
+import os
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-# Importing these registers every class that a .keras file may name.
-from tfwpl import callbacks, losses, metrics, models, text
 from tfwpl.errors import HeldBack, InputError
-from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
-from tfwpl.metrics import best_threshold, calibrate
+from tfwpl.lazy_names import lazy_names
+from tfwpl.store.migrations.pickles import register_old_paths
 
 if TYPE_CHECKING:
+    from tfwpl import callbacks, losses, metrics, models, text
     from tfwpl.batches.balanced import balanced_batches
     from tfwpl.downloads import download
     from tfwpl.estimator import TextClassifier
+    from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
+    from tfwpl.metrics import best_threshold, calibrate
     from tfwpl.serving.classifier import Classifier, load
     from tfwpl.workflows.audit import audit
     from tfwpl.workflows.compare import compare
@@ -30,27 +32,32 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-# These need TensorFlow and more, which someone who only wants a loss should not wait for.
-_LAZY = {
+_LOSSES = "AUCLoss", "BiasedCrossEntropy", "CalibratedWPLoss", "FocalLoss", "WPLoss"
+_TRAINING = "compare", "compare_losses", "export", "reproduce", "train"
+_UPKEEP = "audit", "diff", "drift", "evaluate", "rollback", "suggest", "threshold"
+_HOMES = {
+    **{name: name for name in ("callbacks", "data", "losses", "metrics", "models", "text")},
+    **{name: f"workflows.{name}" for name in (*_TRAINING, *_UPKEEP)},
+    **dict.fromkeys(_LOSSES, "losses"),
+    **dict.fromkeys(("best_threshold", "calibrate"), "metrics"),
+    **dict.fromkeys(("Classifier", "load"), "serving.classifier"),
     "balanced_batches": "batches.balanced",
     "download": "downloads",
-    "Classifier": "serving.classifier",
-    "load": "serving.classifier",
-    "export": "workflows.export",
-    "compare": "workflows.compare",
-    "compare_losses": "workflows.compare_losses",
-    "evaluate": "workflows.evaluate",
     "predict_file": "workflows.predict",
-    "reproduce": "workflows.reproduce",
-    "train": "workflows.train",
     "TextClassifier": "estimator",
-    "threshold": "workflows.threshold",
-    "diff": "workflows.diff",
-    "rollback": "workflows.rollback",
-    "audit": "workflows.audit",
-    "suggest": "workflows.suggest",
-    "drift": "workflows.drift",
 }
+# Importing these registers every class that a .keras file may name, and needs no TensorFlow.
+_WITH_KERAS_CLASSES = (
+    "callbacks",
+    "losses",
+    "metrics",
+    "models.blend",
+    "models.cnn.text_cnn",
+    "models.encoder.bert",
+    "models.encoder.subwords",
+    "models.linear.model",
+    "text.tokenizer",
+)
 
 __all__ = [
     "AUCLoss",
@@ -86,14 +93,13 @@ __all__ = [
     "threshold",
     "train",
 ]
+__getattr__ = lazy_names(__name__, _HOMES)
 
-
-def __getattr__(name: str) -> Any:
-    if name == "data":
-        return import_module("tfwpl.data")
-    if name in _LAZY:
-        return getattr(import_module(f"tfwpl.{_LAZY[name]}"), name)
-    raise AttributeError(f"module 'tfwpl' has no attribute {name!r}")
+register_old_paths()
+# The command line opens no .keras file, and sets this to answer mistakes before Keras has loaded.
+if not os.environ.pop("TFWPL_DEFER_KERAS", ""):
+    for _module in _WITH_KERAS_CLASSES:
+        import_module(f"tfwpl.{_module}")
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,12 @@
 """The text classifier as a scikit-learn estimator."""
 
+import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import keras
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -21,28 +23,31 @@ from tfwpl.decisions.deciding import Decisions, decide
 from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.errors import HeldBack, InputError, listing
 from tfwpl.files import StrPath, check_format
+from tfwpl.models.graph import Graph
 from tfwpl.readers.classes import read_classes
-from tfwpl.readers.in_memory import as_texts, is_frame
+from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_rows
 from tfwpl.release.inheritance import as_stored, spelt_as
 from tfwpl.release.outcomes import floor_warnings, past_floors
 from tfwpl.release.publishing import Release, new_graph
 from tfwpl.rows import Rows, SourceColumns
-from tfwpl.serving.classifier import served_answers
 from tfwpl.serving.saved_model import trace
+from tfwpl.serving.signature import served_answers
 from tfwpl.store.card import FORMAT_VERSION, Card
 from tfwpl.store.job import Recipe
-from tfwpl.store.migrations import upgraded_card, upgraded_estimator
+from tfwpl.store.migrations.cards import upgraded_card
+from tfwpl.store.migrations.pickles import upgraded_estimator
 from tfwpl.store.record import Record
-from tfwpl.text.vectors import locate_vectors
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import fit
-from tfwpl.training.fitted import Fitted, Graph
+from tfwpl.training.fitted import Fitted
 from tfwpl.training.folds_for_floors import too_few_after_all, too_few_from_the_start
 from tfwpl.training.leaks import counted
 from tfwpl.training.settings import Settings, make_settings
 
 _SETTINGS = ("encoder", "time_limit", "method", "epochs")
+_PICKLE_FORMAT = 4
 
 
 def _joined_columns(X: Any) -> Any:
@@ -127,12 +132,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         given = {name: getattr(self, name) for name in _SETTINGS if getattr(self, name) is not None}
         return Recipe(self.preset, as_stored({"seed": seed, **given, **(self.settings or {})}))
 
-    def _texts(self, X: Any, columns: Any) -> tuple[list[str], Any]:
-        if not is_frame(X):
-            return as_texts(_joined_columns(X)), SourceColumns()
+    def _read(self, X: Any, options: ReadingOptions) -> tuple[Rows, SourceColumns]:
         with verbosity(False):
-            rows, read = read_rows(X, ReadingOptions(self.text_column or ()).like(columns))
-        return rows.texts, read
+            return read_rows(
+                _joined_columns(X), replace(options, text_column=self.text_column or ())
+            )
 
     def _fit(
         self, corpus: Corpus, settings: Settings, point: OperatingPoint
@@ -152,14 +156,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         point = OperatingPoint(self.beta, self.min_precision, self.min_recall, self.confidence)
         point, recipe = point.checked().with_default_confidence(), self._recipe()
         settings = make_settings(self.preset, **recipe.named)
-        texts, columns = self._texts(X, SourceColumns())
+        texts, columns = self._read(X, ReadingOptions(feature_columns=settings.feature_columns))
         classes, names, targets, several, known = read_classes(y, self.minus_one)
         if len(texts) != len(known) or not texts:
             raise InputError(f"There are {len(texts):,} texts and {len(known):,} labels.")
         # As `train` orders them: a matrix's columns as they come, and names alphabetically.
         labels = names if several else sorted(names)
-        places = (np.flatnonzero(known) + 1).tolist()
-        rows = Rows.of([texts[place - 1] for place in places], targets, places)
+        rows = texts.take(np.flatnonzero(known)).with_flags(targets)
         rows = rows.with_labels(list(map(names.index, labels)))
         no_test, outputs = rows.take(np.zeros(0, int)), names if several else None
         corpus = Corpus("texts", labels, rows, no_test, outputs, columns=columns)
@@ -189,7 +192,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _trace(self) -> None:
-        self._signature = trace(Graph.of_texts(self._model), self._decisions)
+        self._signature = trace(self._graph, self._decisions)
+
+    @property
+    def _graph(self) -> Graph:
+        features = dict.fromkeys(self._release.card.source_columns.feature_columns, np.zeros(0))
+        return Graph.of_blend(self._model, Rows.of([], features=features).input_dtypes)
 
     @property
     def _decisions(self) -> Decisions:
@@ -197,10 +205,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        texts = self._texts(X, self._release.card.source_columns)[0]
+        rows = self._read(X, ReadingOptions().like(self._release.card.source_columns))[0]
         # Sorted, they need less padding, and round the same in whatever order they came.
-        order = sorted(range(len(texts)), key=lambda row: (len(texts[row]), texts[row]))
-        scores = served_answers(self._signature, {"text": [texts[row] for row in order]})["score"]
+        order = sorted(range(len(rows)), key=lambda row: (len(rows.texts[row]), rows.texts[row]))
+        scores = served_answers(self._signature, rows.take(order).inputs)["score"]
         return scores[np.argsort(order)]
 
     def _for_each_class(self, learnt: np.ndarray, others: Any) -> np.ndarray:
@@ -248,25 +256,38 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def export(self, out: StrPath) -> Path:
         """Add the model to a TF Serving base path as its next version, and return that folder."""
         check_is_fitted(self)
-        graph = new_graph(Graph.of_texts(self._model), self._decisions, Path(out))
+        graph = new_graph(self._graph, self._decisions, Path(out))
         return past_floors(self._release, graph, Path(out), self.strict)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The release goes as plain data, and without the texts that its report quotes."""
+        """What was fitted goes as plain data, and without the texts that its report quotes."""
         state = {name: v for name, v in super().__getstate__().items() if name != "_signature"}
         if release := state.pop("_release", None):
-            state["_stored"] = release.card.stamped().as_json(), release.record.as_arrays()
+            with tempfile.TemporaryDirectory() as folder:
+                state.pop("_model").save(file := Path(folder, "model.keras"))
+                state["_stored"] = {
+                    "format_version": _PICKLE_FORMAT,
+                    "card": release.card.stamped().as_json(),
+                    "record": release.record.as_arrays(),
+                    "model": file.read_bytes(),
+                }
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded_estimator(state)
         stored = state.pop("_stored", None)
         super().__setstate__(state)
-        if stored:
-            card, arrays = stored
-            check_format(Path("The pickle"), card, FORMAT_VERSION)
-            self._release = Release(Card.from_json(upgraded_card(card)), Record.from_arrays(arrays))
-            self._trace()
+        if not stored:
+            return
+        check_format(Path("The pickle"), stored, _PICKLE_FORMAT)
+        check_format(Path("The pickle"), stored["card"], FORMAT_VERSION)
+        if "_model" not in state:
+            with tempfile.TemporaryDirectory() as folder:
+                (file := Path(folder, "model.keras")).write_bytes(stored["model"])
+                self._model = keras.saving.load_model(file)
+        card = Card.from_json(upgraded_card(stored["card"]))
+        self._release = Release(card, Record.from_arrays(stored["record"]))
+        self._trace()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

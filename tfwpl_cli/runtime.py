@@ -5,6 +5,8 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from tfwpl_cli.printing import plain
@@ -29,21 +31,41 @@ def _stderr_held_back() -> Iterator[None]:
             os.close(original)
 
 
+class _QuietTensorFlow:
+    """An import hook. Whenever the library first imports TensorFlow, this sets it up, quietly."""
+
+    def find_spec(self, name: str, *_: Any) -> Any:
+        if name != "tensorflow":
+            return None
+        sys.meta_path.remove(self)
+        spec: Any = find_spec(name)
+        execute = spec.loader.exec_module
+
+        def execute_quietly(module: Any) -> None:
+            with _stderr_held_back():
+                execute(module)
+                _set_up(sys.modules[name])
+
+        spec.loader.exec_module = execute_quietly
+        return spec
+
+
+def _set_up(tf: Any) -> None:
+    has_gpu = tf.config.list_physical_devices("GPU")  # Looking for CUDA is noisy too.
+    # It cannot be switched off again, so the library leaves it to whoever owns the process.
+    if has_gpu and os.environ.get("TF_DETERMINISTIC_OPS") != "0":
+        tf.config.experimental.enable_op_determinism()
+    tf.get_logger().setLevel("ERROR")
+
+
 def _import_library() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    with _stderr_held_back():
-        import tensorflow as tf
-
-        import tfwpl
-
-        has_gpu = tf.config.list_physical_devices("GPU")  # Looking for CUDA is noisy too.
-        # It cannot be switched off again, so the library leaves it to whoever owns the process.
-        if has_gpu and os.environ.get("TF_DETERMINISTIC_OPS") != "0":
-            tf.config.experimental.enable_op_determinism()
-        tf.get_logger().setLevel("ERROR")
-    return tfwpl
+    if "tfwpl" not in sys.modules:
+        os.environ["TFWPL_DEFER_KERAS"] = "1"
+        sys.meta_path.insert(0, _QuietTensorFlow())
+    return import_module("tfwpl")
 
 
 def _stop(status: int, *lines: str) -> NoReturn:

@@ -13,7 +13,7 @@ import tfwpl
 from tests.support import TINY, train_until_killed
 from tfwpl.models.blend import Blend, choose_shares
 from tfwpl.models.branch import Branch, Epoch
-from tfwpl.models.registry import BRANCHES
+from tfwpl.models.registry import BRANCHES, BranchKind
 
 
 @keras.saving.register_keras_serializable("tests")
@@ -35,12 +35,13 @@ class Spotter(keras.layers.Layer):
         return {"cues": self.cues, "outputs": self.outputs}
 
 
+@dataclass(frozen=True)
+class ToyOptions:
+    cues: str = "refund"
+
+
 class Toy(Branch):
     """Logistic regression on whether a few words occur."""
-
-    @dataclass(frozen=True)
-    class Options:
-        cues: str = "refund"
 
     def __init__(self, job, options):
         self.scorer = Spotter(options.cues.split(), len(job.splits.labels))
@@ -58,11 +59,11 @@ class Toy(Branch):
     def variables(self):
         return self.scorer.weights
 
-    def scores(self, texts):
-        return self.scorer(tf.constant(texts)).numpy()
+    def scores(self, rows):
+        return self.scorer(tf.constant(rows.texts)).numpy()
 
-    def graph(self, texts):
-        return self.scorer(texts)
+    def graph(self, inputs):
+        return self.scorer(inputs("text"))
 
     def explain(self, text, label):
         effects = dict(zip(self.scorer.cues, self.scorer.kernel.numpy()[:, label], strict=True))
@@ -70,7 +71,7 @@ class Toy(Branch):
 
 
 def test_a_third_branch_trains_resumes_blends_exports_and_explains(tickets, monkeypatch, capsys):
-    monkeypatch.setitem(BRANCHES, "toy", Toy)
+    monkeypatch.setitem(BRANCHES, "toy", BranchKind(f"{__name__}:Toy", ToyOptions))
     cues = "invoice refund charged payment receipt password locked reset username token"
     # The other two can learn nothing at this rate, so whatever the model knows is the toy's.
     options = {**TINY, "learning_rate": 1e-9, "branches": "cnn,words,toy", "cues": cues}

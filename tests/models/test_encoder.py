@@ -22,6 +22,7 @@ from tfwpl.models.encoder.hub import Source
 from tfwpl.models.encoder.layouts import Packed, Padded
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
 from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
+from tfwpl.rows import Rows
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 
@@ -93,7 +94,7 @@ def test_other_ways_to_store_the_same_model(encoder):
 
 
 def training_loss(blend, splits):
-    return np.logaddexp(0, -blend.scores(splits.train.texts))[splits.train.targets].mean()
+    return np.logaddexp(0, -blend.scores(splits.train))[splits.train.targets].mean()
 
 
 @pytest.mark.parametrize("layers", [0, 1, 2])
@@ -180,7 +181,7 @@ def test_an_encoder_with_no_share_is_left_out_of_the_model(splits, encoder, monk
     assert "The encoder branch added nothing" in capsys.readouterr().err
     model, blend, texts = fitted.graph().model, fitted.trained.blend, splits.test.texts
     assert {"cnn", "linear", "encoder"} - {layer.name for layer in model.layers} == {"encoder"}
-    whole = blend.mix([branch.scores(texts) for branch in blend.branches.values()])
+    whole = blend.mix([branch.scores(Rows.of(texts)) for branch in blend.branches.values()])
     np.testing.assert_allclose(model(tf.constant(texts)), whole, atol=1e-4)
 
 

@@ -11,6 +11,7 @@ from tests.support import ticket_rows
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import solver
 from tfwpl.models.linear.features import Counts
+from tfwpl.rows import Rows
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 
@@ -101,11 +102,11 @@ def branch(tickets):
     ["", "!", "refund refund REFUND my pasword", "reset " * 30 + "invoice", "x" * 999, "退款 help"],
 )
 def test_memory_the_graph_and_the_explanation_agree(branch, text):
-    scores = branch.scores([text, TEXTS[0]])
+    scores = branch.scores(Rows.of([text, TEXTS[0]]))
     np.testing.assert_allclose(branch.scorer(tf.constant([text, TEXTS[0]])), scores, atol=1e-4)
     explained = sum(branch.explain(text, 1).values()) + branch.scorer.bias.numpy()[1]
     assert explained == pytest.approx(scores[0, 1], abs=1e-4)
 
 
 def test_characters_carry_a_misspelt_word(branch):
-    assert branch.scores(["my pasword", "my invoise"]).argmax(axis=1).tolist() == [1, 0]
+    assert branch.scores(Rows.of(["my pasword", "my invoise"])).argmax(axis=1).tolist() == [1, 0]

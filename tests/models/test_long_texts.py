@@ -14,9 +14,10 @@ from tests.support import tiny_settings, train_until_killed
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import terms
 from tfwpl.models.linear.passages import WIDTH, Passages, associations
+from tfwpl.rows import Rows
 from tfwpl.serving.saved_model import as_served
-from tfwpl.text.lengths import MOST_BYTES
-from tfwpl.text.tokenizer import FOLDING, Tokens
+from tfwpl.text.limits import FOLDING, MOST_BYTES
+from tfwpl.text.tokenizer import Tokens
 from tfwpl.text.words import as_tensor
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
@@ -54,7 +55,7 @@ def with_passages():
 def test_passages_tell_a_sentence_from_its_scattered_words(with_passages):
     """Both kinds of text have the same words and pairs, so a bag of the whole cannot."""
     texts, truth = documents(80, 3000, 1, scattered=1)
-    scores = with_passages.scores(texts)[:, 0]
+    scores = with_passages.scores(Rows.of(texts))[:, 0]
     assert with_passages.branches["linear"].record()["passage_share"] >= 0.5
     assert scores[truth].min() > scores[~truth].max()
 
@@ -84,7 +85,7 @@ def test_a_text_scores_as_its_best_span_and_its_best_passage(with_passages, word
     expected = max(of_passages) + of_spans.max()
 
     batch, bias = ["any jury", " ".join(text), "trial"], model.bias.numpy()[0]
-    assert branch.scores(batch)[1, 0] - bias == pytest.approx(expected, abs=1e-3)
+    assert branch.scores(Rows.of(batch))[1, 0] - bias == pytest.approx(expected, abs=1e-3)
     assert sum(branch.explain(batch[1], 0).values()) == pytest.approx(expected, abs=1e-3)
     in_training = Passages.of(batch, keys, None, FOLDING).take(np.array([2, 1]))
     best = in_training.best_scores(sparse.csc_array(column[:, None]))

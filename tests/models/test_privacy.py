@@ -13,9 +13,10 @@ from tests.support import TINY, ticket_rows, tiny_settings
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import terms
 from tfwpl.models.linear.features import Counts
+from tfwpl.rows import Rows
 from tfwpl.text import Tokenizer
-from tfwpl.text.tokenizer import FOLDING
-from tfwpl.text.word_profile import WordProfile, known_words, word_keys
+from tfwpl.text.limits import FOLDING
+from tfwpl.text.word_profile import known_words, profile_of, word_keys
 from tfwpl.text.words import as_tensor
 from tfwpl.training.fit import Trainer
 
@@ -109,7 +110,7 @@ def test_rare_words_count_only_for_public_texts(public):
     settings = tiny_settings(branches="cnn,words", rare_words=True, epochs=1)
     fitted = Trainer(splits, settings, public_texts=public).fit(splits, 0)
     texts = [f"refund {splits.train.texts[0].split()[-1]}", "refund unheard"]
-    scores = fitted.trained.blend.scores(texts)
+    scores = fitted.trained.blend.scores(Rows.of(texts))
     assert np.allclose(*scores, atol=1e-6) != public
     np.testing.assert_allclose(fitted.graph().model(tf.constant(texts)), scores, atol=1e-5)
 
@@ -126,6 +127,6 @@ def test_a_fold_knows_only_the_words_that_two_of_its_training_texts_have():
 def test_a_profile_needs_two_different_texts():
     texts = ["refund acct1", "Refund,  ACCT1", "refund late", "late refund twice twice"]
     shared = sorted(word_keys([b"refund", b"late"]))
-    profile = WordProfile.of(texts, None)
+    profile = profile_of(texts, None)
     assert known_words(texts).tolist() == profile.used.tolist() == profile.known.tolist() == shared
     assert sorted(profile.texts_using) == [2, 4]

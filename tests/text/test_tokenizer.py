@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfwpl.text import Tokenizer
-from tfwpl.text.lengths import in_chunks
+from tfwpl.text.limits import in_chunks
 from tfwpl.text.marks import MOST_MARKS, with_bounded_marks
 from tfwpl.text.words import as_tensor, split_words, text_ops
 
@@ -125,7 +125,7 @@ def test_without_a_limit_ragged_ids_have_every_token():
 
 
 def test_chunks_are_limited_in_texts_and_in_characters(monkeypatch):
-    monkeypatch.setattr("tfwpl.text.lengths._CHARACTERS_A_CALL", 4)
+    monkeypatch.setattr("tfwpl.text.limits._CHARACTERS_A_CALL", 4)
     chunks = [["a", "b", "c"], ["too long"], ["dd", "ee"], ["f"]]
     assert list(in_chunks([text for chunk in chunks for text in chunk], 3)) == chunks
     assert list(in_chunks([], 3)) == [[]]

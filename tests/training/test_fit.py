@@ -14,6 +14,7 @@ from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.gradient_descent.learner import compiled_width
 from tfwpl.models.word_branch import WordBranch
+from tfwpl.rows import Rows
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.progress import Progress
 from tfwpl.training.settings import make_settings
@@ -33,7 +34,7 @@ def good_scores(fitted):
 def test_a_fitted_model_scores_from_memory_and_nothing_is_written(splits):
     fitted = fit(splits, tiny_settings())
     texts = list(splits.test.texts)
-    np.testing.assert_array_equal(fitted.trained.blend.scores(texts), good_scores(fitted))
+    np.testing.assert_array_equal(fitted.trained.blend.scores(Rows.of(texts)), good_scores(fitted))
     served = fitted.graph().model(keras.ops.convert_to_tensor(texts, "string"))
     np.testing.assert_allclose(served, good_scores(fitted), atol=1e-5)
     assert not list(Path().iterdir())
@@ -142,8 +143,11 @@ def test_a_tie_keeps_the_later_epoch_but_uses_up_patience():
 
 
 def test_branches_that_are_asked_for_override_the_preset():
-    assert make_settings("paper").active_branches == ["cnn"]
-    assert make_settings("paper", branches="cnn,linear").active_branches == ["cnn", "linear"]
+    assert make_settings("paper").branches == ("cnn",)
+    assert make_settings("paper", branches="cnn,linear").branches == (
+        "cnn",
+        "linear",
+    )
 
 
 def test_a_setting_that_no_branch_has_is_reported(capsys):
@@ -172,7 +176,7 @@ def test_early_stopping_restores_the_best_epoch(splits):
         ({"droput": 0.1}, "Did you mean 'dropout'"),
         ({"method": "x"}, "'wploss'"),
         ({"branches": "cnn,x"}, "'linear'"),
-        ({"branches": ["linear"], "bag_of_words": False}, "no branch"),
+        ({"branches": []}, "no branch"),
         ({"encoder": "folder"}, "Only --preset best"),
         ({"preset": "best", "time_limit": 0}, "time_limit=0"),
         ({"folds": 1}, "folds=1"),

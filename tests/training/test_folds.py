@@ -11,6 +11,7 @@ import tfwpl
 from tests.support import TINY, ticket_rows, tiny_settings, train_until_killed, write_csv
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.rows import Rows
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 
@@ -87,7 +88,9 @@ def test_a_word_of_the_held_out_fold_alone_is_unknown_to_the_cnn():
     branch = Trainer(splits, tiny_settings(branches="cnn")).branches["cnn"]
     branch.start(splits.fold(0), 0)
     branch.train_epoch(1)
-    held_out, learnt, new = branch.scores([*(f"w{f[0] // 2}x" for f in splits.folds[:2]), "zzz"])
+    held_out, learnt, new = branch.scores(
+        Rows.of([*(f"w{f[0] // 2}x" for f in splits.folds[:2]), "zzz"])
+    )
     assert held_out.tolist() == new.tolist() != learnt.tolist()
 
 
@@ -151,7 +154,7 @@ def test_weights_settle_a_conflict(tickets, encoder, branch):
             train=replace(splits.train + torn, weights=weights),
             validation=replace(splits.validation, weights=np.ones(len(splits.validation))),
         )
-        scores.append(fit(weighted, settings).trained.blend.scores(["team"]).item())
+        scores.append(fit(weighted, settings).trained.blend.scores(Rows.of(["team"])).item())
     assert scores[0] > 0 > scores[1]
 
 

@@ -6,7 +6,6 @@ from scipy import sparse
 import tfwpl
 from tests.support import TINY, ticket_rows, write_csv
 from tfwpl.models.linear.sample import Sample
-from tfwpl.readers.spools import MappedTexts
 from tfwpl.rows import Rows
 
 
@@ -17,20 +16,12 @@ def test_a_mapped_run_gives_the_same_model(monkeypatch):
     expected = tfwpl.train(source, out="a", **options).card
     monkeypatch.setattr("tfwpl.readers.spools._ROWS_A_CHUNK", 32)
     monkeypatch.setattr("tfwpl.readers.spools._BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("tfwpl.rows.texts._BYTES_IN_MEMORY", 1)
     monkeypatch.setattr("tfwpl.text.tokenizer._BYTES_IN_MEMORY", 100)
     assert isinstance(tfwpl.data.load_corpus(source).train.texts, list)
-    assert isinstance(tfwpl.data.load_corpus(source, may_map=True).train.texts, MappedTexts)
     found = tfwpl.train(source, out="b", **options).card
     for key in ("data", "history", "metrics", "notes"):
         assert found[key] == expected[key]
-
-
-def test_mapped_texts_act_as_a_list():
-    texts = ["a", "", "é\0\ud800", "last"]
-    mapped = MappedTexts.of([texts[:1], [], texts[1:]])
-    assert (list(mapped), mapped[-1], mapped[1:3]) == (texts, "last", texts[1:3])
-    assert list(mapped.take(np.array([3, 0])) + mapped) == ["last", "a", *texts]
-    assert list(texts + mapped) == list(mapped + texts) == texts * 2
 
 
 def test_the_training_rows_labels_stay_sparse(tickets, monkeypatch):
@@ -63,8 +54,8 @@ def test_many_labels_make_a_small_version_that_scores_the_same(tickets, monkeypa
     monkeypatch.setattr("tfwpl.models.linear.branch._MOST_IN_FLOAT32", 0)
     monkeypatch.setattr("tfwpl.models.cnn.branch._MOST_LABELS_IN_FLOAT32", 0)
     monkeypatch.setattr("tfwpl.store.record._MOST_LABELS_IN_FLOAT32", 0)
-    monkeypatch.setattr("tfwpl.reports.mistakes._MOST_IN_DETAIL", 2)
-    monkeypatch.setattr("tfwpl.reports.mistakes._IN_DETAIL_OF_MORE", 1)
+    monkeypatch.setattr("tfwpl.reports.worst_mistakes._MOST_IN_DETAIL", 2)
+    monkeypatch.setattr("tfwpl.reports.worst_mistakes._IN_DETAIL_OF_MORE", 1)
     small = tfwpl.train(tickets, out="b", **TINY)
     texts = [text for _, text, _ in ticket_rows(50, seed=1)]
     np.testing.assert_allclose(

@@ -31,7 +31,7 @@ def test_every_method_trains(tickets, capsys):
 
 
 def test_an_untrained_model_is_called_worse(tickets):
-    options = {**TINY, "learning_rate": 1e-9, "epochs": 1, "bag_of_words": False}
+    options = {**TINY, "learning_rate": 1e-9, "epochs": 1, "branches": "cnn"}
     rows = tfwpl.compare(tickets, methods=["ce", "svm"], **options)["methods"]
     assert [(name, row["verdict"]) for name, row in rows.items()] == [
         ("svm", "best"),

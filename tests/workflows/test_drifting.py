@@ -7,7 +7,7 @@ from scipy import stats
 import tfwpl
 from tests.support import ROOT, invoke, ticket_rows, write_csv
 from tfwpl.decisions.drift_tests import surprise
-from tfwpl.text.word_profile import WordProfile, known_words
+from tfwpl.text.word_profile import known_words, profile_of
 
 
 def fresh(seed, count=300):
@@ -69,14 +69,14 @@ def test_format_1_takes_a_reference():
 
 def test_unknown_words():
     texts = ["a b b", "A c", "", "d", "d"]
-    assert WordProfile.of(texts, known_words(["a d", "d a"])).unknown.tolist() == [
+    assert profile_of(texts, known_words(["a d", "d a"])).unknown.tolist() == [
         0.5,
         0.5,
         0,
         0,
         0,
     ]
-    assert WordProfile.of([*texts, "a"], None).unknown.tolist() == [0.5, 0.5, 0, 1, 1, 0]
+    assert profile_of([*texts, "a"], None).unknown.tolist() == [0.5, 0.5, 0, 1, 1, 0]
 
 
 def test_surprise_is_fishers_test():

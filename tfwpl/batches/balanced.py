@@ -10,13 +10,13 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from tfwpl.arrays import BALANCED_MARK, as_rows, map_leaves
 from tfwpl.batches.datasets import from_py_dataset, rows_of, with_usable_labels
 from tfwpl.batches.from_python import from_python
 from tfwpl.batches.label_presence import Outputs
 from tfwpl.batches.samplers import balanced_epoch
 from tfwpl.batches.streams import balanced_stream
 from tfwpl.errors import InputError, check_integer
+from tfwpl.keras_data import BALANCED_MARK, as_rows, map_leaves
 
 
 class _Gatherer:

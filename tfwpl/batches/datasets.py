@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfwpl.arrays import as_rows, dense_rows, map_leaves
 from tfwpl.batches.from_python import from_python
 from tfwpl.errors import InputError
+from tfwpl.keras_data import as_rows, dense_rows, map_leaves
 
 _ELEMENTS_TO_COMPARE = 100
 

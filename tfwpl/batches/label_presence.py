@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tfwpl.arrays import leaves
 from tfwpl.decisions.arrays import UnknownLabels, as_flags, as_labels, codings_of
 from tfwpl.errors import InputError, listing
+from tfwpl.keras_data import leaves
 
 _VOID_IDS = (255, 65535)  # What image masks use for "no label".
 PADDING = -(2.0**25)  # Fills out uneven rows while they are counted. No `ignore_class` is so low.

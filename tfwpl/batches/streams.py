@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfwpl.arrays import map_leaves
 from tfwpl.batches.from_python import from_python
 from tfwpl.batches.label_presence import PADDING, Outputs
 from tfwpl.batches.samplers import rare_labels, reserved_rows
 from tfwpl.errors import InputError
+from tfwpl.keras_data import map_leaves
 
 _ROWS_A_CHUNK = 64
 _SHUFFLED_ROWS, _SHUFFLED_BYTES = 100_000, 2**27

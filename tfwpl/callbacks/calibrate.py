@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-from tfwpl.arrays import by_row, held_out_batches, leaves, require_finite_features, to_numpy
+from tfwpl.arrays import to_numpy
 from tfwpl.callbacks.heads import Fold, Head, call_with_logits, find_head
 from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.temperature import scale_softmax
 from tfwpl.errors import InputError, check_integer, listing
+from tfwpl.keras_data import by_row, held_out_batches, leaves, require_finite_features
 from tfwpl.keras_outputs import (
     for_each_output,
     is_categorical,

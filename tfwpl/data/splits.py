@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tfwpl.console import note
 from tfwpl.data.corpus import Corpus
 from tfwpl.data.near_copies import Sketches
 from tfwpl.data.partitions import deal_folds, family_numbers, group_numbers, hold_out, rows_with
@@ -69,6 +70,17 @@ class Splits:
         }
         exclusive = self.exclusive and len(columns) == len(self.labels)
         return replace(self, labels=[self.labels[n] for n in columns], exclusive=exclusive, **parts)
+
+    def announce(self) -> None:
+        """Print what splitting did."""
+        for message in self.notes[len(self.corpus.notes) :]:
+            note(message)
+        train, validation, test = map(len, (self.train, self.validation, self.test))
+        sizes = f"{train:,} training, {validation:,} validation and {test:,} test texts"
+        if self.folds:
+            sizes = f"{train:,} training texts, cross-validated in {len(self.folds)} folds"
+            sizes += f", and {test:,} test texts" * bool(test)
+        note(f"{sizes}. Outputs: {listing(self.labels)}.")
 
     def describe(self) -> dict[str, Any]:
         """Where the rows came from, for a model's card."""

@@ -38,6 +38,12 @@ def _gap(
     }
 
 
+def shared_labels(a: Sequence[str], b: Sequence[str]) -> tuple[list[str], list[int], list[int]]:
+    """The labels that both models have, in `a`'s order, and their columns in each."""
+    shared = [label for label in a if label in b]
+    return shared, list(map(a.index, shared)), list(map(b.index, shared))
+
+
 def paired_comparison(
     labels: Sequence[str], targets: np.ndarray, a: np.ndarray, b: np.ndarray, groups: np.ndarray
 ) -> dict[str, Any]:

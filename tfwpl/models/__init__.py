@@ -1,9 +1,11 @@
 """Text models: the branches, and their blend."""
 
-# Importing these registers their layers with Keras, and needs no TensorFlow.
-from tfwpl.models import blend  # noqa: F401
-from tfwpl.models.cnn.text_cnn import TextCNN
-from tfwpl.models.encoder import bert, subwords  # noqa: F401
-from tfwpl.models.linear import model  # noqa: F401
+from typing import TYPE_CHECKING
+
+from tfwpl.lazy_names import lazy_names
+
+if TYPE_CHECKING:
+    from tfwpl.models.cnn.text_cnn import TextCNN
 
 __all__ = ["TextCNN"]
+__getattr__ = lazy_names(__name__, {"TextCNN": "cnn.text_cnn"})

@@ -12,10 +12,12 @@ from keras import ops
 from tfwpl.models.branch import Branch, Effects
 from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
+from tfwpl.rows import Rows
 
 # A tie goes to the first. Two branches always both count, which steadies a small validation set.
 _SECOND_SHARES = (0.5, 0.3, 0.7, 0.85, 0.15, 0.95)
 _LATER_SHARES = (0.3, 0.15, 0.0, 0.5, 0.7, 0.85, 0.95)
+_PHRASES_EACH_WAY = 3
 
 
 def _mix(logits: Sequence[Tensor], shares: Sequence[float], exclusive: bool) -> Tensor:
@@ -84,16 +86,22 @@ class Blend:
     def mix(self, logits: Sequence[np.ndarray]) -> np.ndarray:
         return np.asarray(_mix(logits, self.shares, self.exclusive))
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
+    def scores(self, rows: Rows) -> np.ndarray:
         branches, shares = self._counted()
-        return np.asarray(_mix([each.scores(texts) for each in branches], shares, self.exclusive))
+        return np.asarray(_mix([each.scores(rows) for each in branches], shares, self.exclusive))
 
-    def keras_model(self) -> keras.Model:
-        """From raw strings to logits."""
-        texts = keras.Input((), dtype="string", name="text")
+    def keras_model(self, dtypes: Mapping[str, str]) -> keras.Model:
+        """From the inputs that its branches read, of those in `dtypes`, to logits."""
+        used: dict[str, keras.KerasTensor] = {}
+
+        def inputs(name: str) -> keras.KerasTensor:
+            return used.setdefault(name, keras.Input((), dtype=dtypes[name], name=name))
+
         branches, shares = self._counted()
-        logits = [branch.graph(texts) for branch in branches]
-        return keras.Model(texts, Mix(shares, self.exclusive)(logits), dtype="float32")
+        logits = Mix(shares, self.exclusive)([branch.graph(inputs) for branch in branches])
+        return keras.Model(
+            used["text"] if list(used) == ["text"] else used, logits, dtype="float32"
+        )
 
     def explain(self, text: str, label: int) -> Effects:
         """Effects on the logit before labels are set against each other."""
@@ -102,3 +110,21 @@ class Blend:
             for span, effect in self.branches[name].explain(text, label).items() if weight else ():
                 effects[span] += weight * effect
         return {span: effect for span, effect in effects.items() if effect}
+
+    def phrases(self, text: str, label: int) -> list[tuple[str, float]]:
+        """The strongest phrases for the label, then the strongest against, none inside another."""
+        from tfwpl.text.words import as_tensor, split_words  # `import tfwpl` needs no TensorFlow.
+
+        words = [word.decode() for word in split_words(as_tensor([text])).values.numpy()]
+        if not words:
+            return []
+        effects = self.explain(text, label)
+        phrases = []
+        for sign in (1, -1):
+            shown: list[range] = []
+            for span in sorted(effects, key=lambda span: -sign * effects[span]):
+                overlaps = any(span[0] < other.stop and other.start < span[1] for other in shown)
+                if sign * effects[span] > 0 and not overlaps and len(shown) < _PHRASES_EACH_WAY:
+                    shown.append(range(*span))
+                    phrases.append((" ".join(words[slice(*span)]), float(effects[span])))
+        return phrases

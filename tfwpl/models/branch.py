@@ -4,17 +4,18 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import keras
 import numpy as np
 
-if TYPE_CHECKING:
-    from tfwpl.data.splits import Splits
-    from tfwpl.models.gradient_descent.settings import DescentSettings
+from tfwpl.data.splits import Splits
+from tfwpl.models.gradient_descent.settings import DescentSettings
+from tfwpl.rows import Rows
 
 T = TypeVar("T")
 Effects = dict[tuple[int, int], float]  # By a span's start and stop among the text's words.
+Inputs = Callable[[str], keras.KerasTensor]  # The served input of a name, `(batch,)`.
 NO_WORDS = "The training texts hold no words. Is the text column the right one?"
 
 
@@ -22,13 +23,14 @@ NO_WORDS = "The training texts hold no words. Is the text column the right one?"
 class BranchContext:
     """What every branch of a run is given."""
 
-    splits: "Splits"
-    settings: "DescentSettings"
+    splits: Splits
+    settings: DescentSettings
     strategy: Any
     vector_file: Path | None
     loss_weight: float  # The run's loss is the mean of its branches'.
     most_epochs: int | None
     dense_precision: str  # For a model that is all matrix products. Others take the settings'.
+    folding: int  # The tokenizer's rules for spellings.
     shared: dict[Hashable, Any] = field(default_factory=dict)
     public_texts: bool = False  # If so, a model may know words that only one text has.
 
@@ -45,24 +47,20 @@ class Epoch(NamedTuple):
 
 
 class Branch(Protocol):
-    """One model of a blend. It owns its settings, its encoding of texts, and its training.
+    """One model of a blend. It owns its encoding of the rows, and its training.
 
     Attributes:
-        Options: A dataclass with defaults. Its fields are settings, as in `--set name=value`.
         scorer: Holds all the weights that scoring needs.
         notes: For the terminal and the report.
         fingerprints: Of outside inputs, by name. If one changes, a run cannot resume.
-        reads_vectors: Whether it needs the context's `vector_file`.
         least_epochs: The run does not stop early before these are done.
         most_epochs: After these it has nothing more to learn.
         batch_cost: Once started, how many batches of short texts take as long as one of its own.
     """
 
-    Options: ClassVar[type]
     scorer: keras.Layer
     notes: Sequence[str] = ()
     fingerprints: Mapping[str, str | None] = {}
-    reads_vectors: ClassVar[bool] = False
     least_epochs: int = 1
     most_epochs: float = math.inf
     batch_cost: float = 1.0
@@ -76,7 +74,7 @@ class Branch(Protocol):
         """
         return None
 
-    def start(self, splits: "Splits", seed: int) -> None:
+    def start(self, splits: Splits, seed: int) -> None:
         """Forget all training. `splits` is the context's, a fold of it, or has other labels."""
 
     def train_epoch(self, epoch: int) -> Epoch | None:
@@ -102,11 +100,12 @@ class Branch(Protocol):
         """What training chose, for the card."""
         return {}
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
-        """Float32 logits, `(texts, labels)`."""
+    def scores(self, rows: Rows) -> np.ndarray:
+        """Float32 logits, `(rows, labels)`."""
 
-    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
-        """The same logits from `string[batch]`, by registered layers and ops TF Serving links."""
+    def graph(self, inputs: Inputs) -> keras.KerasTensor:
+        """The same logits from the served inputs, by registered layers and ops TF Serving links."""
 
     def explain(self, text: str, label: int) -> Effects:
         """What spans of `split_words(text)` add to the label's logit."""
+        return {}

@@ -11,7 +11,9 @@ from tfwpl import devices
 from tfwpl.data.splits import Splits
 from tfwpl.models.branch import Branch, BranchContext, Epoch
 from tfwpl.models.gradient_descent.learner import RAGGED_IDS, Learner, Objective
-from tfwpl.models.word_ids import WordIds, WordOptions, in_calls, only_known
+from tfwpl.models.options import WordOptions
+from tfwpl.models.word_ids import WordIds, in_calls, only_known
+from tfwpl.rows import Rows
 from tfwpl.text.tokenizer import Tokens
 
 _SHORT_TEXT = 512  # In tokens.
@@ -95,6 +97,6 @@ class WordBranch(Branch):
     def _as_served(self, texts: Sequence[str]) -> Tokens:
         return only_known(self.words.encode(texts), self._is_known)
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
-        calls = in_calls(self._as_served(texts))
+    def scores(self, rows: Rows) -> np.ndarray:
+        calls = in_calls(self._as_served(rows.text_view))
         return np.concatenate([self._score(tokens.ragged()).numpy() for tokens in calls])

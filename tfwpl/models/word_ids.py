@@ -3,47 +3,22 @@
 import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import keras
 import numpy as np
 import pandas as pd
 
-from tfwpl.data.splits import Splits
-from tfwpl.errors import InputError, check_flag, check_integer, check_number
+from tfwpl.errors import InputError
 from tfwpl.models.branch import NO_WORDS, BranchContext
+from tfwpl.models.options import WordOptions
 from tfwpl.rows import Rows
 from tfwpl.text.copies import FEWEST_TEXTS
-from tfwpl.text.tokenizer import (
-    FIRST_WORD,
-    FOLDING,
-    UNKNOWN,
-    Tokenizer,
-    Tokens,
-    check_folding,
-    check_max_tokens,
-    commonest_words,
-)
+from tfwpl.text.tokenizer import FIRST_WORD, UNKNOWN, Tokenizer, Tokens, commonest_words
 from tfwpl.text.word_profile import count_words
 
 _TEXTS_A_CALL, _TOKENS_A_CALL = 128, 2**20
-
-
-@dataclass(frozen=True)
-class WordOptions:
-    max_tokens: int | None = None
-    max_words: int = 50_000
-    word_dropout: float = 0.0
-    folding: int = FOLDING
-    rare_words: bool = False
-
-    def __post_init__(self) -> None:
-        check_max_tokens(self.max_tokens)
-        check_integer("max_words", self.max_words, 1)
-        check_number("word_dropout", self.word_dropout, at_least=0, below=1)
-        check_folding(self.folding)
-        check_flag("rare_words", self.rare_words)
 
 
 class WordIds:
@@ -54,9 +29,10 @@ class WordIds:
         is_private: For each id, whether it is one of those, which a finished model must not know.
     """
 
-    def __init__(self, splits: Splits, options: WordOptions, public_texts: bool) -> None:
+    def __init__(self, context: BranchContext, options: WordOptions) -> None:
+        splits = context.splits
         counts, without_copies = count_words(
-            splits.train.text_view, options.max_tokens, options.folding
+            splits.train.text_view, options.max_tokens, context.folding
         )
         if not counts:
             raise InputError(NO_WORDS)
@@ -65,11 +41,11 @@ class WordIds:
         vocabulary = commonest_words(usable, options.max_words)
         self._reading: dict[str, Any] = {
             "max_tokens": options.max_tokens,
-            "folding": options.folding,
+            "folding": context.folding,
         }
         self.tokenizer = Tokenizer(vocabulary, **self._reading)
         self.is_private = np.zeros(self.tokenizer.size, bool)
-        if not public_texts:
+        if not context.public_texts:
             having = [without_copies[word.encode()] for word in vocabulary]
             self.is_private[FIRST_WORD:] = np.less(having, FEWEST_TEXTS)
 
@@ -86,8 +62,8 @@ class WordIds:
 
     @classmethod
     def of(cls, context: BranchContext, options: WordOptions) -> Self:
-        key = "words", options.max_tokens, options.max_words, options.folding, options.rare_words
-        return context.once(key, lambda: cls(context.splits, options, context.public_texts))
+        key = "words", options.max_tokens, options.max_words, context.folding, options.rare_words
+        return context.once(key, lambda: cls(context, options))
 
     def encode(self, texts: Sequence[str]) -> Tokens:
         for part, tokens in self._known:

@@ -15,7 +15,7 @@ from tfwpl.errors import InputError, unknown
 from tfwpl.files import StrPath
 from tfwpl.paper.grid import VARIANTS
 from tfwpl.paper.results import Cell, add_result, read_results
-from tfwpl.text.vectors import locate_vectors
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
 
@@ -26,10 +26,8 @@ class _Bench:
     def __init__(
         self, corpus: str, epochs: int | None, embeddings: StrPath, data_dir: StrPath | None
     ) -> None:
-        # The tokenizer that existing results were made with. Nothing here is exported.
-        self.settings = make_settings(
-            "paper", epochs=epochs, precision="float32", folding=1, rare_words=True
-        )
+        settings = make_settings("paper", epochs=epochs, precision="float32", rare_words=True)
+        self.settings = replace(settings, folding=1)  # The published cells' tokenizer.
         self.splits = split_corpus(load_corpus(corpus, data_dir=data_dir), near_copies=False)
         vector_file = locate_vectors(embeddings, data_dir)
         self._new_trainer = partial(

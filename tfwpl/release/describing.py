@@ -6,9 +6,8 @@ from tfwpl.decisions.deciding import Decisions
 from tfwpl.rows import SourceColumns
 from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card
-from tfwpl.store.job import Columns, Job, Recipe
-from tfwpl.store.record import Folded, Groups, Labelled, Record, RowKeys, Scored, WordCounts
-from tfwpl.text.word_profile import WordProfile, known_words
+from tfwpl.store.job import ColumnOptions, Job, Recipe
+from tfwpl.store.record import Folded, Groups, Labelled, Record, RowKeys, Scored
 from tfwpl.training.fitted import Fitted
 
 
@@ -16,7 +15,7 @@ def _job(fitted: Fitted, decisions: Decisions) -> Job:
     rows = fitted.trained.splits.train if fitted.trained else None
     return Job(
         decisions.labels,
-        Columns.as_read(SourceColumns.from_json(fitted.data.get("columns"))),
+        ColumnOptions.as_read(SourceColumns.from_json(fitted.data.get("columns"))),
         has_groups=rows is not None and rows.groups is not None and bool(any(rows.groups)),
         has_weights=rows is not None and rows.weights is not None,
         operating_point=decisions.operating_point,
@@ -42,6 +41,8 @@ def card_of(fitted: Fitted, decisions: Decisions, recipe: Recipe) -> Card:
 
 
 def record_of(fitted: Fitted) -> Record:
+    from tfwpl.text.word_profile import known_words, profile_of
+
     validation = Scored(fitted.validation.targets, fitted.validation.scores)
     if not (trained := fitted.trained):
         return Record(validation)
@@ -54,7 +55,7 @@ def record_of(fitted: Fitted) -> Record:
         test=Scored(trained.test.targets, trained.test.scores) if has_test else None,
         folded=Folded(np.sort(keys), validation.scores[np.argsort(keys)]),
         roles=Roles(np.unique(seen.keys), np.unique(splits.test.keys)),
-        words=WordCounts(*WordProfile.of(trained.test_rows.text_view, known)),
+        words=profile_of(trained.test_rows.text_view, known),
         validation_rows=RowKeys.of(trained.validation_rows),
         test_rows=RowKeys.of(splits.test) if has_test else None,
         sketches=splits.sketches,

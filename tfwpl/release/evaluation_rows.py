@@ -20,12 +20,12 @@ from tfwpl.serving.classifier import Classifier
 
 class EvaluationRows(NamedTuple):
     corpus: Corpus
-    examples: Rows  # With a column for each of the model's labels.
+    rows: Rows  # With a column for each of the model's labels.
     learnt: np.ndarray  # Whether the model learnt each, a near copy of it, or its group.
 
     @property
     def unseen(self) -> Rows:
-        return self.examples.take(np.flatnonzero(~self.learnt))
+        return self.rows.take(np.flatnonzero(~self.learnt))
 
 
 def learnt_by(classifier: Classifier, corpus: Corpus, rows: Rows) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.console import verbosity
-from tfwpl.corpora import CORPORA
 from tfwpl.data.corpus import Corpus
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
@@ -16,12 +15,11 @@ from tfwpl.errors import InputError, listing
 from tfwpl.readers.labels import key_for, truth
 from tfwpl.readers.options import READING_OPTIONS
 from tfwpl.store.card import Card
-from tfwpl.store.job import Columns, Job, Recipe
+from tfwpl.store.job import ColumnOptions, Job, Recipe
 from tfwpl.training.settings import PRESETS, Settings, make_settings
 
 _OF_THE_MACHINE = ("strategy",)
 _OF_THE_FILE = ("sheet", "header")
-_BRANCHES = ("branches", "bag_of_words")
 _START_ANEW = "To start anew, give --fresh."
 
 
@@ -41,7 +39,7 @@ def _settings(preset: str | None, named: Mapping[str, Any]) -> Settings:
 
 
 def _has_effect(name: str, recipe: Recipe) -> bool:
-    shape = {n: value for n, value in recipe.named.items() if n in _BRANCHES}
+    shape = {n: value for n, value in recipe.named.items() if n == "branches"}
     with verbosity(False):
         return name == "embeddings" or name in _settings(recipe.preset, shape).as_json()
 
@@ -75,7 +73,7 @@ class RunPlan:
         if "label_column" in given and "label_separator" in reading:
             del reading["label_separator"]
         # A preset that is named now outranks what was named before.
-        replaced = {*_BRANCHES, *PRESETS.get(preset or "", ())}
+        replaced = {"branches", *PRESETS.get(preset or "", ())}
         replaced = replaced if preset and preset != old.preset else set()
         settings = {n: v for n, v in old.named.items() if n not in {*replaced, *named}}
         recipe = Recipe(preset or old.preset, {**settings, **named})
@@ -155,7 +153,7 @@ class RunPlan:
     def as_json(self, corpus: Corpus, labels: list[str], suffix: str) -> dict[str, Any]:
         """For a checkpoint."""
         rates = self.before.base_rates if self.before else {}
-        job = Job(labels, Columns.as_read(corpus.columns), False, False, self.point, rates)
+        job = Job(labels, ColumnOptions.as_read(corpus.columns), False, False, self.point, rates)
         job = replace(job, file_options=self.file_options(suffix))
         return {"job": job.as_json(), "recipe": asdict(self.stored_recipe)}
 
@@ -191,8 +189,7 @@ def answering_like(live: Card, splits: Splits) -> Splits:
     others = [
         n for n in corpus.labels if n not in (*splits.labels, *before.labels, before.other_label)
     ]
-    was_chosen = picked or before.other_label or corpus.name in CORPORA
-    if new := [label for label in others if not (picked or (was_chosen and label in known))]:
+    if new := [label for label in others if not (picked or label in known)]:
         notes.append(
             f"No output for {listing(new)}, since the live version has none. {_START_ANEW}"
         )

@@ -14,8 +14,7 @@ from tfwpl.errors import InputError
 from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card, read_card
-from tfwpl.store.job import Columns
-from tfwpl.store.migrations import roles_by_splitting_again
+from tfwpl.store.job import ColumnOptions
 from tfwpl.store.record import Record, read_record, read_roles
 from tfwpl.store.versions import base_of, have_same_weights, versions
 
@@ -48,13 +47,14 @@ class LearntRows:
         card = read_card(version)
         record = intact_record(version, card)
         roles = record.roles if record else None
-        roles = roles or roles_by_splitting_again(card.data, card.settings, corpus)
+        if not roles and corpus.train.fingerprint() == card.data.get("source_fingerprint"):
+            roles = Roles(corpus.train.keys, corpus.train.keys[:0])  # It may have learnt any row.
         return cls(card, record, roles, corpus) if roles else None
 
     @property
     def has_these_groups(self) -> bool:
         """Whether it was trained with the groups that the source has."""
-        own, now = self.card.job.columns, Columns.as_read(self.corpus.columns)
+        own, now = self.card.job.columns, ColumnOptions.as_read(self.corpus.columns)
         return self.card.job.has_groups and own.group_column in (None, now.group_column)
 
     def _sketches(self) -> Sketches:
@@ -85,21 +85,13 @@ class LearntRows:
         return seen
 
 
-def roles_so_far(base: Path, corpus: Corpus) -> Roles | None:
+def roles_so_far(base: Path) -> Roles | None:
     """What the newest version that can tell has learnt, and what else any has held out."""
-    found = versions(base)
-
-    def learnt_by(version: Path) -> LearntRows | None:
+    found: list[Roles] = []
+    for version in versions(base):
         with contextlib.suppress(InputError):  # One version's damage is no reason to forget all.
-            return LearntRows.of(version, corpus)
+            found += filter(None, [read_roles(version, read_card(version))])
+    if not found:
         return None
-
-    if not (newest := next(filter(None, map(learnt_by, reversed(found))), None)):
-        return None
-    held_out = [newest.roles.held_out]
-    for version in found:
-        with contextlib.suppress(InputError):
-            if own := read_roles(version, read_card(version)):
-                held_out.append(own.held_out)
-    learnt = newest.roles.learnt
-    return Roles(learnt, np.setdiff1d(np.concatenate(held_out), learnt))
+    learnt, held_out = found[-1].learnt, np.concatenate([roles.held_out for roles in found])
+    return Roles(learnt, np.setdiff1d(held_out, learnt))

@@ -11,24 +11,17 @@ from tfwpl.data.corpus import Corpus
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.figures import has_both_classes
-from tfwpl.decisions.paired_comparison import paired_comparison
+from tfwpl.decisions.paired_comparison import paired_comparison, shared_labels
 from tfwpl.errors import InputError
 from tfwpl.release.learnt_rows import LearntRows, intact_record
 from tfwpl.rows import Rows
+from tfwpl.rows.fingerprints import places_among
 from tfwpl.serving.classifier import load_text_model
-from tfwpl.store.card import Card, read_card
-from tfwpl.store.job import Columns
+from tfwpl.store.card import read_card
 from tfwpl.store.record import Folded
-from tfwpl.text.word_profile import places_among
 
 _ROUNDING, _TURNED_AUC = 1e-6, 0.7
 _VERDICTS = {"better": "better", "worse": "worse", "same": "the same, within noise"}
-
-
-def _check_same_columns(live: Path, card: Card, corpus: Corpus) -> None:
-    own, now = card.job.columns.text_column, Columns.as_read(corpus.columns).text_column
-    if own and own != now and set(own) <= set(corpus.columns.all_columns):
-        raise InputError(f"{live} reads other text columns. `tfwpl diff` can compare the two.")
 
 
 def _fill(scores: np.ndarray, keys: np.ndarray, stored: Folded) -> None:
@@ -49,7 +42,8 @@ class LiveScores:
     def on_texts(cls, live: Path, corpus: Corpus, rows: Rows, rows_are_new: bool = False) -> Self:
         """For a text that it learnt, the score that it stored while holding it out stands in."""
         model, learnt = load_text_model(live), LearntRows.of(live, corpus)
-        _check_same_columns(live, model.typed_card, corpus)
+        if model.typed_card.reads_other_columns(corpus.columns):
+            raise InputError(f"{live} reads other text columns. `tfwpl diff` can compare the two.")
         if learnt:
             unseen = np.flatnonzero(~learnt.covers(rows))
         elif corpus.test or rows_are_new:
@@ -62,7 +56,7 @@ class LiveScores:
                 "has not seen."
             )
         scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
-        scores[unseen] = model.predict(rows.take(unseen).text_view)["score"]
+        scores[unseen] = model.predict(rows.take(unseen))["score"]
         same_split = learnt and (rows.groups is None or learnt.has_these_groups)
         if same_split and learnt and learnt.record and learnt.record.folded:
             _fill(scores, rows.keys, learnt.record.folded)
@@ -86,12 +80,11 @@ class LiveScores:
             _fill(scores, keys, Folded(rows.keys[order], record.judged.scores[order]))
         return cls(live, card.job.labels, scores)
 
-    def common_ground(self, labels: Sequence[str], targets: np.ndarray) -> tuple[np.ndarray, ...]:
+    def common_ground(
+        self, labels: Sequence[str], targets: np.ndarray
+    ) -> tuple[np.ndarray, list[int], list[int]]:
         """The rows to compare on, and the shared labels' columns here and in `targets`."""
-        shared = [label for label in labels if label in self.labels]
-        own, other = (
-            np.array(list(map(each.index, shared)), int) for each in (self.labels, labels)
-        )
+        shared, other, own = shared_labels(labels, self.labels)
         rows = np.flatnonzero(~np.isnan(self.scores[:, 0]))
         if not shared:
             raise InputError("They share no label.")

@@ -1,35 +1,32 @@
 """Publishing: the one place that writes a version, and that builds its card and its report."""
 
-import contextlib
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tfwpl.console import note
 from tfwpl.decisions.deciding import Decisions, HeldOut, cross_fitted_flags
 from tfwpl.decisions.figures import summarise
 from tfwpl.release.describing import card_of, record_of
-from tfwpl.reports.mistakes import worst_mistakes
 from tfwpl.reports.page import Page
-from tfwpl.serving.graph_thresholds import set_decisions
-from tfwpl.serving.saved_model import trace, write_graph
+from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.store.card import Card, write_card
+from tfwpl.store.copies import copy_files
 from tfwpl.store.job import Recipe
-from tfwpl.store.migrations import report_quotes_texts
 from tfwpl.store.quotes import (
     REPORT,
     Mistake,
-    copy_quotes,
-    remove_quotes,
     write_quotes,
+    writing_quotes,
 )
 from tfwpl.store.record import Record, write_record
 from tfwpl.store.versions import add_version
-from tfwpl.training.fitted import Fitted, Graph
+from tfwpl.training.fitted import Fitted
+
+if TYPE_CHECKING:  # It loads TensorFlow.
+    from tfwpl.models.graph import Graph
 
 GraphWriter = Callable[[Path], None]
 
@@ -74,7 +71,7 @@ class Release:
         mistakes = []
         if trained := fitted.trained:
             rows, scores = trained.test_rows, trained.test.scores
-            mistakes = worst_mistakes(rows, scores, decisions.thresholds, trained.blend)
+            mistakes = worst_mistakes(rows, scores, decisions.thresholds, trained.blend.phrases)
         return cls.of(card_of(fitted, decisions, recipe or Recipe()), record_of(fitted), mistakes)
 
     def noting(self, **changes: Any) -> Self:
@@ -96,64 +93,31 @@ class Release:
             write_card(folder, card)
 
         version = add_version(base, write, check)
-        with _beside(version):
+        with writing_quotes(version):
             if self.mistakes:
                 write_quotes(version, page.render(self.mistakes), self.mistakes)
         return version
 
 
-@contextlib.contextmanager
-def _beside(version: Path) -> Iterator[None]:
-    """For writing the report with quotes. The version is there by now, so this must not fail."""
-    with contextlib.suppress(OSError):
-        remove_quotes(version)
-    try:
-        yield
-    except OSError as error:
-        note(f"Warning: the report with quotes could not be written beside the base path: {error}")
+def new_graph(graph: "Graph", decisions: Decisions, base: Path) -> GraphWriter:
+    from tfwpl.serving.saved_model import trace, write_graph
 
-
-def new_graph(graph: Graph, decisions: Decisions, base: Path) -> GraphWriter:
     signature = trace(graph, decisions)
     return lambda folder: write_graph(folder, graph, signature, base.resolve().name)
 
 
 def graph_like(version: Path, decisions: Decisions) -> GraphWriter:
     """A version's graph, with other thresholds and calibration."""
+    from tfwpl.serving.graph_thresholds import set_decisions
 
     def write(folder: Path) -> None:
-        _copy(version, folder)
+        copy_files(version, folder)
         set_decisions(folder, decisions)
 
     return write
 
 
-def _copy(version: Path, folder: Path) -> None:
-    """Without its permissions, since a version may have been made read-only."""
-    folder.mkdir(exist_ok=True)
-    for path in version.iterdir():
-        (_copy if path.is_dir() else shutil.copyfile)(path, folder / path.name)
-
-
 def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:
-    """Past no gate."""
+    """Add a version without asking the gate."""
     graph = new_graph(fitted.graph(), decisions, base)
     return Release.describing(fitted, decisions).publish(graph, base)
-
-
-def publish_again(version: Path, card: Card, base: Path) -> Path:
-    """A copy, as the next version. A report of its own that quotes texts goes beside the base."""
-    own_report_quotes = report_quotes_texts(card.stamp)
-
-    def write(folder: Path) -> None:
-        _copy(version, folder)
-        if card.held_back:
-            passed = [f"Warning: {cause.message}" for cause in card.held_back]
-            write_card(folder, replace(card, notes=[*card.notes, *passed], held_back=()))
-        if own_report_quotes:
-            (folder / REPORT).unlink(missing_ok=True)
-
-    copy = add_version(base, write)
-    with _beside(copy):
-        copy_quotes(version, copy, own_report_quotes)
-    return copy

@@ -1,43 +1,53 @@
 """What `--resume` takes from a checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from tfwpl.release.inheritance import as_stored
-from tfwpl.store.job import Job, Recipe
-from tfwpl.training import format_1
-from tfwpl.training.checkpoints import ADDED_SETTINGS
-from tfwpl.training.settings import Settings
+from tfwpl.console import verbosity
+from tfwpl.errors import InputError
+from tfwpl.release.inheritance import RunPlan, as_stored
+from tfwpl.text.limits import FOLDING
+from tfwpl.training.settings import Settings, setting_names
 
 Header = Mapping[str, Any]
+_OF_THE_MACHINE = ("precision", "strategy")
 
 
-def stored_request(
-    waiting: Sequence[Header], preset: str | None, options: Mapping[str, Any]
-) -> tuple[Job, Recipe] | None:
-    """The job and the recipe of the waiting run that is most like these flags, if it has them."""
+def nearest_first(
+    waiting: Iterable[Header], preset: str | None, options: Mapping[str, Any]
+) -> list[Header]:
+    """The waiting runs, beginning with the one that is most like these flags."""
     given = {name: value for name, value in as_stored(options).items() if value is not None}
 
     def differences(header: Header) -> tuple[int, int]:
         """The flags that contradict it, and then what it named and they do not."""
-        recipe = (header.get("request") or {}).get("recipe", {"preset": preset, "named": {}})
+        recipe = header["request"]["recipe"]
         own = {**header["identity"], **recipe["named"]}
         unlike = sum(own[name] != given[name] for name in own.keys() & given.keys())
-        unlike += preset is not None and preset != (recipe["preset"] or "default")
+        unlike += not _has_preset(header, preset)
         unsaid = len(recipe["named"].keys() - given.keys()) + (preset != recipe["preset"])
         return unlike, unsaid
 
-    if not (waiting and (request := min(waiting, key=differences).get("request"))):
-        return None
-    return Job.from_json(request["job"]), Recipe(**request["recipe"])
+    return sorted(waiting, key=differences)
 
 
-def earlier_defaults(header: Header, settings: Settings) -> dict[str, Any]:
-    """A run keeps its two limits, and what it had in effect for settings that came later."""
+def _has_preset(header: Header, preset: str | None) -> bool:
+    """A run that stored no job did not store its preset either."""
+    request = header["request"]
+    return not request["job"] or preset in (None, request["recipe"]["preset"] or "default")
+
+
+def resumed_settings(plan: RunPlan, header: Header) -> Settings | None:
+    """The run's own settings, whatever the defaults are now. None if the flags rule it out."""
     identity = header["identity"]
-    later = ADDED_SETTINGS.keys() & settings.as_json().keys() - identity.keys()
-    return {
-        **{name: ADDED_SETTINGS[name] for name in later},
-        **{name: identity[name] for name in identity.keys() & {"time_limit", "max_tokens"}},
-        **(format_1.DEFAULTS if header["began_in"] == 1 else {}),
+    stored = {
+        n: v for n, v in identity.items() if n in setting_names() and n not in _OF_THE_MACHINE
     }
+    if not _has_preset(header, plan.recipe.preset):
+        return None
+    try:
+        with verbosity(False):  # Any warning has been given.
+            return replace(plan.settings(**stored), folding=identity.get("folding", FOLDING))
+    except InputError:
+        return None

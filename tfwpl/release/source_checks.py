@@ -9,6 +9,7 @@ import numpy as np
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.intervals import all_intervals
+from tfwpl.decisions.paired_comparison import shared_labels
 from tfwpl.decisions.relabelling import (
     changed_against_scores,
     many_changed,
@@ -19,10 +20,10 @@ from tfwpl.decisions.relabelling import (
 from tfwpl.errors import InputError, listing
 from tfwpl.release.learnt_rows import LearntRows
 from tfwpl.rows import Rows
-from tfwpl.serving.classifier import load_text_model
+from tfwpl.rows.fingerprints import places_among
+from tfwpl.serving.classifier import load
 from tfwpl.store.card import Card, Cause
 from tfwpl.store.record import Labelled
-from tfwpl.text.word_profile import places_among
 from tfwpl.training.fitted import TrainingDetails
 
 _MOST_CELLS, _MOST_SCORED, _FEWEST_POSITIVES = 20_000_000, 5_000, 10
@@ -57,10 +58,10 @@ def _held_out_rows(trained: TrainingDetails, validation: HeldOut) -> tuple[np.nd
 
 
 def _by_stored_labels(
-    live: Card, stored: Labelled, shared: list[str], trained: TrainingDetails, validation: HeldOut
+    live: Card, stored: Labelled, trained: TrainingDetails, validation: HeldOut
 ) -> str | None:
     labels, now = trained.splits.labels, Labelled.of(trained.splits.labelled)
-    old_columns, columns = (list(map(each.index, shared)) for each in (live.job.labels, labels))
+    shared, columns, old_columns = shared_labels(labels, live.job.labels)
     old_flags = stored.flags(len(live.job.labels))[:, old_columns]
     places = places_among(now.keys, stored.keys)
     known = _evenly(np.flatnonzero(places >= 0), _MOST_CELLS // len(shared))
@@ -94,10 +95,10 @@ def _by_scores(live: Path, learnt: LearntRows, shared: list[str], rows: Rows) ->
     """For a version that stored no labels. It should rank what it met as well as it ever did."""
     known = np.flatnonzero(np.isin(rows.keys, np.concatenate(learnt.roles)))
     try:
-        rows, model = rows.take(_evenly(known, _MOST_SCORED)), load_text_model(live)
+        rows, model = rows.take(_evenly(known, _MOST_SCORED)), load(live)
     except InputError:  # Comparing the models reports that.
         return None
-    scores = model.predict(rows.text_view)["score"]
+    scores = model.predict(rows)["score"]
     for column, label in enumerate(shared):
         truth, before = rows.targets[:, [column]], _auc(learnt.card, label)
         now = mean_auc(truth, scores[:, [model.labels.index(label)]])
@@ -143,12 +144,13 @@ def changes_since(live: Path, trained: TrainingDetails, validation: HeldOut) -> 
     splits = trained.splits
     if not (learnt := LearntRows.of(live, splits.corpus)):
         return
-    if not (shared := [label for label in splits.labels if label in learnt.card.job.labels]):
+    shared, columns, _ = shared_labels(splits.labels, learnt.card.job.labels)
+    if not shared:
         return
     if learnt.record and (stored := learnt.record.labelled):
-        message = _by_stored_labels(learnt.card, stored, shared, trained, validation)
+        message = _by_stored_labels(learnt.card, stored, trained, validation)
     else:
-        rows = splits.labelled.with_labels(list(map(splits.labels.index, shared)))
+        rows = splits.labelled.with_labels(columns)
         message = _by_scores(live, learnt, shared, rows)
     if message and not _learnt_noise(learnt):
         yield Cause("relabelled", message)

@@ -4,11 +4,11 @@ import itertools
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfwpl import devices
-from tfwpl.console import note, verbosity
+from tfwpl.console import note
 from tfwpl.data.corpus import Corpus
 from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.decisions.deciding import Decisions, decide
@@ -17,12 +17,12 @@ from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.release.inheritance import RunPlan, answering_like
 from tfwpl.release.learnt_rows import roles_so_far
-from tfwpl.release.resuming import earlier_defaults, stored_request
+from tfwpl.release.resuming import nearest_first, resumed_settings
 from tfwpl.store.card import Card, read_card
+from tfwpl.store.job import Job, Recipe
 from tfwpl.store.versions import check_same_labels, live_version
-from tfwpl.text.vectors import locate_vectors
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.checkpoints import Checkpoints
-from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted
 from tfwpl.training.folds_for_floors import (
     CROSS_VALIDATING,
@@ -44,6 +44,10 @@ class Request(NamedTuple):
     resume: bool
 
 
+def _devices() -> Any:
+    return import_module("tfwpl.devices")  # It loads TensorFlow.
+
+
 def _live_card(base: Path) -> Card | None:
     try:
         return read_card(live) if (live := live_version(base)) else None
@@ -52,46 +56,63 @@ def _live_card(base: Path) -> Card | None:
 
 
 class TrainingRun:
+    """`split` checks the flags and the source, and only the later steps load TensorFlow."""
+
     def __init__(self, request: Request, base: Path) -> None:
         self._request, self._base = request, base
         self.checkpoints = Checkpoints(base, request.resume)
-        self._waiting = list(self.checkpoints.waiting().values())
+        self._waiting = nearest_first(
+            self.checkpoints.waiting().values(), request.preset, request.options
+        )
         self._live = None if request.fresh else _live_card(base)
-        before = stored_request(self._waiting, request.preset, request.options)
-        # A run from before checkpoints held their requests took none of this from the live one.
-        self._is_old = bool(self._waiting) and not before
-        self._inherits_from = "the checkpoint" if before else "the live version"
-        if self._live and not before:
-            recipe = self._live.recipe
-            before = (
-                self._live.job,
-                replace(recipe, preset=None, named={}) if self._is_old else recipe,
-            )
+        before, self._inherits_from = None, "the live version"
+        if self._live:
+            before = self._live.job, self._live.recipe
+        if self._waiting:
+            stored = self._waiting[0]["request"]
+            job, recipe = stored["job"], Recipe(**stored["recipe"])
+            if job:
+                before, self._inherits_from = (Job.from_json(job), recipe), "the checkpoint"
+            elif before:
+                before = before[0], recipe
         self.plan = RunPlan.of(
             request.preset, request.options, request.point, request.suffix, before
         )
-        self.settings = self.plan.settings()
-        self._strategy = devices.make_strategy(self.settings.strategy)
-        self.is_chief = devices.is_chief(self._strategy)
+        self.settings, self._near_copies = self.plan.settings(), True
+        self.is_chief = not self._has_workers or _devices().is_chief(self._strategy())
+
+    @property
+    def _has_workers(self) -> bool:
+        return self.settings.strategy == "multi-worker"
+
+    def _strategy(self) -> Any:
+        return _devices().make_strategy(self.settings.strategy)
+
+    def _from_every_worker(self, value: float) -> list[float]:
+        return (
+            _devices().from_every_replica(self._strategy(), value) if self._has_workers else [value]
+        )
 
     def _split(self, corpus: Corpus) -> Splits:
         positives, splitting = self._request.positives, self.settings.splitting
-        splits = split_corpus(corpus, positive=positives, near_copies=not self._is_old, **splitting)
+        splits = split_corpus(
+            corpus, positive=positives, near_copies=self._near_copies, **splitting
+        )
         if self._live and not positives:
             splits = answering_like(self._live, splits)
-        return splits if self._is_old else with_fair_test(splits)
+        return with_fair_test(splits) if self._near_copies else splits
 
     def _resumed_splits(self, corpus: Corpus) -> Splits | None:
         """Those of a waiting run, if the source can give them."""
         own = self.settings
         for header in self._waiting:
-            with verbosity(False):  # Any warning has been given.
-                self.settings = self.plan.settings(**earlier_defaults(header, own))
+            self.settings = resumed_settings(self.plan, header) or own
+            self._near_copies = header["request"]["near_copies"]
             for roles, needs_folds in itertools.product((corpus.earlier, None), (False, True)):
                 splits = self._split(replace(corpus, earlier=roles, needs_folds=needs_folds))
                 if splits.fingerprint() == header["identity"]["data"]:
                     return splits
-        self.settings = own
+        self.settings, self._near_copies = own, True
         return None
 
     def _with_folds(self) -> Splits:
@@ -99,7 +120,7 @@ class TrainingRun:
         return replace(splits, notes=[*splits.notes, CROSS_VALIDATING])
 
     def _agreed(self, value: float) -> bool:
-        return len(set(devices.from_every_replica(self._strategy, value))) == 1
+        return len(set(self._from_every_worker(value))) == 1
 
     def split(self, read: Callable[[dict[str, Any]], Corpus]) -> None:
         """`read` takes the reading options."""
@@ -108,11 +129,17 @@ class TrainingRun:
             note(f"Kept from {self._inherits_from}: {', '.join(plan.kept)}.")
         try:
             known = self._live.data.get("labels", ()) if self._live else ()
-            corpus = read({**plan.reading, "known_labels": known})
+            corpus = read(
+                {
+                    **plan.reading,
+                    "known_labels": known,
+                    "feature_columns": self.settings.feature_columns,
+                }
+            )
         except InputError as error:
             raise plan.explain(error) from error.__cause__
         plan.check_extras(corpus)
-        corpus, roles = plan.with_outputs(corpus, bool(positives)), roles_so_far(self._base, corpus)
+        corpus, roles = plan.with_outputs(corpus, bool(positives)), roles_so_far(self._base)
         if not self._agreed(len(roles.held_out) if roles else 0):
             note("Warning: the workers do not share --out, so other texts may be held out now.")
             roles = None
@@ -132,18 +159,27 @@ class TrainingRun:
                 "file, and a shared --out or --fresh."
             )
 
-    def fit(self, data_dir: StrPath | None) -> tuple[Fitted, Decisions]:
-        vectors, rates = None, self.plan.before.base_rates if self.plan.before else {}
-        if self.settings.reads_vectors:
-            vectors = locate_vectors(self.plan.recipe.named.get("embeddings", "auto"), data_dir)
+    def start(self, data_dir: StrPath | None) -> None:
+        """Find the word vectors, and set the devices up before any model runs on them."""
+        self.splits.announce()
+        embeddings = self.plan.recipe.named.get("embeddings", "auto")
+        self._vectors = (
+            locate_vectors(embeddings, data_dir) if self.settings.reads_vectors else None
+        )
+        self._strategy()
+
+    def fit(self) -> tuple[Fitted, Decisions]:
+        from tfwpl.training.fit import fit
+
+        rates = self.plan.before.base_rates if self.plan.before else {}
         while True:
             splits, suffix = self.splits, self._request.suffix
             request = self.plan.as_json(splits.corpus, splits.labels, suffix)
-            self.checkpoints.request = None if self._is_old else request
-            fitted = counted(fit(splits, self.settings, vectors, self.checkpoints))
+            self.checkpoints.request = {**request, "near_copies": self._near_copies}
+            fitted = counted(fit(splits, self.settings, self._vectors, self.checkpoints))
             decisions = decide(fitted.validation, self._point, rates)
             too_few = too_few_after_all(splits, self.settings, fitted.validation, decisions)
-            if not devices.from_every_replica(self._strategy, too_few)[0]:
+            if not self._from_every_worker(too_few)[0]:
                 return fitted, decisions
             note(CROSS_VALIDATING)
             if self.is_chief:

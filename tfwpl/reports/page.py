@@ -11,7 +11,7 @@ import numpy as np
 
 from tfwpl.decisions.intervals import intervals
 from tfwpl.reports.charts import label_charts, learning_charts, threshold_slider
-from tfwpl.reports.mistakes import labels_in_detail
+from tfwpl.reports.worst_mistakes import labels_in_detail
 from tfwpl.store.card import Card
 from tfwpl.store.quotes import Mistake
 from tfwpl.store.record import Record

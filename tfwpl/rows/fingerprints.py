@@ -42,3 +42,11 @@ class Roles(NamedTuple):
 
     learnt: np.ndarray
     held_out: np.ndarray
+
+
+def places_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each key's place in the sorted `known`, or -1."""
+    if not len(known):
+        return np.full(len(keys), -1)
+    places = np.searchsorted(known, keys) % len(known)
+    return np.where(known[places] == keys, places, -1)

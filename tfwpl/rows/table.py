@@ -30,8 +30,8 @@ class Role(StrEnum):
     PLACE = "place"  # Where the row is in its source.
 
 
-def _role(field: pa.Field) -> str:
-    return field.metadata[b"role"].decode()
+def _role(field: pa.Field) -> Role:
+    return Role(field.metadata[b"role"].decode())
 
 
 def _array(values: Any) -> pa.Array:
@@ -134,6 +134,12 @@ class Rows:
     def inputs(self) -> dict[str, Any]:
         """What a model reads, by the names that it is served with."""
         return {Role.TEXT.value: self.text_view, **self.features}
+
+    @property
+    def input_dtypes(self) -> dict[str, str]:
+        """The same names, with the types of the served signature."""
+        dtypes = {Role.TEXT: "string", Role.FEATURE: "float32"}
+        return {f.name: dtypes[_role(f)] for f in self.table.schema if _role(f) in dtypes}
 
     @cached_property
     def flags(self) -> sparse.csr_array:

@@ -1,13 +1,13 @@
 """A Keras model's inputs as the flat, named tensors of a serving signature."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfwpl.errors import InputError, listing
+from tfwpl.errors import InputError
+from tfwpl.models.graph import TEXT, check_input_names
 
 _HALVES = ("float16", "bfloat16")  # TF Serving's REST API takes neither.
 
@@ -25,7 +25,7 @@ def taking_float32(model: keras.Layer) -> keras.Layer:
     return keras.Sequential([keras.Input(batch_shape=declared.shape, dtype=dtype), *layers])
 
 
-class Inputs:
+class KerasInputs:
     def __init__(self, model: keras.Model, example: Any) -> None:
         declared = getattr(model, "inputs", None)
         if declared and isinstance(example, dict) and isinstance(getattr(model, "input", 0), list):
@@ -47,10 +47,7 @@ class Inputs:
         else:
             names = ["inputs"]
 
-        if bad := [name for name in names if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)]:
-            raise InputError(
-                f"A served input's name has only letters, digits and _. Rename {listing(bad)}."
-            )
+        check_input_names(names)
         self.shapes = [(None, *tensor.shape[1:]) for tensor in tensors]
         dtypes = ["float32" if tensor.dtype in _HALVES else tensor.dtype for tensor in tensors]
         self.specs = list(map(tf.TensorSpec, self.shapes, dtypes, names))
@@ -60,7 +57,7 @@ class Inputs:
             and self.shapes[0][1:] in ((), (1,))
         )
         if self.is_text:
-            self.specs = [tf.TensorSpec([None], tf.string, "text")]
+            self.specs = [TEXT]
 
     def flat(self, x: Any) -> list[tf.Tensor]:
         def fitted(value: tf.Tensor, spec: tf.TensorSpec) -> tf.Tensor:

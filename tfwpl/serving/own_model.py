@@ -8,14 +8,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfwpl.arrays import by_row, held_out_batches, leaves, map_leaves, require_finite_features
 from tfwpl.devices import true_float32
 from tfwpl.errors import InputError
+from tfwpl.keras_data import by_row, held_out_batches, leaves, map_leaves, require_finite_features
 from tfwpl.keras_outputs import labels_by_output, loss_of, named_outputs
-from tfwpl.serving.keras_inputs import Inputs, taking_float32
+from tfwpl.models.graph import Graph
+from tfwpl.serving.keras_inputs import KerasInputs, taking_float32
 from tfwpl.serving.saved_model import as_served
 from tfwpl.serving.score_columns import ScoreColumns
-from tfwpl.training.fitted import Fitted, Graph
+from tfwpl.training.fitted import Fitted
 
 
 def _batches(data: Any) -> Iterator[tuple[Any, Any]]:
@@ -25,7 +26,9 @@ def _batches(data: Any) -> Iterator[tuple[Any, Any]]:
         yield map_leaves(tf.convert_to_tensor, x), y
 
 
-def _validate(model: keras.Model, call: Any, inputs: Inputs, data: Any) -> tuple[ScoreColumns, str]:
+def _validate(
+    model: keras.Model, call: Any, inputs: KerasInputs, data: Any
+) -> tuple[ScoreColumns, str]:
     """The model's outputs on all the data, and a fingerprint of that data."""
     digest, batches, first_row = hashlib.sha256(), [], 0
     for x, y in _batches(data):
@@ -57,7 +60,7 @@ def adopt(model: keras.Model, validation_data: Any, labels: Any) -> Fitted:
 
     with as_served(model):
         served = taking_float32(model)
-        inputs = Inputs(served, first[0])
+        inputs = KerasInputs(served, first[0])
         columns, fingerprint = _validate(model, call, inputs, validation_data)
         outputs = served(inputs.structured(inputs.flat(first[0])), training=False)
     validation = columns.held_out(labels, in_order=not isinstance(outputs, Mapping))

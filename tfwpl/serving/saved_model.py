@@ -15,8 +15,8 @@ from tfwpl.decisions.calibration import PROBABILITY_RANGE
 from tfwpl.decisions.deciding import Decisions
 from tfwpl.errors import InputError, listing
 from tfwpl.keras_outputs import nested_layers
+from tfwpl.models.graph import Graph
 from tfwpl.serving.warmup import warmup_batches, write_warmup
-from tfwpl.training.fitted import Graph
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ from tfwpl.errors import InputError
 from tfwpl.files import check_format
 from tfwpl.rows import SourceColumns
 from tfwpl.store.job import Job, Recipe
-from tfwpl.store.migrations import upgraded_card
+from tfwpl.store.migrations.cards import upgraded_card
 
 FORMAT_VERSION = 3
 CARD = "assets.extra/card.json"
@@ -68,6 +68,11 @@ class Card:
     @property
     def source_columns(self) -> SourceColumns:
         return SourceColumns.from_json(self.data.get("columns"))
+
+    def reads_other_columns(self, read: SourceColumns) -> bool:
+        """Whether a table has the model's text columns, but was read by other ones."""
+        own = self.source_columns.text_columns
+        return bool(own) and own != read.text_columns and set(own) <= set(read.all_columns)
 
     def stamped(self) -> Self:
         libraries = {library: _version(library) for library in sorted(_LIBRARIES)}

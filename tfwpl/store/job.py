@@ -9,7 +9,7 @@ from tfwpl.rows import SourceColumns
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnOptions:
     """Which columns of a table have which role, named as the options that choose them are."""
 
     text_column: list[str] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Columns:
 @dataclass(frozen=True)
 class Job:
     labels: list[str] = field(default_factory=list)  # The outputs, in order.
-    columns: Columns = field(default_factory=Columns)
+    columns: ColumnOptions = field(default_factory=ColumnOptions)
     has_groups: bool = False  # From a column, or given in Python.
     has_weights: bool = False
     operating_point: OperatingPoint = field(default_factory=OperatingPoint)
@@ -48,7 +48,7 @@ class Job:
     def from_json(cls, content: Mapping[str, Any]) -> Self:
         point = OperatingPoint(**content["operating_point"]).checked()
         records: dict[str, Any] = {
-            "columns": Columns(**content["columns"]),
+            "columns": ColumnOptions(**content["columns"]),
             "operating_point": point,
         }
         return cls(**{**content, **records})

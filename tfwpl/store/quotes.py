@@ -1,11 +1,13 @@
 """The reports that quote texts. They lie beside a base path, so that it can be deployed."""
 
+import contextlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tfwpl.console import note
 from tfwpl.files import replacing
 from tfwpl.rows import Place
 from tfwpl.store.versions import base_of
@@ -64,3 +66,14 @@ def copy_quotes(version: Path, copy: Path, own_report_quotes: bool) -> None:
         if source.is_file():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, target)
+
+
+@contextlib.contextmanager
+def writing_quotes(version: Path) -> Iterator[None]:
+    """For writing the report with quotes. The version is there by now, so this must not fail."""
+    with contextlib.suppress(OSError):
+        remove_quotes(version)
+    try:
+        yield
+    except OSError as error:
+        note(f"Warning: the report with quotes could not be written beside the base path: {error}")

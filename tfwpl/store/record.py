@@ -16,7 +16,7 @@ from tfwpl.errors import InputError
 from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles
 from tfwpl.store.card import Card
-from tfwpl.store.migrations import has_record
+from tfwpl.store.migrations.cards import has_record
 
 RECORD = "assets.extra/held_out.npz"
 _MOST_LABELS_IN_FLOAT32 = 500
@@ -67,13 +67,11 @@ class Groups(NamedTuple):
     learnt: np.ndarray  # Their keys.
 
 
-class WordCounts(NamedTuple):
-    """The arrays of a `text.profile.WordProfile`."""
-
-    known: np.ndarray
-    used: np.ndarray
-    texts_using: np.ndarray
-    unknown: np.ndarray
+class WordProfile(NamedTuple):
+    known: np.ndarray  # The sorted keys of the words that a model learnt from.
+    used: np.ndarray  # Those of the words that held-out texts share,
+    texts_using: np.ndarray  # and how many of those texts have each.
+    unknown: np.ndarray  # For each held-out text, the share of its words that are not known.
 
 
 _PARTS: dict[str, Any] = {
@@ -81,7 +79,7 @@ _PARTS: dict[str, Any] = {
     "test": Scored,
     "folded": Folded,
     "roles": Roles,
-    "words": WordCounts,
+    "words": WordProfile,
     "validation_rows": RowKeys,
     "test_rows": RowKeys,
     "sketches": Sketches,
@@ -98,7 +96,7 @@ class Record:
     test: Scored | None = None
     folded: Folded | None = None
     roles: Roles | None = None
-    words: WordCounts | None = None
+    words: WordProfile | None = None
     validation_rows: RowKeys | None = None
     test_rows: RowKeys | None = None
     sketches: Sketches | None = None  # Of the texts that it learnt.

@@ -13,20 +13,10 @@ import numpy as np
 from tfwpl.errors import check_choice, check_integer
 from tfwpl.pairwise.problem import Tensor
 from tfwpl.text.copies import FEWEST_TEXTS
-from tfwpl.text.lengths import in_chunks
+from tfwpl.text.limits import FOLDING, check_max_tokens, in_chunks
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
-FOLDING = 2  # The newest rules for spellings. Folding 1 is ICU's NFKC case folding.
 _TEXTS_A_CALL, _BYTES_IN_MEMORY = 1024, 2**24
-
-
-def check_folding(folding: int) -> None:
-    check_choice("folding", folding, range(1, FOLDING + 1))
-
-
-def check_max_tokens(max_tokens: int | None) -> None:
-    if max_tokens is not None:
-        check_integer("max_tokens", max_tokens, 1)
 
 
 def commonest_words(counts: Counter[bytes], most: int) -> list[str]:
@@ -82,8 +72,8 @@ class Tokenizer(keras.layers.Layer):
 
     Id 0 is padding, 1 is an unknown word, and `vocabulary[i]` is `i + 2`. A text is cut after
     `max_tokens` tokens; None reads all of it. With `ragged`, the ids are a `tf.RaggedTensor`,
-    which `TextCNN` takes too, so that one long text pads no other. A vocabulary made for format 1
-    needs `folding=1`. The layer needs the TensorFlow backend.
+    which `TextCNN` takes too, so that one long text pads no other. `folding` numbers the rules
+    for spellings, so that a stored model keeps its own. The layer needs the TensorFlow backend.
 
     >>> Tokenizer(["oil", "ship"])(["Ship OIL, today"]).numpy()
     array([[3, 2, 1]], dtype=int32)
@@ -101,7 +91,7 @@ class Tokenizer(keras.layers.Layer):
         import tensorflow as tf
 
         check_max_tokens(max_tokens)
-        check_folding(folding)
+        check_choice("folding", folding, range(1, FOLDING + 1))
         super().__init__(**kwargs)
         self._words = "\n".join(vocabulary)  # Keras would walk a list on every call.
         self.max_tokens, self.folding, self.ragged = max_tokens, folding, ragged

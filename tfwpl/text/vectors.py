@@ -1,38 +1,12 @@
 """Pretrained vectors for a vocabulary."""
 
-from pathlib import Path
-
 import numpy as np
 
-from tfwpl import downloads
 from tfwpl.console import note
-from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.text.tokenizer import FIRST_WORD, Tokenizer
 from tfwpl.text.vector_files import read_vectors
-
-_BEST_FIRST = ("google-news", "google-news-sample")
-
-
-def locate_vectors(embeddings: StrPath, data_dir: StrPath | None = None) -> Path | None:
-    if embeddings == "none":
-        return None
-    if embeddings == "auto":
-        found = next(filter(None, (downloads.find(name, data_dir) for name in _BEST_FIRST)), None)
-        if found is None:
-            note(
-                "Starting from random word vectors. For better ones, run "
-                "`tfwpl download google-news-sample` (49 MB) or `google-news` (1.7 GB)."
-            )
-        return found
-    if embeddings in _BEST_FIRST:
-        return downloads.download(str(embeddings), data_dir=data_dir)
-    if not Path(embeddings).is_file():
-        raise InputError(
-            f"There is no word vector file {embeddings}. "
-            "Give a path, auto, none, google-news or google-news-sample."
-        )
-    return Path(embeddings)
+from tfwpl.text.vector_sources import locate_vectors
 
 
 def _by_folded_spelling(words: list[str]) -> dict[str, int]:

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from tfwpl.rows.fingerprints import places_among
+from tfwpl.store.record import WordProfile
 from tfwpl.text.copies import FEWEST_TEXTS, identities
-from tfwpl.text.lengths import in_chunks
-from tfwpl.text.tokenizer import FOLDING
+from tfwpl.text.limits import FOLDING, in_chunks
 from tfwpl.text.words import as_tensor, split_words
 
 _TEXTS_A_CALL = 4096
@@ -59,18 +60,6 @@ def count_words(
     return counts, without_copies
 
 
-def texts_with_each_word(texts: Sequence[str]) -> Counter[bytes]:
-    return count_words(texts)[0]
-
-
-def places_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each key's place in the sorted `known`, or -1."""
-    if not len(known):
-        return np.full(len(keys), -1)
-    places = np.searchsorted(known, keys) % len(known)
-    return np.where(known[places] == keys, places, -1)
-
-
 def unknown_shares(texts: Sequence[str], known: np.ndarray) -> np.ndarray:
     """For each text, the share of its distinct words that are not `known`."""
     shares = []
@@ -90,20 +79,13 @@ def _shared_words(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndar
     return keys[order], having[order], distinct[order]
 
 
-class WordProfile(NamedTuple):
-    known: np.ndarray  # The sorted keys of the words that a model learnt from.
-    used: np.ndarray  # Those of the words that held-out texts share,
-    texts_using: np.ndarray  # and how many of those texts have each.
-    unknown: np.ndarray  # `unknown_shares` of the held-out texts.
-
-    @classmethod
-    def of(cls, held_out: Sequence[str], known: np.ndarray | None) -> Self:
-        """With nothing `known`, a text's word is known if the other texts would make it so."""
-        used, texts_using, distinct_texts = _shared_words(held_out)
-        if known is not None:
-            return cls(known, used, texts_using, unknown_shares(held_out, known))
-        of_others = used[distinct_texts > FEWEST_TEXTS]
-        return cls(used, used, texts_using, unknown_shares(held_out, of_others))
+def profile_of(held_out: Sequence[str], known: np.ndarray | None) -> WordProfile:
+    """With nothing `known`, a text's word is known if the other texts would make it so."""
+    used, texts_using, distinct_texts = _shared_words(held_out)
+    if known is not None:
+        return WordProfile(known, used, texts_using, unknown_shares(held_out, known))
+    of_others = used[distinct_texts > FEWEST_TEXTS]
+    return WordProfile(used, used, texts_using, unknown_shares(held_out, of_others))
 
 
 def known_words(texts: Sequence[str]) -> np.ndarray:

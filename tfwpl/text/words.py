@@ -7,9 +7,8 @@ import tensorflow as tf
 
 from tfwpl.errors import InputError
 from tfwpl.text.folding import fold
-from tfwpl.text.lengths import MOST_BYTES, TOO_LONG
+from tfwpl.text.limits import FOLDING, MOST_BYTES, TOO_LONG
 from tfwpl.text.marks import with_bounded_marks
-from tfwpl.text.tokenizer import FOLDING
 
 # Scripts written without spaces give one token a character; the convolution joins them up.
 # Currency signs, emoji, "!" and "?" are tokens too: they say a lot in short messages.

@@ -11,29 +11,20 @@ import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfwpl.console import note
 from tfwpl.errors import InputError
 from tfwpl.files import check_format, remove_abandoned, replacing
-from tfwpl.models.branch import Branch
-from tfwpl.training.format_1 import upgraded
+from tfwpl.store.migrations.checkpoints import upgraded_checkpoint
 from tfwpl.training.progress import Progress
 
-FORMAT_VERSION = 3
+if TYPE_CHECKING:  # It loads TensorFlow.
+    from tfwpl.models.branch import Branch
 
-# What each setting was, in effect, before it existed. A test fails if a new one is not here.
-ADDED_SETTINGS: dict[str, Any] = {
-    "branches": ["cnn", "words"],
-    "folds": 0,
-    "min_examples": 5,
-    "folding": 1,
-    "linear_sample": False,
-    "rare_words": True,
-    "passages": False,
-}
+FORMAT_VERSION = 4
 _LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
 _LAST_HELD_BACK = "0" * 16 + ".npz"
 _IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
@@ -45,7 +36,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
         with np.load(path, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())
             check_format(path, header, FORMAT_VERSION)
-            yield header, arrays
+            yield upgraded_checkpoint(header, arrays), arrays
     except InputError:
         raise
     except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile) as error:
@@ -54,13 +45,7 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
         ) from error
 
 
-def _first_format(header: dict[str, Any]) -> int:
-    return int(header.get("began_in", header["format_version"]))
-
-
 def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    before = {**{name: ADDED_SETTINGS[name] for name in now if name in ADDED_SETTINGS}, **before}
-
     def described(name: str) -> str:
         if name == "data" or " " in name:  # A fingerprint, whose value tells nothing.
             return f"the {name}"
@@ -76,7 +61,7 @@ class Checkpoints:
     def __init__(self, out: Path, resume: bool) -> None:
         self._folder, self._resume = out / ".checkpoints", resume
         self._damage: InputError | None = None
-        self._began_in, self._next = FORMAT_VERSION, 0.0
+        self._next = 0.0
         self.request: dict[str, Any] | None = None  # The run's job and recipe, to be stored too.
 
     def waiting(self) -> dict[Path, dict[str, Any]]:
@@ -85,7 +70,7 @@ class Checkpoints:
         for path in sorted(self._folder.glob("[0-9a-f]" * 16 + ".npz")) if self._resume else ():
             try:
                 with _opened(path) as (header, _):
-                    found[path] = {**header, "began_in": _first_format(header)}
+                    found[path] = header
             except InputError as error:
                 self._damage = error
         return found
@@ -104,9 +89,6 @@ class Checkpoints:
             return Progress()
         self._path = found
         with _opened(found) as (header, arrays):
-            self._began_in = _first_format(header)
-            if header["format_version"] == 1:
-                header = upgraded(header, arrays)
             self._stored = header["arrays"]
             state = Progress(**{name: header[name] for name in _IN_HEADER if name in header})
             for name, keys in self._stored.items():
@@ -115,7 +97,7 @@ class Checkpoints:
         note(f"Resuming after epoch {state.epoch}.")
         return state
 
-    def restore(self, branches: Mapping[str, Branch]) -> None:
+    def restore(self, branches: Mapping[str, "Branch"]) -> None:
         """Put the opened run's variables into its branches, once they have started."""
         with _opened(self._path) as (_, arrays):
             for name, branch in branches.items():
@@ -140,7 +122,7 @@ class Checkpoints:
             )
         return nearest
 
-    def save(self, branches: Mapping[str, Branch], state: Progress) -> None:
+    def save(self, branches: Mapping[str, "Branch"], state: Progress) -> None:
         values: dict[str, Any] = {"out_of_fold": state.out_of_fold}
         stored: dict[str, dict[str, list[str]]] = {name: {} for name in branches}
         for name, branch in branches.items():
@@ -152,7 +134,6 @@ class Checkpoints:
                 values.update(zip(stored[name][group], members, strict=True))
         header = {
             "format_version": FORMAT_VERSION,
-            "began_in": self._began_in,
             "identity": self._identity,
             "request": self.request,
             **{name: getattr(state, name) for name in _IN_HEADER},

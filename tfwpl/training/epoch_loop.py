@@ -72,7 +72,7 @@ class EpochLoop:
     def validation_logits(self) -> np.ndarray:
         """`(branch, row, label)`. A branch that has not changed is not asked again."""
         for name in self.branches.keys() - self._logits.keys():
-            self._logits[name] = self.branches[name].scores(self._validation.text_view)
+            self._logits[name] = self.branches[name].scores(self._validation)
         logits = np.array([self._logits[name] for name in self.branches])
         if not np.isfinite(logits).all():
             raise InputError(

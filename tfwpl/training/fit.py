@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.errors import InputError
 from tfwpl.models.blend import Blend
-from tfwpl.models.branch import BranchContext
+from tfwpl.models.branch import Branch, BranchContext
+from tfwpl.models.graph import Graph
 from tfwpl.models.registry import BRANCHES
 from tfwpl.rows import Rows
 from tfwpl.training.checkpoints import Checkpoints
 from tfwpl.training.epoch_loop import EpochLoop
-from tfwpl.training.fitted import Fitted, Graph, TrainingDetails
+from tfwpl.training.fitted import Fitted, TrainingDetails
 from tfwpl.training.progress import Progress
 from tfwpl.training.schedules import cross_validate, validate
 from tfwpl.training.settings import Settings
@@ -55,7 +57,7 @@ class Trainer:
         self._strategy = devices.make_strategy(settings.strategy)
         self._exclusive = splits.exclusive and settings.softmax
         self._scratch: dict[Hashable, Any] = {}
-        names, shared = settings.active_branches, self._scratch if shared is None else shared
+        names, shared = settings.branches, self._scratch if shared is None else shared
         self._vector_file = vector_file if settings.reads_vectors else None
         context = BranchContext(
             splits,
@@ -65,10 +67,14 @@ class Trainer:
             1 / len(names),
             settings.epochs,
             devices.resolve_precision(settings.precision, dense=True),
+            settings.folding,
             shared,
             public_texts,
         )
-        self.branches = {name: BRANCHES[name](context, settings.options_of(name)) for name in names}
+        self.branches: dict[str, Branch] = {
+            name: resolve_name(BRANCHES[name].path)(context, settings.options_of(name))
+            for name in names
+        }
         self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
 
     @devices.true_float32()
@@ -98,9 +104,10 @@ class Trainer:
 
         validation_rows, validation = rows, held_out(rows, scores)
         if len(splits.test):
-            rows, scores = splits.test, blend.scores(splits.test.text_view)
+            rows, scores = splits.test, blend.scores(splits.test)
+        dtypes = splits.train.input_dtypes
         return Fitted(
-            lambda: Graph.of_texts(blend.keras_model()),
+            lambda: Graph.of_blend(blend.keras_model(dtypes), dtypes),
             validation,
             data,
             {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},

@@ -12,11 +12,12 @@ import numpy as np
 from scipy import special
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
-from tfwpl.arrays import by_row, dense_rows, leaves, map_leaves, require_finite_features, to_numpy
+from tfwpl.arrays import to_numpy
 from tfwpl.callbacks.heads import LINKS, find_head
 from tfwpl.console import progress
 from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.errors import InputError, check_integer
+from tfwpl.keras_data import by_row, dense_rows, leaves, map_leaves, require_finite_features
 from tfwpl.keras_outputs import is_categorical, loss_of, named_outputs
 from tfwpl.losses import AUCLoss, BiasedCrossEntropy, CalibratedWPLoss, FocalLoss, WPLoss
 from tfwpl.pairwise.inputs import read_batch

@@ -41,7 +41,7 @@ def validate(run: EpochLoop, splits: Splits) -> np.ndarray:
     for name, branch in run.branches.items():
         for variable, value in zip(branch.scoring_variables, state.best.pop(name), strict=True):
             variable.assign(value)
-    scores = Blend(run.branches, state.shares, run.exclusive).scores(splits.validation.text_view)
+    scores = Blend(run.branches, state.shares, run.exclusive).scores(splits.validation)
     for branch in run.branches.values():
         branch.finish()
     return scores

@@ -1,5 +1,6 @@
 """Everything that decides how a model is trained. docs/training.md explains each setting."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
@@ -11,9 +12,9 @@ from tfwpl.data.splits import check_splitting
 from tfwpl.errors import InputError, check_choice, check_flag, check_integer, listing, unknown
 from tfwpl.models.gradient_descent.settings import DescentSettings
 from tfwpl.models.registry import BRANCHES
+from tfwpl.text.limits import FOLDING
 
 STRATEGIES = ("none", "mirrored", "multi-worker")
-_LINEAR = ("linear", "words")  # The branches that `bag_of_words` switches.
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,6 @@ class Settings(DescentSettings):
     """The run's own settings, and in `options` those that are given for its branches."""
 
     branches: tuple[str, ...] = ("cnn", "linear")
-    bag_of_words: bool = True
     softmax: bool = True
     epochs: int | None = None
     patience: int = 2
@@ -30,6 +30,8 @@ class Settings(DescentSettings):
     seed: int = 0
     strategy: str = "none"
     options: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    # No user sets this. A resumed run, and the paper's grid, keep the rules that they began with.
+    folding: int = field(default=FOLDING, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,9 +41,8 @@ class Settings(DescentSettings):
         for name in self.branches:
             check_choice("branches", name, BRANCHES)
             self.options_of(name)
-        check_flag("bag_of_words", self.bag_of_words)
-        if not self.active_branches:
-            raise InputError("`branches` and `bag_of_words` leave no branch to train.")
+        if not self.branches:
+            raise InputError("`branches` names no branch to train.")
         check_choice("strategy", self.strategy, STRATEGIES)
         check_flag("softmax", self.softmax)
         check_integer("patience", self.patience, 1)
@@ -51,12 +52,14 @@ class Settings(DescentSettings):
             check_integer("epochs", self.epochs, 1)
 
     @property
-    def active_branches(self) -> list[str]:
-        return [name for name in self.branches if self.bag_of_words or name not in _LINEAR]
+    def feature_columns(self) -> list[str]:
+        """The columns of numbers that its branches read, beside the text."""
+        named = (BRANCHES[name].feature_columns(self.options_of(name)) for name in self.branches)
+        return list(dict.fromkeys(itertools.chain(*named)))
 
     @property
     def reads_vectors(self) -> bool:
-        return any(BRANCHES[name].reads_vectors for name in self.active_branches)
+        return any(BRANCHES[name].reads_vectors for name in self.branches)
 
     @property
     def splitting(self) -> dict[str, Any]:
@@ -64,7 +67,7 @@ class Settings(DescentSettings):
         return {"seed": self.seed, "folds": self.folds, "min_examples": self.min_examples}
 
     def options_of(self, branch: str) -> Any:
-        kind = BRANCHES[branch].Options
+        kind = BRANCHES[branch].options
         return kind(**{name: self.options[name] for name in _names(kind) if name in self.options})
 
     def as_json(self) -> dict[str, Any]:
@@ -72,6 +75,8 @@ class Settings(DescentSettings):
         values = {name: getattr(self, name) for name in _names(Settings)}
         for branch in self.branches:
             values.update(asdict(self.options_of(branch)))
+        if self.folding != FOLDING:
+            values["folding"] = self.folding
         return {name: list(v) if isinstance(v, tuple) else v for name, v in values.items()}
 
 
@@ -85,7 +90,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "best": {"branches": ("cnn", "linear", "encoder")},
     # Kim's (2014) CNN, and nothing else.
     "paper": {
-        "branches": ("cnn", "words"),
+        "branches": ("cnn",),
         "folds": 0,
         "min_examples": 5,
         "max_tokens": 128,
@@ -93,7 +98,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "filters": 100,
         "dropout": 0.5,
         "word_dropout": 0.0,
-        "bag_of_words": False,
         "softmax": False,
         "temperature": 1.0,
         "learning_rate": 1e-3,
@@ -103,11 +107,16 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+def setting_names() -> list[str]:
+    kinds = Settings, *(branch.options for branch in BRANCHES.values())
+    return list(dict.fromkeys(itertools.chain(*map(_names, kinds))))
+
+
 def make_settings(preset: str = "default", **changes: Any) -> Settings:
     check_choice("preset", preset, PRESETS)
     own = _names(Settings)
-    known = dict.fromkeys([*own, *(n for each in BRANCHES.values() for n in _names(each.Options))])
-    values = {**PRESETS[preset], **({"bag_of_words": True} if "branches" in changes else {})}
+    known = setting_names()
+    values = dict(PRESETS[preset])
     for name, value in changes.items():
         if name not in known:
             raise unknown("setting", name, known)

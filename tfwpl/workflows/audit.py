@@ -10,15 +10,14 @@ import pandas as pd
 from scipy import special
 
 from tfwpl.console import note, verbosity
+from tfwpl.data.arguments import read_corpus, with_labels
 from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.decisions.label_errors import doubts
 from tfwpl.errors import check_integer
 from tfwpl.files import StrPath
-from tfwpl.models.linear.out_of_fold import out_of_fold_scores
 from tfwpl.reports.row_output import RowList
 from tfwpl.rows import Place, Rows
-from tfwpl.workflows.preparing import read, with_labels
 
 _ADDED = ("row", "given_label", "suggested_label", "doubt", "conflicts_with")
 _CONFLICTS_NAMED = 5
@@ -45,6 +44,8 @@ def _names(labels: list[str], flags: np.ndarray, several: bool, otherwise: str |
 
 def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
     """Each listed row's own cells, and those that are added."""
+    from tfwpl.models.linear.out_of_fold import out_of_fold_scores
+
     rows = splits.train
     odds, suggested = doubts(rows.targets, out_of_fold_scores(splits), splits.exclusive)
     row_at = {place: row for row, place in enumerate(corpus.train.places)}
@@ -95,7 +96,9 @@ def audit(
     check_integer("seed", seed, 0)
     listing = RowList(output, format, source)
     with verbosity(verbose):
-        corpus = read(with_labels(source, labels), None, data_dir, {**reading, "keep_rows": True})
+        corpus = read_corpus(
+            with_labels(source, labels), None, data_dir, {**reading, "keep_rows": True}
+        )
         corpus = replace(corpus, test=None)
         splits = split_corpus(corpus, seed=seed, folds=5, min_examples=3)
         for message in splits.notes[len(corpus.notes) :]:

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from tfwpl.console import note, verbosity
+from tfwpl.data.arguments import read_corpus, with_labels
 from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.files import StrPath
-from tfwpl.models.gradient_descent import methods
+from tfwpl.models.gradient_descent.methods import METHODS as LOSSES
+from tfwpl.readers.options import READING_OPTIONS
 from tfwpl.reports.comparison import Scores, judge
-from tfwpl.text.vectors import locate_vectors
-from tfwpl.training.fit import Trainer
+from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.leaks import with_fair_test
-from tfwpl.training.settings import Settings
-from tfwpl.workflows.preparing import announce, read, sort_options, with_labels
+from tfwpl.training.settings import Settings, make_settings
 
 _BASELINES = {"svm": "svm", "svm-chars": "linear"}  # With the branch that each one is.
-METHODS = (*methods.METHODS, *_BASELINES)
+METHODS = (*LOSSES, *_BASELINES)
 
 
 def _runs(
-    method: str, settings: Settings, seeds: int, splits: Splits, new_trainer: Callable[..., Trainer]
+    method: str, settings: Settings, seeds: int, splits: Splits, new_trainer: Callable[..., Any]
 ) -> list[Scores]:
     if method in _BASELINES:  # It has no seed, loss or batches.
         alone, softmax = (_BASELINES[method],), method != "svm"
@@ -67,9 +67,11 @@ def compare(
     macro figures, its `gap` to the best, and a `verdict` on whether that is within `noise`. The
     other arguments are `train`'s. Nothing is exported.
     """
-    reading, settings = sort_options(preset, options)
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    settings = make_settings(preset, **options)
+    reading["feature_columns"] = settings.feature_columns
     check_integer("seeds", seeds, 1)
-    if "svm" in settings.branches or not {"cnn", "words"} & set(settings.active_branches):
+    if "svm" in settings.branches or not {"cnn", "words"} & set(settings.branches):
         raise InputError(
             "The SVMs take no loss. Compare them as the methods svm and svm-chars, not as a preset "
             "or among `branches`."
@@ -81,12 +83,17 @@ def compare(
     for method in methods or [""]:
         check_choice("methods", method, METHODS)
     with verbosity(verbose):
-        corpus = read(with_labels(source, labels), test, data_dir, reading, sample_weight, groups)
+        corpus = read_corpus(
+            with_labels(source, labels), test, data_dir, reading, sample_weight, groups
+        )
         splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
         splits = with_fair_test(splits)
-        announce(splits)
+        splits.announce()
         if not has_both_classes(splits.test.targets).any():
             raise InputError("The test texts hold only one class, so methods cannot be compared.")
-        new_trainer = partial(Trainer, vector_file=locate_vectors(embeddings, data_dir), shared={})
+        vector_file = locate_vectors(embeddings, data_dir)
+        from tfwpl.training.fit import Trainer
+
+        new_trainer = partial(Trainer, vector_file=vector_file, shared={})
         runs = {m: _runs(m, settings, seeds, splits, new_trainer) for m in dict.fromkeys(methods)}
     return judge(splits, runs)

@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import pandas as pd
 
-from tfwpl.arrays import as_rows
 from tfwpl.console import note, verbosity
 from tfwpl.decisions.folds import stratified_folds
 from tfwpl.errors import InputError, check_integer
+from tfwpl.keras_data import as_rows
 from tfwpl.reports.loss_table import loss_table
 from tfwpl.training.loss_trials import LossTrial, Schedule, standard_losses
 

@@ -5,44 +5,28 @@ from typing import Any
 import numpy as np
 
 from tfwpl.console import note, verbosity
+from tfwpl.data.arguments import with_labels
 from tfwpl.data.partitions import group_numbers, with_families
 from tfwpl.decisions.figures import has_both_classes, summarise
-from tfwpl.decisions.paired_comparison import paired_comparison
+from tfwpl.decisions.paired_comparison import paired_comparison, shared_labels
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.release.evaluation_rows import EvaluationRows, learnt_by, read_evaluation_rows
 from tfwpl.rows import Rows
 from tfwpl.serving.classifier import Classifier, load_text_model
-from tfwpl.workflows.preparing import with_labels
 
 
-def _shared_labels(a: Classifier, b: Classifier) -> list[str]:
-    if not (shared := [label for label in a.labels if label in b.labels]):
-        raise InputError(
-            f"The models share no label: {listing(a.labels)} against {listing(b.labels)}."
-        )
-    if others := sorted(set(a.labels) ^ set(b.labels)):
-        note(f"Left out, since only one of the models has them: {listing(others)}.")
-    return shared
-
-
-def _text_columns(model: Classifier) -> list[str] | None:
-    return model.typed_card.source_columns.text_columns or None
-
-
-def _reread(
+def _by_own_columns(
     model: Classifier, first: EvaluationRows, source: Any, reading: dict[str, Any]
 ) -> EvaluationRows:
     """The same rows by this model's own text columns, if the table has them."""
-    columns, own = first.corpus.columns, _text_columns(model) or []
-    if "text_column" in reading or not set(own) <= set(columns.all_columns):
+    columns = first.corpus.columns
+    if "text_column" in reading or not model.typed_card.reads_other_columns(columns):
         return first
     with verbosity(False):
-        labels = {"label_column": columns.label_columns}
-        second = read_evaluation_rows(
-            model, source, None, {**labels, **reading}, columns.group_column
-        )
-    if list(second.examples.places) != list(first.examples.places):
+        reading = {"label_column": columns.label_columns, **reading}
+        second = read_evaluation_rows(model, source, None, reading, columns.group_column)
+    if second.rows.places != first.rows.places:
         raise InputError("The models read different columns, and some rows have text in only one.")
     return second
 
@@ -85,34 +69,35 @@ def diff(
     unless `include_seen`, and "seen" counts them.
     """
     models = load_text_model(a), load_text_model(b)
+    shared, *columns = shared_labels(models[0].labels, models[1].labels)
+    if not shared:
+        both = " against ".join(listing(model.labels) for model in models)
+        raise InputError(f"The models share no label: {both}.")
     with verbosity(verbose):
-        shared = _shared_labels(*models)
+        if others := sorted(set(models[0].labels) ^ set(models[1].labels)):
+            note(f"Left out, since only one of the models has them: {listing(others)}.")
         # Either model's groups count for both.
         named = (model.typed_card.job.columns.group_column for model in models)
         group = next(filter(None, named), None)
         judged = read_evaluation_rows(
             models[0], with_labels(source, labels), data_dir, reading, group
         )
-        other = judged
-        if _text_columns(models[1]) not in (None, _text_columns(models[0])):
-            other = _reread(models[1], judged, with_labels(source, labels), reading)
-        learnt = judged.learnt | learnt_by(models[1], other.corpus, other.examples)
+        other = _by_own_columns(models[1], judged, with_labels(source, labels), reading)
+        learnt = judged.learnt | learnt_by(models[1], other.corpus, other.rows)
     fair, seen = np.flatnonzero(~learnt | include_seen), int(learnt.sum())
-    rows = judged.examples.take(fair).with_labels(
-        [models[0].labels.index(label) for label in shared]
-    )
+    rows = judged.rows.take(fair).with_labels(columns[0])
     if not has_both_classes(rows.targets).any():
         raise InputError(
-            f"Of the {len(judged.examples):,} rows of {judged.corpus.name}, the models learnt from "
+            f"Of the {len(judged.rows):,} rows of {judged.corpus.name}, the models learnt from "
             f"{seen:,}. A comparison needs positives and negatives that neither has seen."
         )
     replies, figures = [], []
-    for model, own_rows in zip(models, (rows, other.examples.take(fair)), strict=True):
-        columns, reply = list(map(model.labels.index, shared)), model.predict(own_rows.text_view)
+    for model, read, own_columns in zip(models, (judged, other), columns, strict=True):
+        reply = model.predict(read.rows.take(fair))
         replies.append(
-            {key: reply[key][:, columns] for key in ("score", "probability", "decision")}
+            {key: reply[key][:, own_columns] for key in ("score", "probability", "decision")}
         )
-        thresholds = [model.card["thresholds"][column] for column in columns]
+        thresholds = [model.card["thresholds"][column] for column in own_columns]
         own = summarise(shared, rows.targets, replies[-1]["score"], thresholds)
         figures.append({"model": str(model.path), **own})
     first, second = replies

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.console import note, verbosity
-from tfwpl.decisions.drift_tests import distance, surprise
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.options import ReadingOptions
@@ -14,28 +13,18 @@ from tfwpl.readers.table_files import open_table
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.release.evaluation_rows import read_evaluation_rows
 from tfwpl.release.learnt_rows import LearntRows
-from tfwpl.rows.fingerprints import Roles, text_keys
+from tfwpl.rows.fingerprints import Roles, places_among, text_keys
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
-from tfwpl.store.record import read_record
-from tfwpl.text.word_profile import (
-    WordProfile,
-    places_among,
-    texts_with_each_word,
-    unknown_shares,
-    word_keys,
-)
+from tfwpl.store.record import WordProfile, read_record
 
-_LEVEL = 0.005  # For each of the four signs, shared among its labels or words.
-_LEAST_DISTANCE, _LEAST_RATIO, _LEAST_WORD_GAIN = 0.1, 1.5, 0.02  # Less is not worth an alarm.
-_FOLDED_SLACK, _FOLDED_RATIO = 0.4, 3  # Out-of-fold scores are other models', so differ anyway.
-_SAMPLE, _FEW, _WORDS_SHOWN = 20_000, 50, 10
+_SAMPLE, _FEW = 20_000, 50
 
 
-def _sample(file: Any, layout: ReadingOptions, learnt: np.ndarray) -> tuple[list[str], int]:
+def _sample(file: Any, options: ReadingOptions, learnt: np.ndarray) -> tuple[list[str], int]:
     """A random sample of the texts that were not learnt, and how many were."""
     rng, seen, texts, draws = np.random.default_rng(0), 0, list[str](), np.zeros(0)
-    with open_table(file, layout) as table:
-        for _, batch in text_batches(table, announced_text_columns(table, layout)):
+    with open_table(file, options) as table:
+        for _, batch in text_batches(table, announced_text_columns(table, options)):
             is_new = places_among(text_keys(batch), learnt) < 0
             seen += int((~is_new).sum())
             texts += [text for text, new in zip(batch, is_new, strict=True) if new and text.strip()]
@@ -45,55 +34,6 @@ def _sample(file: Any, layout: ReadingOptions, learnt: np.ndarray) -> tuple[list
     if not (texts or seen):
         raise InputError(f"{table.name} has no texts.")
     return texts, seen
-
-
-def _labels(model: Classifier, before: np.ndarray, now: np.ndarray, folded: bool) -> dict[str, Any]:
-    level, cuts = _LEVEL / len(model.labels), np.float32(model.card["thresholds"])
-    old, new = ((scores >= cuts).sum(axis=0) for scores in (before, now))
-    chance = np.minimum(
-        surprise(old, len(before), new, len(now)), surprise(new, len(now), old, len(before))
-    )
-    found = {}
-    for n, label in enumerate(model.labels):
-        gap, is_sure = distance(before[:, n], now[:, n], level, _FOLDED_SLACK * folded)
-        shares = float(old[n] / len(before)), float(new[n] / len(now))
-        found[label] = {
-            "median_score": _pair(np.median(before[:, n]), np.median(now[:, n])),
-            "score_distance": gap,
-            "scores_moved": is_sure and gap >= _LEAST_DISTANCE,
-            "flagged": _pair(*shares),
-            "flagged_moved": bool(chance[n] < level / 2)
-            and max(shares) >= (_FOLDED_RATIO if folded else _LEAST_RATIO) * min(shares),
-        }
-    return found
-
-
-def _pair(before: Any, now: Any) -> dict[str, float]:
-    return {"held_out": float(before), "new": float(now)}
-
-
-def _unknown(words: WordProfile, texts: list[str]) -> dict[str, Any]:
-    shares = unknown_shares(texts, words.known)
-    gap, is_sure = distance(words.unknown, shares, _LEVEL)
-    grew = is_sure and gap >= _LEAST_DISTANCE and bool(shares.mean() > words.unknown.mean())
-    return {**_pair(words.unknown.mean(), shares.mean()), "grew": grew}
-
-
-def _grown(words: WordProfile, texts: list[str]) -> list[dict[str, Any]]:
-    """The words whose share of texts rose most surprisingly. `grew` marks those beyond chance."""
-    if not (counts := texts_with_each_word(texts)):
-        return []
-    spellings, new = list(counts), np.array(list(counts.values()))
-    old = np.append(words.texts_using, 0)[places_among(word_keys(spellings), words.used)]
-    before, now = old / len(words.unknown), new / len(texts)
-    rose = np.flatnonzero((now >= before + _LEAST_WORD_GAIN) & (now >= _LEAST_RATIO * before))
-    # A profile leaves out the words of one text, so a count of 0 may have been 1.
-    chance = surprise(old[rose].clip(1), len(words.unknown), new[rose], len(texts)) * len(counts)
-    order = np.lexsort((before[rose] - now[rose], chance))[:_WORDS_SHOWN]
-    return [
-        {"word": spellings[n].decode(), **_pair(before[n], now[n]), "grew": bool(own < _LEVEL)}
-        for n, own in zip(rose[order], chance[order], strict=True)
-    ]
 
 
 def _reasons(found: dict[str, Any]) -> Iterator[str]:
@@ -117,9 +57,11 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
     record = read_record(model.path, model.typed_card)
     if source is not None:
         judged = read_evaluation_rows(model, source, None, reading)
-        if not (texts := judged.unseen.text_view):
+        if not (texts := judged.unseen.texts):
             raise InputError("The model learnt from every row of --reference. Give others.")
-        words = WordProfile.of(texts, record.words.known if record and record.words else None)
+        from tfwpl.text.word_profile import profile_of
+
+        words = profile_of(texts, record.words.known if record and record.words else None)
         learnt = LearntRows.of(model.path, judged.corpus)
         roles = learnt.roles if learnt else None
         return _Reference(model.predict(texts)["score"], words, roles, False)
@@ -129,7 +71,7 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
             "from the time it was trained, such as its training file."
         )
     folded = "test" in model.card.get("cross_validated", ())
-    return _Reference(record.judged.scores, WordProfile(*record.words), record.roles, folded)
+    return _Reference(record.judged.scores, record.words, record.roles, folded)
 
 
 def drift(
@@ -160,8 +102,14 @@ def drift(
             )
     found: dict[str, Any] = {"labels": {}, "unknown_words": None, "grown_words": []}
     if texts:
-        found["labels"] = _labels(model, before, model.predict(texts)["score"], folded)
-        found.update(unknown_words=_unknown(words, texts), grown_words=_grown(words, texts))
+        from tfwpl.text.drift_signs import grown_words, score_drift, unknown_words
+
+        found["labels"] = score_drift(
+            model.typed_card.decisions, before, model.predict(texts)["score"], folded
+        )
+        found.update(
+            unknown_words=unknown_words(words, texts), grown_words=grown_words(words, texts)
+        )
     reasons = list(_reasons(found)) if texts else []
     sizes = {"rows": len(texts), "held_out_rows": len(before), "seen": seen}
     return {

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfwpl.console import note, verbosity
+from tfwpl.data.arguments import with_labels
 from tfwpl.data.partitions import group_numbers, with_families
 from tfwpl.decisions.figures import summarise
 from tfwpl.decisions.intervals import all_intervals
@@ -12,10 +13,9 @@ from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
 from tfwpl.release.publishing import judged_flags
-from tfwpl.serving.classifier import Classifier, load_text_model
+from tfwpl.rows.fingerprints import places_among
+from tfwpl.serving.classifier import Classifier, load, load_text_model
 from tfwpl.store.record import read_record
-from tfwpl.text.word_profile import places_among
-from tfwpl.workflows.preparing import with_labels
 
 
 def _figures(
@@ -37,13 +37,14 @@ def _stored_figures(model: Classifier, judged: EvaluationRows) -> dict[str, Any]
             f"The model learnt from every row of {judged.corpus.name}, or from its near copy or "
             "its group. Give other rows, or --include-seen for figures that flatter it."
         )
+    load(model.path)  # A card that disagrees with its graph is refused.
     note("The model learnt every text, so these are its held-out figures.")
     if not record:
         return {**card.metrics["test"], "intervals": None}
     if card.thresholds_from and record.folded:  # Its other scores are now those of other rows.
-        places = places_among(judged.examples.keys, record.folded.keys)
+        places = places_among(judged.rows.keys, record.folded.keys)
         rows, scores = (
-            judged.examples.take(np.flatnonzero(places >= 0)),
+            judged.rows.take(np.flatnonzero(places >= 0)),
             record.folded.scores[places[places >= 0]],
         )
         flags = scores >= card.decisions.thresholds
@@ -71,16 +72,16 @@ def evaluate(
     classifier = load_text_model(model)
     with verbosity(verbose):
         judged = read_evaluation_rows(classifier, with_labels(source, labels), data_dir, reading)
-        rows, seen = judged.examples if include_seen else judged.unseen, int(judged.learnt.sum())
+        rows, seen = judged.rows if include_seen else judged.unseen, int(judged.learnt.sum())
         result = {"model": str(classifier.path), "seen": seen}
         if not rows:
             return {**result, **_stored_figures(classifier, judged)}
-        learnt = f"{seen:,} of these {len(judged.examples):,} texts, or their near copies or groups"
+        learnt = f"{seen:,} of these {len(judged.rows):,} texts, or their near copies or groups"
         if seen and include_seen:
             note(f"Warning: the model was trained on {learnt}, so the figures flatter it.")
         elif seen:
             note(f"The model was trained on {learnt}, so those are left out.")
-    reply, groups = classifier.predict(rows.text_view), group_numbers(with_families(rows))
+    reply, groups = classifier.predict(rows), group_numbers(with_families(rows))
     return {
         **result,
         **_figures(classifier, rows.targets, reply["score"], reply["decision"], groups),

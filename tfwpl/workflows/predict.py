@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from tfwpl.console import verbosity
 from tfwpl.files import StrPath
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import unique_names
-from tfwpl.readers.unlabelled import announced_text_columns, text_batches
+from tfwpl.readers.unlabelled import announced_text_columns, row_batches
 from tfwpl.reports.answers import answer_columns, check_top
 from tfwpl.reports.row_formats import Records
 from tfwpl.reports.row_output import RowOutput
+from tfwpl.rows import Rows
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
 
 
@@ -38,19 +41,22 @@ def predict_file(
     destination = RowOutput(output, format)
     check_top(top)
     classifier = load_text_model(model)
-    layout = reading_options_for(classifier, {**reading, "texts_only": True})
-    added = list(answer_columns(classifier.predict([]), classifier.labels, top))
+    options = reading_options_for(classifier, {**reading, "texts_only": True})
 
     count = 0
-    with verbosity(verbose), open_table(file, layout) as table:
-        columns = announced_text_columns(table, layout)
+    with verbosity(verbose), open_table(file, options) as table:
+        columns = announced_text_columns(table, options)
+        nothing = Rows.of([], features=dict.fromkeys(options.feature_columns, np.zeros(0)))
+        added = list(answer_columns(classifier.predict(nothing), classifier.labels, top))
         header = unique_names([*table.columns, *added])  # The user's columns keep their names.
         added = header[-len(added) :]
 
         def batches() -> Iterator[Records]:
             nonlocal count
-            for rows, texts in text_batches(table, columns):
-                answers = answer_columns(classifier.predict(texts), classifier.labels, top).values()
+            for rows, inputs in row_batches(table, columns, options):
+                answers = answer_columns(
+                    classifier.predict(inputs), classifier.labels, top
+                ).values()
                 count += len(rows)
                 yield [
                     table.record(cells) | dict(zip(added, own, strict=True))

@@ -10,7 +10,6 @@ from tfwpl.console import note, verbosity
 from tfwpl.files import StrPath, check_writable
 from tfwpl.paper.grid import plan_grid
 from tfwpl.paper.results import read_results
-from tfwpl.paper.runner import run_cells
 from tfwpl.paper.tables import write_paper_report
 
 
@@ -37,6 +36,8 @@ def reproduce(
     missing = [] if report_only else [cell for cell in cells if cell not in done]
     with verbosity(verbose):
         note(f"{sum(cell in done for cell in cells)} of {len(cells)} cells are in {path}.")
+        from tfwpl.paper.runner import run_cells
+
         started = time.monotonic()
         for count, outcome in enumerate(run_cells(missing, path, epochs, embeddings, data_dir), 1):
             left = (time.monotonic() - started) / count * (len(missing) - count)

@@ -6,9 +6,9 @@ from tfwpl.console import note, verbosity
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.release.outcomes import job_warnings
-from tfwpl.release.publishing import publish_again
 from tfwpl.serving.classifier import Classifier, load
 from tfwpl.store.card import CARD
+from tfwpl.store.copies import copy_version
 from tfwpl.store.versions import HELD_BACK, check_base, versions
 
 
@@ -50,7 +50,7 @@ def rollback(base: StrPath, *, to: int | StrPath | None = None, verbose: bool = 
     if found and model.path.resolve() == found[-1].resolve():
         raise InputError(f"Version {found[-1].name} is live already.")
     model.warm_up()
-    version = publish_again(model.path, model.typed_card, base)
+    version = copy_version(model.path, model.typed_card, base)
     with verbosity(verbose):
         note(f"Version {version.name} is a copy of {model.path}.")
         for message in job_warnings(found[-1] if found else None, model.typed_card.job):

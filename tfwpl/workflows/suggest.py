@@ -64,13 +64,13 @@ def _unlabelled(
     columns: list[str],
     label_columns: list[str],
     known: set[int],
-    layout: ReadingOptions,
+    options: ReadingOptions,
 ) -> Iterator[tuple[list[Row], list[str]]]:
     """Each new text once."""
     for rows, texts in text_batches(table, columns):
         # An earlier round's CSV may have put an apostrophe before a text.
         keys = (text_keys(each).tolist() for each in (texts, map(spreadsheet_safe, texts)))
-        labelled, is_new = are_labelled(table, rows, label_columns, layout), []
+        labelled, is_new = are_labelled(table, rows, label_columns, options), []
         for row, text, has_label, key, written in zip(rows, texts, labelled, *keys, strict=True):
             if is_known := has_label or key in known or written in known:
                 table.skip("labelled already, or a repeat", row[0])
@@ -103,11 +103,11 @@ def _picks(model: Classifier, pool: list[_Candidate], p: np.ndarray, count: int)
     return pick([each.text for each in pool], p, _positives_learnt(model), count, strange, explored)
 
 
-def _header(table: Table, text_columns: list[str], layout: ReadingOptions) -> list[str]:
+def _header(table: Table, text_columns: list[str], options: ReadingOptions) -> list[str]:
     """Names for a file that had none, so that the output can be trained on."""
     if table.has_header:
         return table.columns
-    names = dict(zip(text_columns, layout.trained_names("text") or ["text"], strict=False))
+    names = dict(zip(text_columns, options.trained_names("text") or ["text"], strict=False))
     return unique_names(names.get(column, f"column {column}") for column in table.columns)
 
 
@@ -145,20 +145,20 @@ def suggest(
     if count > _MOST:
         raise InputError(f"`count` is at most {_MOST:,}. Label those, train, and ask again.")
     listing, model = RowList(output, format, file), load_text_model(model)
-    layout = reading_options_for(model, {**reading, "texts_only": True})
-    with verbosity(verbose), open_table(file, layout) as table:
-        known = set(_labelled_keys(model, labelled, layout).tolist())
-        columns = announced_text_columns(table, layout)
-        blanks = layout.trained_names("label") or ["label"]
-        present = stated_columns(table, layout, "label") or [
+    options = reading_options_for(model, {**reading, "texts_only": True})
+    with verbosity(verbose), open_table(file, options) as table:
+        known = set(_labelled_keys(model, labelled, options).tolist())
+        columns = announced_text_columns(table, options)
+        blanks = options.trained_names("label") or ["label"]
+        present = stated_columns(table, options, "label") or [
             c for c in blanks if c in table.columns and c not in table.export.bookkeeping
         ]
-        batches = _unlabelled(table, columns, present, known, layout)
+        batches = _unlabelled(table, columns, present, known, options)
         pool, p = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
         picked = _picks(model, pool, p, count)
         if len(picked) < count:
             note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
-    table.columns = _header(table, columns, layout)
+    table.columns = _header(table, columns, options)
     omitted, present = _to_fill_in(table, present)
     blanks, kept = [] if present else blanks, [c for c in table.columns if c not in omitted]
     listed = []

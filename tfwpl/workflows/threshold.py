@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfwpl.arrays import as_arrays, to_numpy
+from tfwpl.arrays import to_numpy
 from tfwpl.console import note, verbosity
 from tfwpl.data.partitions import with_families
 from tfwpl.decisions.arrays import read_targets
@@ -20,11 +20,11 @@ from tfwpl.release.gate import Gate
 from tfwpl.release.inheritance import spelt_as
 from tfwpl.release.live_comparison import LiveScores
 from tfwpl.release.publishing import Release, graph_like, validation_of
-from tfwpl.reports.mistakes import worst_mistakes
+from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.serving.classifier import Classifier, load
 from tfwpl.store.card import Card
 from tfwpl.store.quotes import read_quotes
-from tfwpl.store.record import Record, RowKeys, Scored, WordCounts, read_record
+from tfwpl.store.record import Record, RowKeys, Scored, read_record
 from tfwpl.store.versions import (
     HELD_BACK,
     base_of,
@@ -33,7 +33,6 @@ from tfwpl.store.versions import (
     find_version,
     have_same_weights,
 )
-from tfwpl.text.word_profile import WordProfile
 
 _MORE_ROWS = "--data takes more labelled rows."
 _CROSS_VALIDATE = "Train with this floor, which cross-validates, or give --data more labelled rows."
@@ -41,6 +40,8 @@ _OF_THE_FILE = ("fewer_rows", "relabelled", "unfamiliar")  # Causes that no thre
 
 
 def _on_arrays(model: Classifier, data: Any) -> Record:
+    from tfwpl.keras_data import as_arrays
+
     if not (isinstance(data, tuple) and len(data) == 2):
         raise InputError(
             f"{model.path} is not a text model, so its data is given in Python: "
@@ -58,20 +59,22 @@ def _on_arrays(model: Classifier, data: Any) -> Record:
 
 
 def _on_texts(model: Classifier, judged: EvaluationRows, before: Record | None) -> Record:
+    from tfwpl.text.word_profile import profile_of
+
     rows = judged.unseen
     if seen := judged.learnt.sum():
         note(f"Left out {seen:,} row(s) that the model learnt from, or as good as learnt.")
     if not rows:
         raise InputError(f"The model learnt from every row of {judged.corpus.name}. Give others.")
-    scored = Scored(rows.targets, model.predict(rows.text_view)["score"])
-    words = WordProfile.of(rows.text_view, before.words.known if before and before.words else None)
+    scored = Scored(rows.targets, model.predict(rows)["score"])
+    words = profile_of(rows.text_view, before.words.known if before and before.words else None)
     return replace(
         before or Record(scored),
         validation=scored,
         validation_rows=RowKeys.of(with_families(rows)),
         test=None,
         test_rows=None,
-        words=WordCounts(*words),
+        words=words,
     )
 
 
@@ -153,10 +156,9 @@ def threshold(
     given = Path(model.path if isinstance(model, Classifier) else model)
     base = _base_of(find_version(given)) if out is None else Path(out)
     check_base(base)
-    gate, model = Gate(base, strict), load(given)
+    gate, model = Gate(base, strict), Classifier(given)
     if base.resolve() != base_of(model.path).resolve():
         check_same_labels(base, model.labels)
-    model.warm_up()
     card, judged = replace(model.typed_card, against_live=None), None
     record, point = (
         read_record(model.path, card),
@@ -172,8 +174,9 @@ def threshold(
         if record is None:
             raise InputError(
                 f"{model.path} is from before held-out scores were stored. Give --data a "
-                "labelled file that the model has not learnt from, or its training file."
+                "labelled file that the model has not learnt from."
             )
+        model.warm_up()
         decisions = replace(card.decisions, operating_point=point)
         decisions = with_thresholds(decisions, validation_of(card, record))
         card = replace(card, job=replace(card.job, operating_point=point), decisions=decisions)

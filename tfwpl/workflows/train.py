@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfwpl.console import verbosity
+from tfwpl.data.arguments import read_corpus, with_labels
 from tfwpl.data.splits import label_names
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.operating_point import Floor, asked_point
@@ -23,7 +24,6 @@ from tfwpl.release.training_run import Request, TrainingRun
 from tfwpl.serving.classifier import Classifier
 from tfwpl.store.versions import check_base
 from tfwpl.training.fitted import TrainingDetails
-from tfwpl.workflows.preparing import announce, read, with_labels
 
 _ANOTHER_FLOOR = "`tfwpl threshold` can give the held-back model another floor."
 
@@ -118,7 +118,9 @@ def train(
         if run.is_chief:
             check_base(base)
         with verbosity(verbose and run.is_chief):
-            run.split(lambda reading: read(source, test, data_dir, reading, sample_weight, groups))
+            run.split(
+                lambda reading: read_corpus(source, test, data_dir, reading, sample_weight, groups)
+            )
         return gate, run
 
     gate, run = prepare(Path(out or _default_base(_source_name(source), request.positives)))
@@ -127,10 +129,10 @@ def train(
     if out is None and request.positives and spelt != gate.base:
         gate, run = prepare(spelt)
     with verbosity(verbose and run.is_chief):
-        announce(run.splits)
+        run.start(data_dir)
         if only_if_better and run.is_chief:
             _check_comparable(gate, run)
-        fitted, decisions = run.fit(data_dir)
+        fitted, decisions = run.fit()
         if not run.is_chief:
             return None
         assert fitted.trained

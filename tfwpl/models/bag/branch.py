@@ -4,15 +4,13 @@ import keras
 
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
-from tfwpl.models.branch import BranchContext, Effects
+from tfwpl.models.branch import BranchContext, Effects, Inputs
 from tfwpl.models.gradient_descent.optimizer import RowAdam
+from tfwpl.models.options import WordOptions
 from tfwpl.models.word_branch import WordBranch
-from tfwpl.models.word_ids import WordOptions
 
 
 class BagBranch(WordBranch):
-    Options = WordOptions
-
     def __init__(self, context: BranchContext, options: WordOptions) -> None:
         self.options = options
         super().__init__(context, options)
@@ -27,9 +25,9 @@ class BagBranch(WordBranch):
         model.words.idf.assign(self.words.idf)
         return model
 
-    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+    def graph(self, inputs: Inputs) -> keras.KerasTensor:
         self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)
-        return self.scorer(self.words.in_graph(texts))
+        return self.scorer(self.words.in_graph(inputs("text")))
 
     def explain(self, text: str, label: int) -> Effects:
         return word_effects(self.scorer.words, self._as_served([text]).ids, label)

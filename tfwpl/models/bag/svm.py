@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import keras
 import numpy as np
@@ -13,29 +12,19 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from tfwpl.data.splits import Splits
-from tfwpl.errors import InputError, check_flag
+from tfwpl.errors import InputError
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
-from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
-from tfwpl.models.word_ids import WordIds, WordOptions
+from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch, Inputs
+from tfwpl.models.options import SvmOptions, WordOptions
+from tfwpl.models.word_ids import WordIds
+from tfwpl.rows import Rows
 
 _STRENGTHS = (0.1, 1.0, 10.0)
 _NO_LIMIT = 2**30
 
 
-@dataclass(frozen=True)
-class SvmOptions:
-    """Its C is chosen on validation data."""
-
-    rare_words: bool = False
-
-    def __post_init__(self) -> None:
-        check_flag("rare_words", self.rare_words)
-
-
 class SvmBranch(Branch):
-    Options = SvmOptions
-
     def __init__(self, context: BranchContext, options: SvmOptions) -> None:
         if context.splits.folds:
             raise InputError("The `svm` branch needs validation texts. Set `folds` to 0.")
@@ -87,14 +76,17 @@ class SvmBranch(Branch):
     def variables(self) -> list[keras.Variable]:
         return self.scorer.weights
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
+    def scores(self, rows: Rows) -> np.ndarray:
         model = self.scorer.words
-        logits = self._features(texts) @ (model.GAIN * model.kernel.numpy()) + model.bias.numpy()
+        logits = (
+            self._features(rows.text_view) @ (model.GAIN * model.kernel.numpy())
+            + model.bias.numpy()
+        )
         return logits.astype(np.float32)
 
-    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+    def graph(self, inputs: Inputs) -> keras.KerasTensor:
         self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)
-        return self.scorer(self.words.in_graph(texts))
+        return self.scorer(self.words.in_graph(inputs("text")))
 
     def explain(self, text: str, label: int) -> Effects:
         return word_effects(self.scorer.words, self.words.encode([text]).ids, label)

@@ -12,11 +12,10 @@ from keras import ops
 from tfwpl.errors import check_choice, check_flag, check_integer
 from tfwpl.models.bag.bag_of_words import BagOfWords
 from tfwpl.models.cnn.window_pool import WindowPool
+from tfwpl.models.options import CONVOLUTIONS
 from tfwpl.models.token_ops import drop_words, stream_seed, word_dropout_layer
 from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
-
-CONVOLUTIONS = ("auto", "packed", "conv1d")
 
 
 def _packed_is_faster() -> bool:

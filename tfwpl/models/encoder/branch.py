@@ -1,11 +1,10 @@
 """A pretrained encoder as a branch."""
 
 import math
-import os
 import statistics
 import timeit
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -15,8 +14,7 @@ import tensorflow as tf
 from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
-from tfwpl.errors import InputError, check_choice, check_integer, check_number
-from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
+from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch, Inputs
 from tfwpl.models.encoder.bert import log_odds, through
 from tfwpl.models.encoder.explain import word_effects, word_pieces
 from tfwpl.models.encoder.frozen import Frozen, calls, compiled
@@ -25,46 +23,16 @@ from tfwpl.models.encoder.layouts import Packed, TokenLayout
 from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
 from tfwpl.models.encoder.tuning import Top, TuningAdam, cross_entropy
 from tfwpl.models.gradient_descent.learner import Learner, Objective
-from tfwpl.models.gradient_descent.methods import METHODS, ScoredBatch
-from tfwpl.text.tokenizer import check_max_tokens
+from tfwpl.models.gradient_descent.methods import ScoredBatch
+from tfwpl.models.options import EncoderOptions
+from tfwpl.rows import Rows
 
 _MEASURED_BATCHES = 5
 _MOST_TOKENS = 512  # Attention takes time that grows with the square of a text's length.
 
 
-@dataclass(frozen=True)
-class EncoderOptions:
-    max_tokens: int | None = None
-    encoder: str = "auto"
-    time_limit: float = 16
-    encoder_layers: int | None = None
-    encoder_epochs: int | None = None
-    encoder_tokens: int | None = None
-    encoder_method: str = "ce"
-    encoder_rate: float = 1e-4
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.encoder, str | os.PathLike) or not os.fspath(self.encoder):
-            raise InputError(f"`encoder` must be a name or a folder. Received: {self.encoder!r}")
-        object.__setattr__(self, "encoder", os.fspath(self.encoder))
-        check_max_tokens(self.max_tokens)
-        check_number("time_limit", self.time_limit, above=0)
-        check_number("encoder_rate", self.encoder_rate, above=0)
-        methods = [name for name in METHODS if METHODS[name].sampler != "recombination"]
-        check_choice("encoder_method", self.encoder_method, methods)
-        for name, value in self.fixed.items():
-            check_integer(f"encoder_{name}", value, {"layers": 0, "epochs": 1, "tokens": 3}[name])
-
-    @property
-    def fixed(self) -> dict[str, int]:
-        values = {name: getattr(self, f"encoder_{name}") for name in TuningPlan._fields}
-        return {name: value for name, value in values.items() if value is not None}
-
-
 class EncoderBranch(Branch):
     """`scorer` is the whole encoder in float32. The learner tunes a twin of its top."""
-
-    Options = EncoderOptions
 
     def __init__(self, context: BranchContext, options: EncoderOptions) -> None:
         # The hub's client is slow to import, and no other branch needs it.
@@ -221,8 +189,8 @@ class EncoderBranch(Branch):
         assert self._plan
         return {**self._about, **self._plan._asdict(), "precision": self._context.dense_precision}
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
-        if not self.frozen.has(texts):
+    def scores(self, rows: Rows) -> np.ndarray:
+        if not self.frozen.has(texts := rows.text_view):
             tokens, score = self.tokenizer.encode(texts), self._score
         elif self.learner:
             tokens, score = self.frozen.tokens(texts), self._score_seen
@@ -231,12 +199,12 @@ class EncoderBranch(Branch):
                 self.scorer.head(self.frozen.vectors(texts)), self.scorer.softmax
             ).numpy()
         logits = np.empty((len(texts), self.scorer.head.units), np.float32)
-        for rows in calls(tokens):
-            logits[rows] = score(tokens.padded(rows))
+        for call in calls(tokens):
+            logits[call] = score(tokens.padded(call))
         return logits
 
-    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
-        return self.scorer(self.tokenizer(texts))
+    def graph(self, inputs: Inputs) -> keras.KerasTensor:
+        return self.scorer(self.tokenizer(inputs("text")))
 
     def explain(self, text: str, label: int) -> Effects:
         ids, words = word_pieces(self.tokenizer, text)

@@ -1,65 +1,30 @@
 """The methods: each is a loss and a way to draw batches. All but "calibrated" are the paper's."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
-
-from tfwpl import losses
-from tfwpl.pairwise.problem import Tensor
-
-if TYPE_CHECKING:
-    from tfwpl.models.gradient_descent.settings import DescentSettings
+from typing import Any, NamedTuple
 
 
 class ScoredBatch(NamedTuple):
-    targets: Tensor
-    logits: Tensor
-    weights: Tensor  # One a row, or None.
-    imbalance: Tensor  # Each label's negatives a positive, in all the training rows.
+    """Tensors, for a loss."""
+
+    targets: Any
+    logits: Any
+    weights: Any  # One a row, or None.
+    imbalance: Any  # Each label's negatives a positive, in all the training rows.
 
 
 class Method(NamedTuple):
-    loss: Callable[["DescentSettings", ScoredBatch], Tensor]
+    loss: str  # The name of a function in `tfwpl.losses`.
     sampler: str
-
-
-def _wploss(settings: "DescentSettings", batch: ScoredBatch) -> Tensor:
-    return losses.wp_loss(
-        *batch[:3],
-        surrogate=settings.surrogate,
-        weighting=settings.weighting,
-        temperature=settings.temperature,
-        from_logits=True,
-    )
-
-
-def _calibrated(settings: "DescentSettings", batch: ScoredBatch) -> Tensor:
-    return losses.calibrated_wp_loss(*batch[:3], from_logits=True)
-
-
-def _auc(settings: "DescentSettings", batch: ScoredBatch) -> Tensor:
-    return losses.auc_loss(*batch[:3], surrogate=settings.surrogate, from_logits=True)
-
-
-def _biased(settings: "DescentSettings", batch: ScoredBatch) -> Tensor:
-    return losses.biased_cross_entropy(
-        *batch[:3], positive_weight=batch.imbalance, from_logits=True
-    )
-
-
-def _plain(settings: "DescentSettings", batch: ScoredBatch) -> Tensor:
-    return _biased(settings, batch._replace(imbalance=1.0))
-
-
-def _focal(settings: "DescentSettings", batch: ScoredBatch) -> Tensor:
-    return losses.focal_loss(*batch[:3], positive_weight=batch.imbalance, from_logits=True)
+    settings: tuple[str, ...] = ()  # Those that the loss takes, by the same names.
+    positive_weight: float | str | None = None  # A number, or "imbalance".
 
 
 METHODS = {
-    "wploss": Method(_wploss, "balanced"),
-    "calibrated": Method(_calibrated, "shuffled"),
-    "auc": Method(_auc, "balanced"),
-    "ce": Method(_plain, "shuffled"),
-    "biased": Method(_biased, "shuffled"),
-    "focal": Method(_focal, "shuffled"),
-    "recombination": Method(_plain, "recombination"),
+    "wploss": Method("wp_loss", "balanced", ("surrogate", "weighting", "temperature")),
+    "calibrated": Method("calibrated_wp_loss", "shuffled"),
+    "auc": Method("auc_loss", "balanced", ("surrogate",)),
+    "ce": Method("biased_cross_entropy", "shuffled", positive_weight=1.0),
+    "biased": Method("biased_cross_entropy", "shuffled", positive_weight="imbalance"),
+    "focal": Method("focal_loss", "shuffled", positive_weight="imbalance"),
+    "recombination": Method("biased_cross_entropy", "recombination", positive_weight=1.0),
 }

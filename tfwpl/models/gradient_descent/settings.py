@@ -1,6 +1,7 @@
 """The settings that all the branches of a run descend by."""
 
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,7 @@ from scipy import sparse
 
 from tfwpl.batches.samplers import SAMPLERS
 from tfwpl.errors import InputError, check_choice, check_integer, check_number
-from tfwpl.losses import WPLoss
 from tfwpl.models.gradient_descent.methods import METHODS, ScoredBatch
-from tfwpl.pairwise.problem import Tensor
 
 PRECISIONS = ("auto", "float32", "mixed_float16", "mixed_bfloat16")
 
@@ -32,7 +31,9 @@ class DescentSettings:
         check_choice("method", self.method, METHODS)
         check_choice("sampler", self.sampler, ("auto", *SAMPLERS))
         check_choice("precision", self.precision, PRECISIONS)
-        WPLoss(surrogate=self.surrogate, weighting=self.weighting, temperature=self.temperature)
+        check_number("temperature", self.temperature, above=0)
+        if (self.surrogate, self.weighting) != ("exponential", "margin"):  # This loads Keras.
+            resolve_name("tfwpl.losses:WPLoss")(surrogate=self.surrogate, weighting=self.weighting)
         check_integer("batch_size", self.batch_size, 2)
         check_integer("min_positives", self.min_positives, 1)
         check_number("learning_rate", self.learning_rate, above=0)
@@ -51,8 +52,12 @@ class DescentSettings:
     def one_label_at_a_time(self) -> bool:
         return self.batches == "recombination"
 
-    def loss(self, batch: ScoredBatch) -> Tensor:
-        return METHODS[self.method].loss(self, batch)
+    def loss(self, batch: ScoredBatch) -> Any:
+        method = METHODS[self.method]
+        options = {name: getattr(self, name) for name in method.settings}
+        if weight := method.positive_weight:
+            options["positive_weight"] = batch.imbalance if weight == "imbalance" else weight
+        return resolve_name(f"tfwpl.losses:{method.loss}")(*batch[:3], from_logits=True, **options)
 
     def plan_epoch(self, targets: Any, seed: int, epoch: int) -> list[np.ndarray]:
         """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""

@@ -1,7 +1,6 @@
 """The SVM on words and characters as a branch. It is fitted whole, in the first epoch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import keras
@@ -11,17 +10,17 @@ from scipy import sparse
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.errors import InputError, check_flag
-from tfwpl.models.branch import NO_WORDS, Branch, BranchContext, Effects, Epoch
+from tfwpl.errors import InputError
+from tfwpl.models.branch import NO_WORDS, Branch, BranchContext, Effects, Epoch, Inputs
 from tfwpl.models.linear.explain import term_effects
 from tfwpl.models.linear.features import Counts
 from tfwpl.models.linear.model import TermModel
 from tfwpl.models.linear.passages import WIDTH, Passages, fit_passages
 from tfwpl.models.linear.sample import Sample
 from tfwpl.models.linear.solver import Solver
+from tfwpl.models.options import LinearOptions
 from tfwpl.rows import Rows
-from tfwpl.text.lengths import in_chunks
-from tfwpl.text.tokenizer import FOLDING, check_folding, check_max_tokens
+from tfwpl.text.limits import in_chunks
 from tfwpl.text.words import as_tensor
 
 STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0)  # The values of C.
@@ -31,20 +30,6 @@ _TEXTS_A_CALL = 8192
 _SPAN_QUANTILE, _SHORTEST_SPAN = 0.99, 16  # The longest stretch that the weights are known to suit.
 _LONG, _LEAST_SHARE_LONG = 4 * WIDTH, 0.05  # Passages are tried if enough texts are that long,
 _PASSAGE_SHARES, _LEAST_GAIN = (0.5, 0.3, 0.7, 0.9), 0.005  # and kept if they add that much AP.
-
-
-@dataclass(frozen=True)
-class LinearOptions:
-    max_tokens: int | None = None
-    folding: int = FOLDING
-    linear_sample: bool = True
-    passages: bool = True
-
-    def __post_init__(self) -> None:
-        check_max_tokens(self.max_tokens)
-        check_folding(self.folding)
-        check_flag("linear_sample", self.linear_sample)
-        check_flag("passages", self.passages)
 
 
 class _Choice(NamedTuple):
@@ -61,12 +46,11 @@ def _whole(rows: Rows) -> Rows:
 
 
 class LinearBranch(Branch):
-    Options = LinearOptions
     most_epochs = 1
 
     def __init__(self, context: BranchContext, options: LinearOptions) -> None:
         self._context, outputs = context, len(context.splits.labels)
-        self._reading = reading = options.max_tokens, options.folding
+        self._reading = reading = options.max_tokens, context.folding
         seen = context.splits.seen
         self._sampled = Sample(seen, options.max_tokens).of if options.linear_sample else _whole
         texts = list(self._sampled(seen).text_view)
@@ -225,8 +209,10 @@ class LinearBranch(Branch):
             "passage_share": self._chosen.passage_share,
         }
 
-    def scores(self, texts: Sequence[str]) -> np.ndarray:
-        return np.vstack([self._scores(chunk) for chunk in in_chunks(texts, _TEXTS_A_CALL)])
+    def scores(self, rows: Rows) -> np.ndarray:
+        return np.vstack(
+            [self._scores(chunk) for chunk in in_chunks(rows.text_view, _TEXTS_A_CALL)]
+        )
 
     def _scores(self, texts: Sequence[str]) -> np.ndarray:
         model = self.scorer
@@ -238,13 +224,13 @@ class LinearBranch(Branch):
             logits[long] = model(as_tensor([texts[row] for row in long.tolist()]))
         return logits
 
-    def graph(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+    def graph(self, inputs: Inputs) -> keras.KerasTensor:
         if self._chosen.passage_share or not self._passages:
-            return self.scorer(texts)
+            return self.scorer(inputs("text"))
         lighter = TermModel.from_config({**self.scorer.get_config(), "passage_width": None})
         for name in ("keys", "idf", "kernel", "bias"):
             getattr(lighter, name).assign(getattr(self.scorer, name))
-        return lighter(texts)
+        return lighter(inputs("text"))
 
     def explain(self, text: str, label: int) -> Effects:
         return term_effects(self.scorer, text, label)

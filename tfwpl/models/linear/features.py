@@ -14,8 +14,7 @@ from scipy import sparse
 
 from tfwpl.models.linear import terms
 from tfwpl.text.copies import FEWEST_TEXTS, identities
-from tfwpl.text.lengths import in_chunks
-from tfwpl.text.tokenizer import FOLDING
+from tfwpl.text.limits import FOLDING, in_chunks
 from tfwpl.text.words import as_tensor
 
 _TEXTS_A_CALL = 4096

@@ -15,7 +15,7 @@ from scipy import sparse
 from tfwpl.models.linear import terms
 from tfwpl.models.linear.features import Features, sparse_counts
 from tfwpl.models.linear.solver import Solver
-from tfwpl.text.lengths import in_chunks
+from tfwpl.text.limits import in_chunks
 from tfwpl.text.words import as_tensor
 
 WIDTH = 48  # In words. Passages overlap by half, so any 25 words in a row are whole in one.

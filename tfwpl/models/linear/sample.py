@@ -1,6 +1,5 @@
 """Which rows the linear branch learns from, when its solver could not hold them all."""
 
-
 import numpy as np
 
 from tfwpl.rows import Role, Rows

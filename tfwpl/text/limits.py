@@ -1,10 +1,18 @@
-"""How long a text may be, and how many are worked on at once."""
+"""The limits of the tokenizer: its newest rules, a text's length, and the texts of one call."""
 
 from collections.abc import Iterator, Sequence
 
+from tfwpl.errors import check_integer
+
+FOLDING = 2  # The newest rules for spellings. Folding 1 is ICU's NFKC case folding.
 MOST_BYTES = 2**24  # Of UTF-8. It is also the limit for a file's row.
 TOO_LONG = f"A text is over the limit of {MOST_BYTES // 2**20} MiB. Split it into several texts."
 _CHARACTERS_A_CALL = 2**21
+
+
+def check_max_tokens(max_tokens: int | None) -> None:
+    if max_tokens is not None:
+        check_integer("max_tokens", max_tokens, 1)
 
 
 def in_chunks(texts: Sequence[str], most: int) -> Iterator[Sequence[str]]:

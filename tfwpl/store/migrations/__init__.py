@@ -1,0 +1,1 @@
+"""Converting what earlier releases stored, as it is opened. No other code knows their formats."""

@@ -1,0 +1,75 @@
+"""Cards and version folders of earlier formats."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from tfwpl.data.splits import TEST_SHARE
+from tfwpl.decisions.operating_point import OperatingPoint
+from tfwpl.rows import SourceColumns
+from tfwpl.store.job import ColumnOptions, Job, Recipe
+
+
+def has_record(stamp: Mapping[str, Any]) -> bool:
+    return bool(stamp["format_version"] > 1)
+
+
+def report_quotes_texts(stamp: Mapping[str, Any]) -> bool:
+    return bool(stamp["format_version"] < 3)
+
+
+def _job(card: Mapping[str, Any]) -> Job:
+    columns, rates = ColumnOptions.as_read(SourceColumns.from_json(card["data"].get("columns"))), {}
+    if rows := card.get("thresholds_from", {}).get("rows"):
+        counts = {
+            name: own["positives"] for name, own in card["metrics"]["validation"]["labels"].items()
+        }
+        rates = {name: count / rows for name, count in counts.items() if 0 < count < rows}
+    point = OperatingPoint(**card["operating_point"]).with_default_confidence()
+    extras = columns.group_column is not None, columns.weight_column is not None
+    return Job(card["labels"], columns, *extras, point, rates)
+
+
+def trained_branches(settings: Mapping[str, Any]) -> list[str]:
+    """The setting `bag_of_words` used to switch the linear branches off."""
+    off = () if settings.get("bag_of_words", True) else ("linear", "words")
+    return [name for name in settings["branches"] if name not in off]
+
+
+def upgraded_recipe(recipe: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the two settings that format 3 could name and that are gone."""
+    named = {n: v for n, v in recipe["named"].items() if n not in ("bag_of_words", "folding")}
+    if "bag_of_words" in recipe["named"]:
+        named["branches"] = trained_branches(settings)
+    return {**recipe, "named": named}
+
+
+def _recipe(settings: Mapping[str, Any]) -> Recipe:
+    """The card does not say what was named, so its branches and its encoder stand for that."""
+    named: dict[str, Any] = (
+        {"branches": trained_branches(settings)} if "branches" in settings else {}
+    )
+    return Recipe(None, named | {n: v for n, v in settings.items() if n == "encoder"})
+
+
+def _rows(sizes: Mapping[str, int]) -> int:
+    """Of the training file. Test rows beyond the usual share came from another."""
+    seen = sizes.get("training", 0) + sizes.get("validation", 0)
+    return min(sum(sizes.values()), round(seen / (1 - TEST_SHARE)))
+
+
+def upgraded_card(card: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With today's entries added."""
+    if card["format_version"] >= 3:
+        return {**card, "recipe": upgraded_recipe(card["recipe"], card["settings"])}
+    return {
+        "cross_validated": [],
+        **card,
+        "data": {"rows": _rows(card["data"]["sizes"]), **card["data"]},
+        "job": _job(card).as_json(),
+        "recipe": asdict(_recipe(card["settings"])),
+        "floors_missed": [each for each in card["notes"] if "No threshold reaches" in each],
+        "unshown": [],
+        "unproven": False,
+        "held_back": [],
+    }
