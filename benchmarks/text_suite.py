@@ -31,9 +31,8 @@ OURS: dict[str, dict[str, Any]] = {
     "default": {},
     "best": {"preset": "best"},
     "best, 10 minutes": {"preset": "best", "time_limit": 10},
-    "CNN and words": {"branches": "cnn,words", "word_dropout": 0.1, "folds": 0, "max_tokens": 512},
 }
-SERVED = ("fast", "default", "CNN and words")
+SERVED = ("fast", "default")
 PEERS = {
     "SVM": text_peers.svm,
     "fastText": text_peers.fast_text,

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from tfwpl.workflows.threshold import threshold
     from tfwpl.workflows.train import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _LOSSES = "AUCLoss", "BiasedCrossEntropy", "CalibratedWPLoss", "FocalLoss", "WPLoss"
 _TRAINING = "compare", "compare_losses", "export", "reproduce", "train"

@@ -62,8 +62,11 @@ def test_format_1_takes_a_reference():
     stored = ROOT / "tests/fixtures/format-1"
     with pytest.raises(tfwpl.InputError, match="--reference"):
         tfwpl.drift(stored / "model", fresh(10))
+    with pytest.raises(tfwpl.InputError, match="learnt from every row"):
+        tfwpl.drift(stored / "model", fresh(10), reference=stored / "tickets.csv")
+    reference = write_csv("reference.csv", ticket_rows(40, seed=5))
     for texts, expected in ((fresh(10), False), ([f"il pleut {n}" for n in range(99)], True)):
-        found = tfwpl.drift(stored / "model", texts, reference=stored / "tickets.csv")
+        found = tfwpl.drift(stored / "model", texts, reference=reference)
         assert (found["drifted"], found["held_out_rows"]) == (expected, 40)
 
 

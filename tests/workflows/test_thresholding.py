@@ -81,7 +81,7 @@ def test_a_damaged_record_is_named(base):
         tfwpl.threshold(base)
 
 
-def test_format_1_takes_data(capsys):
+def test_format_1_takes_data():
     shutil.copytree(FORMAT_1 / "model", "old")
     with pytest.raises(tfwpl.InputError, match="--data"):
         tfwpl.threshold("old", min_recall=1)
@@ -89,8 +89,8 @@ def test_format_1_takes_data(capsys):
     moved = tfwpl.threshold("old", **ALL_FOUND, data=newer)
     assert {row["recall"] for row in tfwpl.evaluate(moved, newer)["labels"].values()} == {1}
     assert tfwpl.threshold("old", beta=2).path.name == "3"  # It now has scores of its own.
-    tfwpl.threshold("old/1", data=FORMAT_1 / "tickets.csv")
-    assert "Left out 160 row(s)" in capsys.readouterr().err
+    with pytest.raises(tfwpl.InputError, match="learnt from every row"):
+        tfwpl.threshold("old/1", data=FORMAT_1 / "tickets.csv")
 
 
 def test_a_label_that_new_data_lacks_keeps_its_threshold(base, classifier, capsys):

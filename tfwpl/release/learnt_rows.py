@@ -15,6 +15,7 @@ from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card, read_card
 from tfwpl.store.job import ColumnOptions
+from tfwpl.store.migrations.cards import roles_from_its_file
 from tfwpl.store.record import Record, read_record, read_roles
 from tfwpl.store.versions import base_of, have_same_weights, versions
 
@@ -47,8 +48,7 @@ class LearntRows:
         card = read_card(version)
         record = intact_record(version, card)
         roles = record.roles if record else None
-        if not roles and corpus.train.fingerprint() == card.data.get("source_fingerprint"):
-            roles = Roles(corpus.train.keys, corpus.train.keys[:0])  # It may have learnt any row.
+        roles = roles or roles_from_its_file(card.data, corpus.train)
         return cls(card, record, roles, corpus) if roles else None
 
     @property

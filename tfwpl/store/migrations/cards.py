@@ -6,7 +6,8 @@ from typing import Any
 
 from tfwpl.data.splits import TEST_SHARE
 from tfwpl.decisions.operating_point import OperatingPoint
-from tfwpl.rows import SourceColumns
+from tfwpl.rows import Rows, SourceColumns
+from tfwpl.rows.fingerprints import Roles
 from tfwpl.store.job import ColumnOptions, Job, Recipe
 
 
@@ -73,3 +74,15 @@ def upgraded_card(card: Mapping[str, Any]) -> Mapping[str, Any]:
         "unproven": False,
         "held_back": [],
     }
+
+
+def roles_from_its_file(data: Mapping[str, Any], rows: Rows) -> Roles | None:
+    """Format 1 kept no roles. If `rows` begin with its training file, all of that counts."""
+    if "source_fingerprint" not in data:
+        return None
+    seen = data["sizes"]["training"] + data["sizes"]["validation"]
+    for count in {seen, seen + data["sizes"]["test"], len(rows)}:
+        first = rows.take(range(min(count, len(rows))))
+        if first.fingerprint() == data["source_fingerprint"]:
+            return Roles(first.keys, first.keys[:0])
+    return None
