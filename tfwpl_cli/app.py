@@ -5,12 +5,17 @@ import sys
 from typing import Annotated
 
 import typer
-from typer import Argument, Context, Option
+from typer import Option
 
-from tfwpl_cli import options as o
-from tfwpl_cli import upkeep
-from tfwpl_cli.printing import plain, print_comparison, print_figures, print_json, print_outcome
+from tfwpl_cli import printing
+from tfwpl_cli.flags import READING, THRESHOLD, TRAINING, Flag, argument, switch
+from tfwpl_cli.parsing import Keywords, taking
 from tfwpl_cli.runtime import library
+
+_LABELLED = [name for name in READING if name != "weight_column"]
+_UNLABELLED = "text_column", "header", "encoding", "sheet"
+_COMPARED = [n for n in TRAINING if n not in ("method", "encoder", "time_limit", "strategy")]
+_AFTER_TRAINING = "After training"
 
 app = typer.Typer(
     help="Text classifiers for rare classes, trained with WPLoss and ready for TF Serving.",
@@ -40,190 +45,154 @@ def _root(
 
 
 @app.command()
-def train(
-    context: Context,
-    source: o.Source,
-    positive: o.Positive = None,
-    test: o.Test = None,
-    out: Annotated[
-        str | None,
-        Option(metavar="DIR", help="The TF Serving base path. Default: one in saved_models."),
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Continue an interrupted run.")] = False,
-    fresh: Annotated[
-        bool, Option("--fresh", help="Keep no column, label, floor or setting of the live version.")
-    ] = False,
-    data_dir: o.DataDir = None,
-    json: o.Json = False,
-    text_column: o.TextColumn = None,
-    label_column: o.LabelColumn = None,
-    label_separator: o.LabelSeparator = None,
-    minus_one: o.MinusOne = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-    weight_column: o.WeightColumn = None,
-    group_column: o.GroupColumn = None,
-    method: o.Method = None,
-    sampler: o.Sampler = None,
-    preset: o.Preset = None,
-    encoder: o.Encoder = None,
-    time_limit: o.TimeLimit = None,
-    embeddings: o.Embeddings = None,
-    epochs: o.Epochs = None,
-    seed: o.Seed = None,
-    batch_size: o.BatchSize = None,
-    max_tokens: o.MaxTokens = None,
-    precision: o.Precision = None,
-    strategy: o.Strategy = None,
-    set: o.Set = None,
-    beta: o.Beta = None,
-    min_precision: o.MinPrecision = None,
-    min_recall: o.MinRecall = None,
-    confidence: o.Confidence = None,
-    strict: o.Strict = True,
-    only_if_better: Annotated[
-        bool,
-        Option("--only-if-better", help="Keep the model aside unless it is ahead of the live one."),
-    ] = False,
-) -> None:
+@taking(
+    *("source", "positive", "test", "data_dir", "json", "strict", *READING, *TRAINING, *THRESHOLD),
+    out=Flag("The TF Serving base path. Default: one in saved_models.", "DIR"),
+    resume=switch("Continue an interrupted run."),
+    fresh=switch("Keep no column, label, floor or setting of the live version."),
+    only_if_better=switch("Keep the model aside unless it is ahead of the live one."),
+)
+def train(given: Keywords) -> None:
     """Train a classifier, test it, and export it with a report."""
-    arguments = o.given(context)
-    with library(
-        "To continue from the last finished epoch, run the same command with --resume."
-    ) as tfwpl:
-        print_outcome(tfwpl, lambda: tfwpl.train(**arguments), json)
+    as_json = given.pop("json")
+    advice = "To continue from the last finished epoch, run the same command with --resume."
+    with library(advice) as tfwpl:
+        printing.print_outcome(tfwpl, lambda: tfwpl.train(**given), as_json)
 
 
 @app.command()
-def evaluate(
-    context: Context,
-    model: o.Model,
-    source: o.Source,
-    include_seen: o.IncludeSeen = False,
-    data_dir: o.DataDir = None,
-    json: o.Json = False,
-    text_column: o.TextColumn = None,
-    label_column: o.LabelColumn = None,
-    label_separator: o.LabelSeparator = None,
-    minus_one: o.MinusOne = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-    group_column: o.GroupColumn = None,
-) -> None:
+@taking("model", "source", "include_seen", "data_dir", "json", *_LABELLED)
+def evaluate(given: Keywords) -> None:
     """Measure a model on the rows of a file that it has not learnt, or on a corpus's test texts."""
+    show = printing.print_json if given.pop("json") else printing.print_figures
     with library() as tfwpl:
-        (print_json if json else print_figures)(tfwpl.evaluate(**o.given(context)))
+        show(tfwpl.evaluate(**given))
 
 
 @app.command()
-def predict(
-    context: Context,
-    model: o.Model,
-    file: o.File = "-",
-    format: o.Format = None,
-    output: o.Output = None,
-    top: Annotated[
-        int | None, Option(metavar="K", help="Write only each row's K likeliest labels.")
-    ] = None,
-    text_column: o.TextColumn = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-) -> None:
+@taking(
+    *("model", "format", "output", *_UNLABELLED),
+    file=argument("FILE", "A table, or a text on each line. - is standard input.", "-"),
+    top=Flag("Write only each row's K likeliest labels.", "K", int),
+)
+def predict(given: Keywords) -> None:
     """Print each row of a file with the model's predictions beside it."""
     with library() as tfwpl:
-        tfwpl.predict_file(**o.given(context))
+        tfwpl.predict_file(**given)
 
 
 @app.command()
-def compare(
-    context: Context,
-    source: o.Source,
-    positive: o.Positive = None,
-    test: o.Test = None,
-    methods: Annotated[
-        list[str] | None,
-        Option("--method", metavar="NAME", help="Only this method, svm or svm-chars. Repeatable."),
-    ] = None,
-    seeds: Annotated[int, Option(metavar="N", help="How many times to train each method.")] = 3,
-    data_dir: o.DataDir = None,
-    json: o.Json = False,
-    text_column: o.TextColumn = None,
-    label_column: o.LabelColumn = None,
-    label_separator: o.LabelSeparator = None,
-    minus_one: o.MinusOne = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-    weight_column: o.WeightColumn = None,
-    group_column: o.GroupColumn = None,
-    sampler: o.Sampler = None,
-    preset: o.Preset = None,
-    embeddings: o.Embeddings = None,
-    epochs: o.Epochs = None,
-    seed: o.Seed = None,
-    batch_size: o.BatchSize = None,
-    max_tokens: o.MaxTokens = None,
-    precision: o.Precision = None,
-    set: o.Set = None,
-) -> None:
+@taking(
+    *("source", "positive", "test", "data_dir", "json", *READING, *_COMPARED),
+    methods=Flag(
+        "Only this method, svm or svm-chars. Repeatable.", "NAME", list[str], spelling="--method"
+    ),
+    seeds=Flag("How many times to train each method.", "N", int, default=3),
+)
+def compare(given: Keywords) -> None:
     """Compare every method and two TF-IDF linear SVMs on one data set."""
-    arguments = o.given(context)
+    show = printing.print_json if given.pop("json") else printing.print_comparison
     with library() as tfwpl:
-        (print_json if json else print_comparison)(tfwpl.compare(**arguments))
+        show(tfwpl.compare(**given))
 
 
 @app.command()
-def reproduce(
-    context: Context,
-    results: Annotated[
-        str, Option(metavar="FILE", help="Where finished cells are kept.")
-    ] = "results/paper.jsonl",
-    corpus: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only reuters-paper, or 20newsgroups.")
-    ] = None,
-    topic: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this topic. Repeatable.")
-    ] = None,
-    method: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="Only this method, or wploss-loss, wploss-as-printed or ce-balanced.",
-        ),
-    ] = None,
-    seed: Annotated[
-        list[int] | None, Option(metavar="N", help="Only this seed. Repeatable.")
-    ] = None,
-    report_only: Annotated[
-        bool, Option("--report-only", help="Write the tables; train nothing.")
-    ] = False,
-    data_dir: o.DataDir = None,
-    embeddings: o.Embeddings = None,
-    epochs: o.Epochs = None,
-) -> None:
+@taking(
+    "data_dir",
+    "embeddings",
+    "epochs",
+    results=Flag("Where finished cells are kept.", "FILE", default="results/paper.jsonl"),
+    corpus=Flag("Only reuters-paper, or 20newsgroups.", "NAME", list[str]),
+    topic=Flag("Only this topic. Repeatable.", "NAME", list[str]),
+    method=Flag(
+        "Only this method, or wploss-loss, wploss-as-printed or ce-balanced.", "NAME", list[str]
+    ),
+    seed=Flag("Only this seed. Repeatable.", "N", list[int]),
+    report_only=switch("Write the tables; train nothing."),
+)
+def reproduce(given: Keywords) -> None:
     """Run the paper's grid, skipping finished cells, and write its tables."""
     with library("Finished cells are saved. Run the same command to go on.") as tfwpl:
-        print(tfwpl.reproduce(**o.given(context)).read_text(encoding="utf-8"))
+        print(tfwpl.reproduce(**given).read_text(encoding="utf-8"))
 
 
 @app.command()
-def download(
-    name: Annotated[
-        str,
-        Argument(metavar="NAME", help="20newsgroups, reuters, google-news or google-news-sample."),
-    ],
-    data_dir: o.DataDir = None,
-) -> None:
+@taking(
+    "data_dir", name=argument("NAME", "20newsgroups, reuters, google-news or google-news-sample.")
+)
+def download(given: Keywords) -> None:
     """Download a corpus or word vectors, and print where the file is."""
     with library() as tfwpl:
-        print(plain(str(tfwpl.download(name, data_dir=data_dir))))
+        print(printing.plain(str(tfwpl.download(**given))))
 
 
-for command in upkeep.COMMANDS:
-    app.command(rich_help_panel="After training")(command)
+@app.command(rich_help_panel=_AFTER_TRAINING)
+@taking(
+    *("model", *THRESHOLD, "strict", "data_dir", "json", *_LABELLED),
+    data=Flag("Choose on these labelled rows, not on the stored scores.", "SOURCE"),
+    out=Flag("The base path. Default: the model's own.", "DIR"),
+)
+def threshold(given: Keywords) -> None:
+    """Publish the next version with another operating point, without training."""
+    as_json = given.pop("json")
+    with library() as tfwpl:
+        printing.print_outcome(tfwpl, lambda: tfwpl.threshold(**given), as_json)
+
+
+@app.command(rich_help_panel=_AFTER_TRAINING)
+@taking("a", "b", "source", "include_seen", "data_dir", "json", *_LABELLED)
+def diff(given: Keywords) -> None:
+    """Compare two versions on the rows that neither learnt from."""
+    show = printing.print_json if given.pop("json") else printing.print_diff
+    with library() as tfwpl:
+        show(tfwpl.diff(**given))
+
+
+@app.command(rich_help_panel=_AFTER_TRAINING)
+@taking(
+    base=argument("BASE", "A TF Serving base path."),
+    to=Flag("A version, or a held-back folder. Default: the one before.", "N"),
+)
+def rollback(given: Keywords) -> None:
+    """Make an earlier version live again, as the next version."""
+    with library() as tfwpl:
+        print(printing.plain(str(tfwpl.rollback(**given).path)))
+
+
+@app.command(rich_help_panel=_AFTER_TRAINING)
+@taking(
+    *("source", "format", "output", "data_dir", *_LABELLED),
+    count=Flag("The N most doubtful rows. Default: all that are doubted.", "N", int),
+    seed=Flag("Seeds the folds.", "N", int, default=0),
+)
+def audit(given: Keywords) -> None:
+    """List the rows whose labels are probably wrong."""
+    with library() as tfwpl:
+        tfwpl.audit(**{"output": "-", **given})
+
+
+@app.command(rich_help_panel=_AFTER_TRAINING)
+@taking(
+    *("model", "file", "format", "output", *_UNLABELLED),
+    count=Flag("How many rows.", "N", int, default=100),
+    labelled=Flag("Also leave out the texts of this labelled file.", "SOURCE"),
+)
+def suggest(given: Keywords) -> None:
+    """List the unlabelled texts that are most worth labelling."""
+    with library() as tfwpl:
+        tfwpl.suggest(**{"output": "-", **given})
+
+
+@app.command(rich_help_panel=_AFTER_TRAINING)
+@taking(
+    *("model", "file", "json", *_UNLABELLED),
+    reference=Flag("Compare with this labelled file, not the held-out texts.", "SOURCE"),
+)
+def drift(given: Keywords) -> None:
+    """Say whether new texts differ from those that the model was tested on, and how."""
+    show = printing.print_json if given.pop("json") else printing.print_drift
+    with library() as tfwpl:
+        show(tfwpl.drift(**given))
 
 
 def main() -> None:

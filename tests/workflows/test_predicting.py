@@ -13,8 +13,6 @@ import pytest
 
 import tfwpl
 from tests.support import csv_text
-from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.unlabelled import read_texts
 
 
 def predicted(classifier, name, content, **options):
@@ -168,7 +166,10 @@ def test_texts_in_a_workbook_stay_text(classifier):
     Path("a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
     tfwpl.predict_file(classifier, "a.jsonl", output="out.xlsx")
     assert {cell.data_type for cell in openpyxl.load_workbook("out.xlsx").active["A"]} == {"s"}
-    assert read_texts("out.xlsx", ReadingOptions())[0] == texts
+    tfwpl.predict_file(classifier, "out.xlsx", output="back.jsonl")
+    assert [
+        json.loads(line)["text"] for line in Path("back.jsonl").read_text().splitlines()
+    ] == texts
 
 
 @pytest.mark.parametrize(
