@@ -17,6 +17,8 @@ from tests.support import ROOT, train_until_killed
 
 STORED = ROOT / "tests/fixtures/format-1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
+# The flags of its run, less the setting that is gone.
+SETTINGS = {name: value for name, value in EXPECTED["settings"].items() if name != "bag_of_words"}
 
 
 def test_a_version_folder():
@@ -45,7 +47,8 @@ def test_a_compiled_keras_file():
 
 def test_a_checkpoint(capsys):
     shutil.copytree(STORED / "checkpoints", "out/.checkpoints")
-    resumed = tfwpl.train(STORED / "tickets.csv", out="out", resume=True, **EXPECTED["settings"])
+    # Its settings come from the checkpoint, though several defaults have changed since.
+    resumed = tfwpl.train(STORED / "tickets.csv", out="out", resume=True, embeddings="none")
     assert "Resuming after epoch 2" in capsys.readouterr().err
     np.testing.assert_allclose(
         resumed.predict(EXPECTED["texts"])["score"], EXPECTED["score"], atol=1e-2
@@ -58,7 +61,7 @@ def test_a_checkpoint(capsys):
 def test_a_checkpoint_resumes_twice_beside_a_later_run(tickets, capsys):
     shutil.copytree(STORED / "checkpoints", "out/.checkpoints")
     train_until_killed(tickets, 1, out="out", preset="fast")
-    options = {"out": "out", "resume": True, **EXPECTED["settings"]}
+    options = {"out": "out", "resume": True, **SETTINGS}
     train_until_killed(STORED / "tickets.csv", 3, **options)
     resumed = tfwpl.train(STORED / "tickets.csv", **options)
     assert "Resuming after epoch 3" in capsys.readouterr().err
@@ -187,3 +190,15 @@ def test_a_pickled_estimator_of_format_3():
     model = pickle.loads((folder / "estimator.pickle").read_bytes())
     found = model.predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected["predict_proba"], atol=1e-5)
+
+
+def test_a_live_version_that_named_a_setting_which_is_gone_is_retrained_alike():
+    folder, _ = stored("format-3")
+    shutil.copytree(folder / "model", "base")
+    card = json.loads((file := Path("base/1/assets.extra/card.json")).read_text())
+    for part in (card["recipe"]["named"], card["settings"]):
+        part.update(bag_of_words=False, folding=1)
+    file.write_text(json.dumps(card))
+    retrained = tfwpl.train(folder / "grouped.csv", out="base", strict=False).card
+    assert list(retrained["blend"]) == retrained["recipe"]["named"]["branches"] == ["cnn"]
+    assert "folding" not in retrained["settings"]
