@@ -27,7 +27,7 @@ def as_labels(y_true: Any) -> np.ndarray:
 
 
 def codings_of(labels: np.ndarray) -> np.ndarray:
-    """Whether any label is -1, and whether any is from 0 to below 1. Only one may be so."""
+    """Whether any label is -1, and whether any is in [0, 1). Both at once are ambiguous."""
     return np.array([(labels == -1).any(), ((labels > -1e-5) & (labels < 1 - 1e-5)).any()])
 
 

@@ -11,10 +11,7 @@ RESAMPLES, _DRAWS_AT_ONCE = 500, 2**20
 
 
 def bands(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Each row's band, from the highest scores down.
-
-    Neighbouring negatives are interchangeable, so the bands are about twice the positives.
-    """
+    """Number the rows from the highest score down, giving each run of negatives one number."""
     tie = np.unique(-scores, return_inverse=True)[1]
     positive = np.bincount(tie, truth) > 0
     starts = np.concatenate([[True], positive[1:] | positive[:-1]])
@@ -28,14 +25,14 @@ def rounds(draws: int) -> list[int]:
 
 
 def group_weights(groups: np.ndarray) -> Iterator[np.ndarray]:
-    """`(group, resample)`. The same rows always get the same, which makes models comparable."""
+    """Poisson weights, `(group, resample)`. The seed is fixed, so that models are comparable."""
     rng, count = np.random.default_rng(0), groups.max() + 1
     for size in rounds(count):
         yield rng.poisson(1, (count, size)).astype(np.float32)
 
 
 def tally(truth: np.ndarray, band: np.ndarray, groups: np.ndarray) -> sparse.csr_array:
-    """Each group's negatives and then positives in each band."""
+    """Each group's counts, with a row for each band's negatives and one for its positives."""
     shape = 2 * band.max() + 2, groups.max() + 1
     return sparse.coo_array((np.ones(len(band), "f"), (2 * band + truth, groups)), shape).tocsr()
 

@@ -59,11 +59,8 @@ def _likeliest_line(y: np.ndarray, x: np.ndarray, weights: np.ndarray) -> tuple[
     # Platt's softened targets keep the slope finite when the classes separate.
     positives, negatives = weights @ y, weights @ (1 - y)
     soft = y * (positives + 1) / (positives + 2) + (1 - y) / (negatives + 2)
-    centre, spread, base_rate = (
-        x.mean(),
-        x.std() or 1.0,
-        _log_odds(np.average(soft, weights=weights)),
-    )
+    centre, spread = x.mean(), x.std() or 1.0
+    base_rate = _log_odds(np.average(soft, weights=weights))
     features, line = np.stack([(x - centre) / spread, np.ones(len(x))]), np.array([0.0, base_rate])
 
     def cost(line: np.ndarray) -> float:

@@ -18,7 +18,7 @@ def negative_weight(truth: np.ndarray, base_rate: float | None) -> float:
 
 @dataclass(frozen=True)
 class Cuts:
-    """From the highest score down. Each cut flags its own score and those above."""
+    """The counts at each distinct score, highest first. A cut flags its score and those above."""
 
     scores: np.ndarray
     hits: np.ndarray
@@ -45,7 +45,7 @@ class Cuts:
 
     @property
     def precision(self) -> np.ndarray:
-        """In service."""
+        """Each cut's precision at the share of positives in service."""
         return self.hits / (self.hits + self.negative_weight * (self.flagged - self.hits))
 
     @property
@@ -53,12 +53,12 @@ class Cuts:
         return self.hits / self.positives
 
     def f_beta(self, beta: float) -> np.ndarray:
-        """Up to a constant factor."""
+        """Each cut's F-beta, up to a constant factor."""
         alarms = self.negative_weight * (self.flagged - self.hits)
         return self.hits / (beta**2 * self.positives + self.hits + alarms)
 
     def counts(self, figure: str) -> tuple[np.ndarray, np.ndarray]:
-        """The hits, and the rows that the figure is their share of, as independent rows."""
+        """The figure's numerator and denominator, scaled down to independent rows."""
         total = self.flagged if figure == "precision" else np.full(len(self.hits), self.positives)
         return self.hits / self.design_effect, total / self.design_effect
 

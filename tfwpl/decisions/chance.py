@@ -51,15 +51,15 @@ def _precision_chance(targets: np.ndarray, scores: np.ndarray) -> float:
 
 def against_chance(targets: np.ndarray, scores: np.ndarray, groups: np.ndarray | None) -> Evidence:
     groups = np.arange(len(targets)) if groups is None else groups
-    judged = has_both_classes(targets)
-    if not judged.any():
+    usable = has_both_classes(targets)
+    if not usable.any():
         return Evidence(False, 0.5, 0)
-    targets, scores = targets[:, judged], scores[:, judged]
+    targets, scores = targets[:, usable], scores[:, usable]
     rarer = (targets != (targets.mean(axis=0) > 0.5)).any(axis=1)
     auc, chance = _auc_chance(targets, scores, groups)
     if chance > _LEVEL:
         firsts = np.unique(2 * groups + rarer, return_index=True)[1]
-        if targets[firsts].sum() + 50 * judged.sum() <= _MOST_FOR_DRAWS:
+        if targets[firsts].sum() + 50 * usable.sum() <= _MOST_FOR_DRAWS:
             chance = _precision_chance(targets[firsts], scores[firsts])
     effects = (design_effect(*each, groups) for each in zip(targets.T, scores.T, strict=True))
     return Evidence(chance <= _LEVEL, auc, round(rarer.sum() / max(effects)))

@@ -1,4 +1,4 @@
-"""One class a row, where some classes have a floor."""
+"""Choosing one class for each row, when some classes have a floor."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from tfwpl.decisions.refuted_floors import measure_floors
 
 
 def chosen_classes(decisions: Decisions, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """A column for each row. `sizes` say which classes are the rarer.
+    """The column of each row's class. `sizes` say which classes are the rarer.
 
     A class with a floor gets the rows that its threshold flags. Of several, a recall floor goes
     first, the rarest class's before the others', and then the likeliest. A row that none flags gets
@@ -18,22 +18,20 @@ def chosen_classes(decisions: Decisions, scores: np.ndarray, sizes: np.ndarray) 
     line, point = decisions.calibration, decisions.operating_point
     logits = scores * line.slope + line.intercept
     floors = [point.floors_of(label) for label in decisions.labels]
-    has_precision, has_recall = np.array([[f is not None for f in own] for own in floors]).T
-    flagged = (scores >= np.array(decisions.thresholds, scores.dtype)) & (
-        has_precision | has_recall
-    )
+    has_precision, has_recall = np.array([[f is not None for f in pair] for pair in floors]).T
+    has_floor = has_precision | has_recall
+    flagged = (scores >= np.array(decisions.thresholds, scores.dtype)) & has_floor
 
     may_take_rest = ~has_precision if not has_precision.all() else sizes == sizes.max()
     chosen = np.where(may_take_rest, logits, -np.inf).argmax(axis=1)
     for claims, rank in ((flagged, logits), (flagged & has_recall, -sizes)):
-        chosen = np.where(
-            claims.any(axis=1), np.where(claims, rank, -np.inf).argmax(axis=1), chosen
-        )
+        strongest = np.where(claims, rank, -np.inf).argmax(axis=1)
+        chosen = np.where(claims.any(axis=1), strongest, chosen)
     return chosen
 
 
 def floors_lost(decisions: Decisions, held_out: HeldOut, sizes: np.ndarray) -> Iterator[str]:
-    """The floors that each class's threshold keeps, but that one class a row does not."""
+    """A message for each floor that is no longer kept once a row gets only one class."""
     chosen, point = chosen_classes(decisions, held_out.scores, sizes), decisions.operating_point
     for each in measure_floors(decisions, held_out, chosen[:, None] == np.arange(len(sizes))):
         share = each.hits / max(each.total, 1)

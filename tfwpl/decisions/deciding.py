@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tfwpl.decisions.thresholds import Choice, choose_cut, describe_floors, desc
 
 ON_VALIDATION = "On validation data for "  # How each note on a threshold begins.
 _CROSS_FITS = 10
+_Floored = dict[str, tuple[Cuts, Choice]]
 
 
 @dataclass(frozen=True)
@@ -47,43 +48,38 @@ class Decisions:
     base_rates: Mapping[str, float] = field(default_factory=dict)
     misses: tuple[str, ...] = ()  # One message for each label that misses a floor.
     unshown: tuple[str, ...] = ()  # The labels that keep a floor on too few rows to show it.
-    remarks: tuple[str, ...] = ()  # Such as each floor's interval.
+    remarks: tuple[str, ...] = ()  # Other notes, such as each floor's interval.
 
 
-class _Floored(NamedTuple):
-    cuts: Cuts
-    choice: Choice
-
-
-def _choose(held_out: HeldOut, before: Decisions) -> tuple[np.ndarray, dict[str, _Floored]]:
-    """The thresholds, and how those with a floor came about."""
-    point, judged = before.operating_point, np.flatnonzero(has_both_classes(held_out.targets))
+def _choose(held_out: HeldOut, before: Decisions) -> tuple[np.ndarray, _Floored]:
+    """The thresholds and, for each label with a floor, its cuts and the choice among them."""
+    point, usable = before.operating_point, np.flatnonzero(has_both_classes(held_out.targets))
     thresholds, floored = np.array(before.thresholds, float), {}
-    labels = [held_out.labels[n] for n in judged]
+    labels = [held_out.labels[n] for n in usable]
     rates = [before.base_rates.get(label) for label in labels]
     if held_out.shared_scale and not all(point.floors_of(label).asked for label in labels):
-        both = held_out.targets[:, judged], held_out.scores[:, judged]
-        thresholds[judged] = pooled_thresholds(*both, point.beta, rates)
-    for n, label, rate in zip(judged, labels, rates, strict=True):
+        both = held_out.targets[:, usable], held_out.scores[:, usable]
+        thresholds[usable] = pooled_thresholds(*both, point.beta, rates)
+    for n, label, rate in zip(usable, labels, rates, strict=True):
         floors = point.floors_of(label)
         if floors.asked or not held_out.shared_scale:
             cuts = Cuts.of(held_out.targets[:, n], held_out.scores[:, n], held_out.groups, rate)
             choice = choose_cut(cuts, point.beta, floors, point.confidence)
             thresholds[n] = cuts.threshold(choice.cut)
             if floors.asked:
-                floored[label] = _Floored(cuts, choice)
+                floored[label] = cuts, choice
     return thresholds, floored
 
 
 def _findings(
-    held_out: HeldOut, point: OperatingPoint, floored: dict[str, _Floored]
+    held_out: HeldOut, point: OperatingPoint, floored: _Floored
 ) -> Iterator[tuple[str, str, str]]:
-    """A kind ("miss", "unshown" or "remark"), a label and a message."""
-    some_show_it = any(own.choice.shown for own in floored.values())
-    for label, is_judged in zip(held_out.labels, has_both_classes(held_out.targets), strict=True):
+    """Yield a kind ("miss", "unshown" or "remark"), a label and a message."""
+    some_show_it = any(choice.shown for _, choice in floored.values())
+    for label, is_usable in zip(held_out.labels, has_both_classes(held_out.targets), strict=True):
         floors, may_be_unshown = point.floors_of(label), label not in point.named_labels
         may_be_unshown &= some_show_it
-        if not is_judged:
+        if not is_usable:
             kind = "remark" if not floors.asked else "unshown" if may_be_unshown else "miss"
             yield kind, label, "It needs both positives and negatives, so its threshold stays."
         if label not in floored:
@@ -91,11 +87,8 @@ def _findings(
         cuts, choice = floored[label]
         about = cuts, choice.cut, floors, point.confidence
         if choice.too_rare and may_be_unshown:
-            yield (
-                "unshown",
-                label,
-                f"Unshown: {cuts.positives:,.0f} positives cannot show {floors}.",
-            )
+            message = f"Unshown: {cuts.positives:,.0f} positives cannot show {floors}."
+            yield "unshown", label, message
         elif not choice.shown:
             yield "miss", label, describe_miss(*about)
             continue
@@ -103,7 +96,7 @@ def _findings(
 
 
 def with_thresholds(before: Decisions, held_out: HeldOut) -> Decisions:
-    """For its operating point. A label that these rows cannot judge keeps its threshold."""
+    """Choose thresholds for the operating point. A label with only one class here keeps its own."""
     before.operating_point.check_labels(before.labels)
     thresholds, floored = _choose(held_out, before)
     findings = [
@@ -120,7 +113,7 @@ def with_thresholds(before: Decisions, held_out: HeldOut) -> Decisions:
 
 
 def with_calibration(before: Decisions, held_out: HeldOut) -> Decisions:
-    """At its base rates. A label that these rows cannot judge keeps its calibration."""
+    """Fit the calibration at the base rates. A label with only one class here keeps its own."""
     fitted = calibrate_columns(held_out.targets, held_out.scores, held_out.of_probabilities)
     slope, intercept = list(before.calibration.slope), list(before.calibration.intercept)
     for n in np.flatnonzero(has_both_classes(held_out.targets)):

@@ -17,7 +17,7 @@ def distance(
 
 
 def surprise(before: np.ndarray, rows_before: int, now: np.ndarray, rows_now: int) -> np.ndarray:
-    """Fisher's chance of counts as high as `now`, had both samples one source."""
+    """Fisher's exact p-value for counts as high as `now`, if both samples had one source."""
     # Many counts repeat, and the tail is slow to sum.
     pairs, place = np.unique(np.stack([before, now]), axis=1, return_inverse=True)
     tails = stats.hypergeom.sf(pairs[1] - 1, rows_before + rows_now, pairs.sum(axis=0), rows_now)

@@ -18,7 +18,7 @@ def mean_defined(values: Iterable[float | None]) -> float | None:
 
 
 def has_both_classes(targets: np.ndarray) -> np.ndarray:
-    """For each label."""
+    """For each label, whether it has both positives and negatives."""
     return ~np.isin(targets.sum(axis=0), (0, len(targets)))
 
 

@@ -1,4 +1,4 @@
-"""Which cuts are shown to keep a floor, although many are tried."""
+"""Testing which cuts keep a floor, with a correction for trying many of them."""
 
 import math
 from dataclasses import replace
@@ -24,12 +24,12 @@ def _fewest_rows(floor: float, level: float) -> float:
 
 
 def fewest_positives(floors: Floors, confidence: float) -> float:
-    """How many a perfect model needs to show the floors."""
+    """How many positives a perfect model needs to show the floors."""
     return max(_fewest_rows(floor, _level(confidence)) for floor in floors.asked.values())
 
 
 def _starts(floor: float, level: float, positives: float) -> list[float]:
-    """The numbers of flagged rows at which a run of tests begins. No score decides them."""
+    """The numbers of flagged rows at which each run of tests begins. No score affects them."""
     last = _DEEPEST_START * positives
     for count in range(_MOST_STARTS, 1, -1):
         first = _fewest_rows(floor, level / count)
@@ -72,7 +72,7 @@ def cuts_that_keep(cuts: Cuts, floors: Floors, confidence: float | None) -> np.n
 
 
 def highest_floor(cuts: Cuts, floors: Floors, figure: str, confidence: float | None) -> float:
-    """In hundredths, a floor near the highest that can be shown beside the other one; or 0."""
+    """About the highest floor on `figure`, in hundredths, that these rows can show; or 0."""
     shown, missed = 0, math.ceil(100 * floors.asked[figure])
     while missed - shown > 1:
         middle = (shown + missed) // 2
@@ -84,7 +84,7 @@ def highest_floor(cuts: Cuts, floors: Floors, figure: str, confidence: float | N
 
 
 def positives_lacking(cuts: Cuts, floors: Floors, confidence: float) -> int | None:
-    """Roughly how many more would show the floors, were they scored like these. None if none."""
+    """Roughly how many more positives like these would show the floors. None if no number would."""
     is_met = cuts_that_keep(cuts, floors, None).any()
     for times in np.geomspace(1.2, 1000, 72) if is_met else ():
         more = replace(cuts, design_effect=cuts.design_effect / times)

@@ -27,7 +27,7 @@ def stratified_parts(targets: np.ndarray, parts: int, seed: int) -> list[np.ndar
 def stratified_folds(
     targets: np.ndarray, folds: int, seed: int
 ) -> Iterator[tuple[np.ndarray, ...]]:
-    """Training, validation and test rows, stratified."""
+    """Yield the training, validation and test rows of each fold."""
     rows, strata = np.arange(len(targets)), _strata(targets)
     for test in stratified_parts(targets, folds, seed):
         rest = np.setdiff1d(rows, test)

@@ -1,4 +1,4 @@
-"""How much less rows tell when they come in groups that behave alike."""
+"""How much information is lost when rows come in groups that behave alike."""
 
 import numpy as np
 

@@ -21,7 +21,7 @@ _ADDED_NEGATIVE = 0.5
 
 
 def _ranking_intervals(truth: np.ndarray, scores: np.ndarray, effect: float) -> dict[str, Interval]:
-    """By Rubin's Bayesian bootstrap, with a band of added rows above the others and one below."""
+    """Intervals for AUC and AP by Rubin's Bayesian bootstrap, with added rows at both ends."""
     band, rng = bands(truth, scores), np.random.default_rng(0)
     counts = [np.pad(np.bincount(band, side), 1) / effect for side in (truth, ~truth)]
     lows: list[dict[str, np.ndarray]] = []
@@ -53,14 +53,14 @@ def _share_intervals(truth: np.ndarray, flagged: np.ndarray, effect: float) -> d
 def intervals(
     truth: np.ndarray, scores: np.ndarray, flagged: np.ndarray, groups: np.ndarray | None = None
 ) -> dict[str, Interval]:
-    """For each of one label's figures; None where the figure is undefined."""
+    """An interval for each of one label's figures, or None where the figure is undefined."""
     figures, effect = label_figures(truth, scores, 0, flagged), design_effect(truth, scores, groups)
     found = _ranking_intervals(truth, scores, effect) | _share_intervals(truth, flagged, effect)
     return {name: None if figures[name] is None else ends for name, ends in found.items()}
 
 
 def _own_credit(truth: np.ndarray, scores: np.ndarray) -> float:
-    """What AP gains because each positive counts in its own precision. It is much, with few."""
+    """AP's upward bias from counting each positive in its own precision. Few make it large."""
     hits, flagged = (
         len(each) - np.searchsorted(np.sort(each), scores[truth])
         for each in (scores[truth], scores)
@@ -101,7 +101,7 @@ def all_intervals(
         together = _moving_together(resampled_figures(targets, scores, groups)["average_precision"])
     macro: dict[str, Interval] = dict.fromkeys(MACRO_FIGURES)
     for name in MACRO_FIGURES:
-        if defined := [n for n, own in enumerate(each) if own[name]]:
+        if defined := [n for n, found in enumerate(each) if found[name]]:
             values = np.array([figures[n][name] for n in defined])
             ends, bias = np.array([each[n][name] for n in defined]), 0.0
             if name == "average_precision":

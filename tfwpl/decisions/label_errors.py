@@ -1,7 +1,5 @@
 """How doubtful each row's labels are, given scores from models that did not learn the row."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
@@ -9,13 +7,8 @@ from tfwpl.decisions.calibration import calibrate_columns
 from tfwpl.decisions.temperature import scale_softmax
 
 
-class Doubts(NamedTuple):
-    odds: np.ndarray  # The log-odds of the suggested labels against the given ones.
-    suggested: np.ndarray  # Like the targets.
-
-
-def doubts(targets: np.ndarray, scores: np.ndarray, exclusive: bool) -> Doubts:
-    """A row whose labels the model agrees with has negative odds: those of the runner-up."""
+def doubts(targets: np.ndarray, scores: np.ndarray, exclusive: bool) -> tuple[np.ndarray, ...]:
+    """Each row's log-odds that its labels are wrong, and the labels that the model suggests."""
     if exclusive:
         known = targets.any(axis=1)
         slope, shifts = scale_softmax(targets[known], scores[known], np.ones(known.sum()))
@@ -26,7 +19,7 @@ def doubts(targets: np.ndarray, scores: np.ndarray, exclusive: bool) -> Doubts:
         odds = np.where(
             known, others - (log_p * targets).sum(axis=1), best - np.log(-np.expm1(best))
         )
-        return Doubts(odds, log_p.argmax(axis=1)[:, None] == np.arange(targets.shape[1]))
+        return odds, log_p.argmax(axis=1)[:, None] == np.arange(targets.shape[1])
     line = calibrate_columns(targets, scores, (False,) * scores.shape[1])
     logits = scores * line.slope + line.intercept
-    return Doubts(np.where(targets, -logits, logits).max(axis=1), logits > 0)
+    return np.where(targets, -logits, logits).max(axis=1), logits > 0

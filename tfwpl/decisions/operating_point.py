@@ -56,7 +56,7 @@ class OperatingPoint(NamedTuple):
                 raise unknown("output for the floor's label", name, labels)
 
     def checked(self) -> "OperatingPoint":
-        """With plain numbers and names, as a card stores them."""
+        """Check the values, and return them as the plain numbers and names that a card stores."""
         check_number("beta", self.beta, above=0)
         if self.confidence is not None and self.confidence != 0:
             check_number("confidence", self.confidence, at_least=0.5, below=1)
@@ -102,7 +102,7 @@ def asked_point(
 
 
 def in_place_of(inherited: OperatingPoint, asked: OperatingPoint | None) -> OperatingPoint:
-    """Any option replaces the whole point. One that is only about floors must not drop them."""
+    """The asked point, if any, or else the inherited one. `--confidence` alone is refused."""
     if asked and inherited.has_floors and asked.confidence is not None and not asked.has_floors:
         raise InputError(f"--confidence needs a floor. Give it again: it was {inherited}.")
     return asked or inherited

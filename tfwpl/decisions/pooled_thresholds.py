@@ -34,8 +34,8 @@ def pooled_thresholds(
     """
     columns = list(zip(targets.T, scores.T, base_rates or [None] * scores.shape[1], strict=True))
     if len(columns) == 1:
-        own = Cuts.of(targets[:, 0], scores[:, 0], base_rate=columns[0][2])
-        return [own.threshold(choose_cut(own, beta, Floors(), None).cut)]
+        single = Cuts.of(targets[:, 0], scores[:, 0], base_rate=columns[0][2])
+        return [single.threshold(choose_cut(single, beta, Floors(), None).cut)]
     # An extreme score would leave all the others between two cuts.
     usual = np.clip(scores, *usual_range(targets.ravel(), scores.ravel()))
     cuts = np.linspace(usual.min(), usual.max(), _CUTS, dtype=scores.dtype)

@@ -1,4 +1,4 @@
-"""How sure a counted share is. Counts need not be whole."""
+"""Intervals and tests for a proportion. The counts need not be whole numbers."""
 
 from typing import Any
 

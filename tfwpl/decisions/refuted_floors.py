@@ -1,4 +1,4 @@
-"""Holding decisions that are made already against their floors."""
+"""Checking thresholds that are already chosen against their floors."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Measured(NamedTuple):
     negative_weight: float
 
     def interval(self, confidence: float) -> np.ndarray:
-        """In service."""
+        """The figure's interval at the share of positives in service."""
         hits, total = self.hits / self.design_effect, self.total / self.design_effect
         ends = np.array(share_interval(hits, total, confidence))
         return ends if self.figure == "recall" else with_odds_times(ends, 1 / self.negative_weight)
@@ -44,7 +44,7 @@ def measure_floors(decisions: Decisions, rows: HeldOut, flags: np.ndarray) -> It
 
 
 def refuted_floors(decisions: Decisions, test: HeldOut) -> Iterator[str]:
-    """Of those that were to be sure."""
+    """A message for each floor that the test rows clearly miss, if it had a confidence."""
     if decisions.operating_point.confidence:
         for each in measure_floors(decisions, test, test.scores >= decisions.thresholds):
             if each.interval(_REFUTED)[1] < each.floor:

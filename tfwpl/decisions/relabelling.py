@@ -19,12 +19,12 @@ def _agreement(before: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def _labels_under(kappa: float, before: np.ndarray, now: np.ndarray) -> np.ndarray:
     changed, by_chance = _agreement(before, now)
-    judged = (before.sum(axis=0) + now.sum(axis=0) >= _FEWEST) & (changed >= _FEWEST / 2)
-    return np.flatnonzero(judged & (changed >= (1 - kappa) * by_chance))
+    has_enough = (before.sum(axis=0) + now.sum(axis=0) >= _FEWEST) & (changed >= _FEWEST / 2)
+    return np.flatnonzero(has_enough & (changed >= (1 - kappa) * by_chance))
 
 
 def unrelated_labels(before: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """The columns that agree with their earlier selves hardly more than chance, or less."""
+    """The columns whose new labels agree with the old ones hardly more than by chance."""
     return _labels_under(_UNRELATED, before, now)
 
 
@@ -46,9 +46,8 @@ def changed_against_scores(
         if count := rows.sum():
             # From where corrected rows would rank, towards where damaged ones would.
             gone = (ranks[rows].mean() - corrected) * np.sign(damaged - corrected)
-            if gone > max(
-                _MOST_OF_THE_WAY * abs(auc - 0.5), _STANDARD_ERRORS / np.sqrt(12 * count)
-            ):
+            noise = _STANDARD_ERRORS / np.sqrt(12 * count)
+            if gone > max(_MOST_OF_THE_WAY * abs(auc - 0.5), noise):
                 return True
     return False
 
@@ -60,7 +59,7 @@ def many_changed(before: np.ndarray, now: np.ndarray) -> bool:
 
 
 def mean_auc(targets: np.ndarray, scores: np.ndarray) -> float:
-    """Over the labels that have both classes; 0.5 if none has."""
+    """The mean ROC AUC of the labels that have both classes, or 0.5 if none has."""
     columns = [(targets[:, n], scores[:, n]) for n in np.flatnonzero(has_both_classes(targets))]
     aucs = [placements(score[truth], score[~truth]).mean() for truth, score in columns]
     return float(np.mean(aucs)) if aucs else 0.5

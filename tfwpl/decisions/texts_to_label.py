@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _ALIKE, _MOST_CHARACTERS = 0.7, 5_000
-_USUALLY = 0.25
+_MANY_LABELLED = 0.25  # In labels a row.
 # A word, or one character of a script that is written without spaces.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 
@@ -35,7 +35,8 @@ def unfamiliarity(probabilities: np.ndarray, labels_a_row: float, rng: Any) -> n
 
     Its texts fit no learnt label. Where few texts have a label at all, that tells nothing.
     """
-    return -probabilities.max(axis=1) if labels_a_row > _USUALLY else rng.random(len(probabilities))
+    is_telling = labels_a_row > _MANY_LABELLED
+    return -probabilities.max(axis=1) if is_telling else rng.random(len(probabilities))
 
 
 def pick(
@@ -55,14 +56,12 @@ def pick(
     positives, waiting = positives.astype(np.float32), np.ones(len(texts), bool)
     while len(picked) < count and waiting.any():
         explores = int((len(picked) + 1) * explored) > int(len(picked) * explored)
-        rows, goal = (
-            np.flatnonzero(waiting),
-            strange if explores else worth(probabilities, positives),
-        )
+        rows = np.flatnonzero(waiting)
+        goal = strange if explores else worth(probabilities, positives)
         for row in rows[np.argsort(-goal[rows], kind="stable")]:
-            waiting[row], own = False, _shingles(texts[row])
-            if not any(_is_alike(own, other) for other in picked.values()):
-                picked[int(row)] = own
+            waiting[row], shingles = False, _shingles(texts[row])
+            if not any(_is_alike(shingles, other) for other in picked.values()):
+                picked[int(row)] = shingles
                 positives += probabilities[row]
                 break
     return list(picked)

@@ -17,7 +17,7 @@ from tfwpl.decisions.operating_point import Floors, OperatingPoint
 from tfwpl.decisions.proportions import lower_bound, share_interval
 from tfwpl.errors import check_number
 
-_RARE = 2  # Times the positives that a perfect model needs.
+_RARE = 2  # A label is rare with under this many times the positives that a perfect model needs.
 
 
 class Choice(NamedTuple):
@@ -55,7 +55,7 @@ def choose_cut(cuts: Cuts, beta: float, floors: Floors, confidence: float | None
 
 
 def describe_miss(cuts: Cuts, cut: int, floors: Floors, confidence: float | None) -> str:
-    """What is nearest, what can be shown, and what it would take."""
+    """Say how near the best cut comes, which floor could be shown, and what this one needs."""
     asked = f"{floors} with confidence {confidence:g}" if confidence else str(floors)
     parts = [
         f"No threshold reaches {asked}. The nearest gives precision {cuts.precision[cut]:.3f} "
@@ -77,7 +77,7 @@ def describe_miss(cuts: Cuts, cut: int, floors: Floors, confidence: float | None
 
 
 def describe_floors(cuts: Cuts, cut: int, floors: Floors, confidence: float | None) -> str:
-    """How sure the figures that have a floor are."""
+    """Give the count and the interval of each figure that has a floor."""
     level, parts = confidence or 0.95, []
     for figure in floors.asked:
         hits, total = (each[cut] for each in cuts.counts(figure))
