@@ -54,11 +54,8 @@ def _balanced_arrays(
 
     def one_pass(_: int) -> list[np.ndarray]:
         rng = np.random.default_rng([seed, next(passes)])
-        return [
-            np.stack(
-                balanced_epoch(targets, batch_size, min_positives, rng, outputs.of_labels)
-            ).astype(np.int64)
-        ]
+        batches = balanced_epoch(targets, batch_size, min_positives, rng, outputs.of_labels)
+        return [np.stack(batches).astype(np.int64)]
 
     gatherers = (
         map_leaves(lambda array: _Gatherer(array, keep_sparse=True), x),

@@ -21,7 +21,7 @@ def _flags(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> spa
 
 
 def _counted(labels: np.ndarray, weights: Any) -> np.ndarray:
-    """The labels that have a weight above zero."""
+    """Which of the labels have a weight above zero."""
     if weights is None:
         return np.ones(labels.shape, bool)
     counted = (weights.toarray() if sparse.issparse(weights) else np.asarray(weights)) > 0
@@ -165,9 +165,9 @@ class Outputs:
         for place, tally in self._tallies.items():
             try:
                 if place not in self._refusals:
-                    self._codings[place], own = tally.result()
-                    self._owners += [(place, label) for label in range(len(own))]
-                    counts.append(own)
+                    self._codings[place], positives = tally.result()
+                    self._owners += [(place, label) for label in range(len(positives))]
+                    counts.append(positives)
             except UnknownLabels:
                 raise  # Left unbalanced, such an output would still be trained on.
             except InputError as error:
@@ -193,10 +193,10 @@ class Outputs:
 
     @property
     def of_labels(self) -> np.ndarray:
-        """Each label's output."""
+        """For each label, the place of the output that it belongs to."""
         return np.array([place for place, _ in self._owners])
 
     def locate(self, label: int) -> tuple[int, Coding, int]:
         """A label's output, that output's coding, and the label's place in it."""
-        place, own = self._owners[label]
-        return place, self._codings[place], own
+        place, index = self._owners[label]
+        return place, self._codings[place], index

@@ -34,12 +34,12 @@ def reserved_rows(
     """
     turns = np.empty(places, int)
     for place, output in enumerate(distinct := np.unique(outputs)):
-        own = np.arange(place, places, len(distinct))
-        turns[own] = _cycle(np.flatnonzero(outputs == output), len(own), rng)
+        its_places = np.arange(place, places, len(distinct))
+        turns[its_places] = _cycle(np.flatnonzero(outputs == output), len(its_places), rng)
     reserved = np.empty(places, int)
     for label, rows in enumerate(members):
-        own = np.flatnonzero(turns == label)
-        reserved[own] = _cycle(rows, len(own), rng)
+        its_places = np.flatnonzero(turns == label)
+        reserved[its_places] = _cycle(rows, len(its_places), rng)
     return reserved
 
 
@@ -87,10 +87,9 @@ def recombined_epoch(
     return _chunks(rng.permutation(np.concatenate([larger, repeated])), batch_size)
 
 
-# Each is called with the targets, the batch size, the reserved places and a generator.
-SAMPLERS: dict[
-    str, Callable[[sparse.csr_array, int, int, np.random.Generator], list[np.ndarray]]
-] = {
+# A sampler is called with the targets, the batch size, the reserved places and a generator.
+Sampler = Callable[[sparse.csr_array, int, int, np.random.Generator], list[np.ndarray]]
+SAMPLERS: dict[str, Sampler] = {
     "balanced": balanced_epoch,
     "shuffled": lambda targets, size, _, rng: shuffled_epoch(targets.shape[0], size, rng),
     "recombination": lambda targets, size, _, rng: recombined_epoch(

@@ -129,20 +129,20 @@ def _reserved(
 
 
 def _lacking(rows: tf.data.Dataset, outputs: Outputs, label: int) -> tf.data.Dataset:
-    place, coding, own = outputs.locate(label)
+    place, coding, index = outputs.locate(label)
 
     def lacks(_: Any, y: Any, *weights: Any) -> tf.Tensor:
         labels = tf.cast(tf.nest.flatten(y)[place], tf.float64)
         if coding.ids is not None:
-            return tf.reduce_all(labels != float(coding.ids[own]))
-        column = labels[..., own] if labels.shape.rank else labels
+            return tf.reduce_all(labels != float(coding.ids[index]))
+        column = labels[..., index] if labels.shape.rank else labels
         return tf.reduce_all((column <= 0.5) | (column > 1.5))
 
     return rows.filter(lacks)
 
 
 def _fair_share(rows: tf.data.Dataset, count: int, needed: int, seed: int) -> tf.data.Dataset:
-    """`needed` of about `count` rows, from the whole stream, in a new order on each pass."""
+    """Draw `needed` of about `count` rows evenly from the stream, in a new order on each pass."""
     size = len(_pack(next(iter(rows))).numpy())
     buffer = max(min(_SHUFFLED_ROWS, _SHUFFLED_BYTES // size), _ROWS_A_CHUNK)
     rows = rows.repeat().take(max(count, needed)).shuffle(buffer, seed=seed % 2**31)
@@ -161,9 +161,8 @@ def balanced_stream(
     rare = rare_labels(counts, outputs.rows, batch_size, min_positives)
     others, count = rows, outputs.rows
     if not len(rare):
-        return _batched(
-            _fair_share(rows, count, steps * batch_size, seed), batch_size, outputs.padding
-        )
+        drawn = _fair_share(rows, count, steps * batch_size, seed)
+        return _batched(drawn, batch_size, outputs.padding)
     if len(rare) == 1:  # As for arrays, it has all it needs in its own places.
         others, count = _lacking(rows, outputs, rare[0]), count - int(counts[rare[0]])
     streams = [

@@ -29,7 +29,7 @@ class Gap(NamedTuple):
     differences: Sequence[float]
 
     def verdict(self) -> str:
-        """On the claim that the difference is above zero."""
+        """The verdict on the claim that the difference is above zero."""
         if not self.differences:
             return NOT_RUN
         return HELD if self.mean > self.margin else NOT_HELD if self.mean < -self.margin else NOISE
@@ -61,23 +61,20 @@ def gap(
     return Gap(float(np.mean(differences)), float(margin), differences)
 
 
-def _judged(found: Gap, evidence: str) -> str:
+def _verdict_cell(found: Gap, evidence: str) -> str:
     return f"**{found.verdict()}**: {evidence} {found}" if found.differences else NOT_RUN
 
 
 def _best_mean(results: Results, corpus: str, figure: str) -> str:
     tasks = [task for task in ALL_TASKS if task[0] == corpus]
-    gaps = {
-        rival: gap(results, tasks, "wploss", rival, figure)
-        for rival in METHODS
-        if rival != "wploss"
-    }
+    rivals = [method for method in METHODS if method != "wploss"]
+    gaps = {rival: gap(results, tasks, "wploss", rival, figure) for rival in rivals}
     if not all(found.differences for found in gaps.values()):
         return NOT_RUN
     # The claim needs a lead over every rival, so the weakest verdict decides.
     order = [NOT_HELD, NOISE, HELD]
     rival = min(gaps, key=lambda name: (order.index(gaps[name].verdict()), gaps[name].mean))
-    return _judged(gaps[rival], f"wploss − {rival}")
+    return _verdict_cell(gaps[rival], f"wploss − {rival}")
 
 
 def _almost_every_task(results: Results, figure: str) -> str:
@@ -107,13 +104,8 @@ def _slow(results: Results) -> str:
     extra = gap(results, ALL_TASKS, "recombination", "ce", "steps")
     if not extra.differences:
         return NOT_RUN
-    plain = np.mean(
-        [
-            np.mean(list(each.values()))
-            for task in ALL_TASKS
-            if (each := runs(results, task, "ce", "steps"))
-        ]
-    )
+    steps = (runs(results, task, "ce", "steps") for task in ALL_TASKS)
+    plain = np.mean([np.mean(list(by_seed.values())) for by_seed in steps if by_seed])
     return f"**{extra.verdict()}**: {1 + extra.mean / plain:.2f} times the steps of ce"
 
 
@@ -121,9 +113,8 @@ def judge_claims(results: Results, figure: str) -> dict[str, str]:
     """Each claim's verdict and evidence, under one kind of F1."""
 
     def lead(tasks: Sequence[Task], first: str, second: str, by_seed: bool = False) -> str:
-        return _judged(
-            gap(results, tasks, first, second, figure, by_seed=by_seed), f"{first} − {second}"
-        )
+        found = gap(results, tasks, first, second, figure, by_seed=by_seed)
+        return _verdict_cell(found, f"{first} − {second}")
 
     return {
         "Plain cross-entropy is poor under extreme imbalance": lead(

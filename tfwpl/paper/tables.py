@@ -60,11 +60,8 @@ def _variants_table(results: Results) -> str:
             spread = f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
             row.append(f"{np.mean(values):.3f}{spread}" if values else "")
         for figure in ("f1", "f1_at_zero", "average_precision"):
-            row.append(
-                ""
-                if method == "ce"
-                else str(gap(results, RAREST_TASKS, method, "ce", figure, by_seed=True))
-            )
+            gain = gap(results, RAREST_TASKS, method, "ce", figure, by_seed=True)
+            row.append("" if method == "ce" else str(gain))
         rows.append(row)
     gains = ["F1 gain over ce", "at logit 0", "AP gain over ce"]
     return markdown_table(["method", *(f"{topic} F1" for _, topic in RAREST_TASKS), *gains], rows)
@@ -75,19 +72,14 @@ def _plot(results: Results, tasks: Sequence[Task], path: Path) -> None:
 
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     panels = figure.subplots(1, 3)
+    imbalances = [_imbalance(results, task) for task in tasks]
     for panel, name in zip(panels, ("f1", "f1_at_zero", "average_precision"), strict=True):
         for rival, marker in (("ce", "o"), ("auc", "x")):
             gains = [
                 _mean(results, task, "wploss", name) - _mean(results, task, rival, name)
                 for task in tasks
             ]
-            panel.plot(
-                [_imbalance(results, task) for task in tasks],
-                gains,
-                marker,
-                alpha=0.7,
-                label=f"over {rival}",
-            )
+            panel.plot(imbalances, gains, marker, alpha=0.7, label=f"over {rival}")
         panel.axhline(0, color="grey", linewidth=0.8)
         panel.set(title=_FIGURES[name], xlabel="negatives a positive")
     panels[0].set_ylabel("WPLoss's gain")
@@ -129,10 +121,10 @@ def write_paper_report(path: Path) -> Path:
         _variants_table(results),
     ]
     for corpus in TOPICS:
-        if own := [task for task in tasks if task[0] == corpus]:
+        if of_corpus := [task for task in tasks if task[0] == corpus]:
             parts.append(f"## {corpus}")
             for figure, title in _FIGURES.items():
-                parts += [f"### {title}", _corpus_table(results, own, figure)]
+                parts += [f"### {title}", _corpus_table(results, of_corpus, figure)]
     _plot(results, tasks, plot)
     with replacing(page) as file:
         file.write(("\n\n".join(parts) + "\n").encode())
