@@ -1,4 +1,4 @@
-"""Any number of branches as one model."""
+"""Blending the logits of several branches into one model."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -51,7 +51,7 @@ class Mix(keras.layers.Layer):
 def choose_shares(
     logits: Sequence[np.ndarray], exclusive: bool, quality: Callable[[np.ndarray], float]
 ) -> tuple[list[float], float]:
-    """The shares with the highest `quality`, a branch at a time, and that quality."""
+    """Choose each branch's share in turn to maximise `quality`, and return that quality too."""
     shares: list[float] = []
 
     def tried(*more: float) -> float:
@@ -78,8 +78,8 @@ class Blend:
             weights = [*(weight * (1 - share) for weight in weights), share]
         return dict(zip(self.branches, weights, strict=True))
 
-    def _counted(self) -> tuple[list[Branch], list[float]]:
-        """Without the branches that have no share, which would only slow the model down."""
+    def _with_a_share(self) -> tuple[list[Branch], list[float]]:
+        """The branches that have a share, and their shares. The others would only cost time."""
         weights, shares = self.weights, [share for share in self.shares if share]
         return [branch for name, branch in self.branches.items() if weights[name]], shares
 
@@ -87,24 +87,23 @@ class Blend:
         return np.asarray(_mix(logits, self.shares, self.exclusive))
 
     def scores(self, rows: Rows) -> np.ndarray:
-        branches, shares = self._counted()
+        branches, shares = self._with_a_share()
         return np.asarray(_mix([each.scores(rows) for each in branches], shares, self.exclusive))
 
     def keras_model(self, dtypes: Mapping[str, str]) -> keras.Model:
-        """From the inputs that its branches read, of those in `dtypes`, to logits."""
+        """A model from the served inputs that the branches read to the blended logits."""
         used: dict[str, keras.KerasTensor] = {}
 
         def inputs(name: str) -> keras.KerasTensor:
             return used.setdefault(name, keras.Input((), dtype=dtypes[name], name=name))
 
-        branches, shares = self._counted()
+        branches, shares = self._with_a_share()
         logits = Mix(shares, self.exclusive)([branch.graph(inputs) for branch in branches])
-        return keras.Model(
-            used["text"] if list(used) == ["text"] else used, logits, dtype="float32"
-        )
+        model_inputs = used["text"] if list(used) == ["text"] else used
+        return keras.Model(model_inputs, logits, dtype="float32")
 
     def explain(self, text: str, label: int) -> Effects:
-        """Effects on the logit before labels are set against each other."""
+        """What each span adds to the label's logit, before any softmax."""
         effects: defaultdict[tuple[int, int], float] = defaultdict(float)
         for name, weight in self.weights.items():
             for span, effect in self.branches[name].explain(text, label).items() if weight else ():

@@ -1,4 +1,4 @@
-"""The seam between a text model's branches and everything else."""
+"""The protocol that every branch follows, and the context that it is given."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -35,7 +35,7 @@ class BranchContext:
     public_texts: bool = False  # If so, a model may know words that only one text has.
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Work that branches, and runs on the same texts, need not repeat."""
+        """Cache `make()` under `key`, for all the branches and runs on the same texts."""
         if key not in self.shared:
             self.shared[key] = make()
         return self.shared[key]
@@ -93,7 +93,7 @@ class Branch(Protocol):
         return self.scorer.weights
 
     def finish(self) -> None:
-        """The validation texts have done their work. A branch may now learn from them too."""
+        """Called once the epoch is chosen. The branch may now learn the validation rows too."""
         return None
 
     def record(self) -> Mapping[str, Any]:
@@ -104,7 +104,7 @@ class Branch(Protocol):
         """Float32 logits, `(rows, labels)`."""
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
-        """The same logits from the served inputs, by registered layers and ops TF Serving links."""
+        """The same logits from the served inputs, using registered layers and TF Serving's ops."""
 
     def explain(self, text: str, label: int) -> Effects:
         """What spans of `split_words(text)` add to the label's logit."""

@@ -29,7 +29,7 @@ class Graph(NamedTuple):
 
     @classmethod
     def of_blend(cls, model: keras.Model, dtypes: Mapping[str, str]) -> Self:
-        """It takes all of `Rows.input_dtypes`, and hands the model those that its branches read."""
+        """A graph that takes all of `Rows.input_dtypes`, and passes on those that `model` reads."""
         check_input_names(list(dtypes))
 
         def function(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -90,7 +90,7 @@ class EncoderOptions:
 
 @dataclass(frozen=True)
 class SvmOptions:
-    """Its C is chosen on validation data."""
+    """C is no setting, since it is chosen on validation data."""
 
     rare_words: bool = False
 

@@ -58,25 +58,22 @@ class WordBranch(Branch):
         self.learner.reset(self._plain_model(seed).variables, splits.train)
 
     def _in_steps(self, batches: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """A batch of very long texts is dealt into several steps, which cost hardly more."""
-        parts = round(
-            self.context.settings.batch_size * self._tokens.lengths.mean() / _TOKENS_A_STEP
-        )
+        """Divide each batch of very long texts into several steps, which takes hardly longer."""
+        tokens_a_batch = self.context.settings.batch_size * self._tokens.lengths.mean()
+        parts = round(tokens_a_batch / _TOKENS_A_STEP)
         if self.batch_cost == 1 or parts < 2:
             return list(batches)
         labels, steps = np.diff(self._train.flags.indptr), []
         for rows in batches:
             count = max(min(parts, len(rows) // _FEWEST_A_STEP), 1)
-            rows = rows[
-                np.argsort(labels[rows], kind="stable")
-            ]  # Each gets its share of positives.
+            # Sorted by their labels, the rows give each step its share of the positives.
+            rows = rows[np.argsort(labels[rows], kind="stable")]
             steps += [rows[n::count] for n in range(count)]
         return steps
 
     def train_epoch(self, epoch: int) -> Epoch:
-        plan = self._in_steps(
-            self.context.settings.plan_epoch(self._train.flags, self._seed, epoch)
-        )
+        batches = self.context.settings.plan_epoch(self._train.flags, self._seed, epoch)
+        plan = self._in_steps(batches)
         loss = self.learner.train(self._tokens, self._train, plan)
         if self.scorer is not self.learner.model:
             keep = self.context.settings.averaging * (epoch > 1)
@@ -90,9 +87,8 @@ class WordBranch(Branch):
 
     @property
     def variables(self) -> list[keras.Variable]:
-        return self.learner.variables + (
-            self.scorer.weights if self.context.settings.averaging else []
-        )
+        averaged = self.scorer.weights if self.context.settings.averaging else []
+        return self.learner.variables + averaged
 
     def _as_served(self, texts: Sequence[str]) -> Tokens:
         return only_known(self.words.encode(texts), self._is_known)

@@ -73,12 +73,12 @@ class WordIds:
             return self._known[0][1].take(np.array([self._row_of[text] for text in texts], int))
         return self.tokenizer.encode(texts)
 
-    def learnable_from(self, examples: Rows) -> np.ndarray:
+    def learnable_from(self, rows: Rows) -> np.ndarray:
         """For each id, whether a vocabulary made of these training texts alone would have it."""
-        if len(examples) == self._known[0][1].count:
+        if len(rows) == self._known[0][1].count:
             return np.ones(self.tokenizer.size, bool)
-        distinct = np.unique(examples.keys, return_index=True)[1]
-        return self._texts_with(self.encode(examples.text_view).take(distinct)) >= self._fewest
+        distinct = np.unique(rows.keys, return_index=True)[1]
+        return self._texts_with(self.encode(rows.text_view).take(distinct)) >= self._fewest
 
     def _texts_with(self, tokens: Tokens) -> np.ndarray:
         size, text = self.tokenizer.size, np.repeat(np.arange(tokens.count), tokens.lengths)
@@ -94,7 +94,7 @@ class WordIds:
         return self._in_graph[1]
 
     def erase_private_rows(self, *tables: keras.Variable) -> None:
-        """Nothing looks them up, but a pretrained vector would give its word away."""
+        """Zero the vectors of private words, since a pretrained one would give its word away."""
         for table in tables if self.is_private.any() else ():
             values = table.numpy()
             values[self.is_private] = 0
@@ -110,13 +110,13 @@ class WordIds:
 
 
 def only_known(tokens: Tokens, is_known: np.ndarray) -> Tokens:
-    """With the other ids as unknown words."""
+    """Replace the ids that are not known with that of the unknown word."""
     if is_known.all():
         return tokens
     return replace(tokens, ids=np.where(is_known[tokens.ids], tokens.ids, np.int32(UNKNOWN)))
 
 
 def in_calls(tokens: Tokens) -> Iterator[Tokens]:
-    """A few texts at a time, in order."""
+    """Yield the tokens of a few texts at a time, in order."""
     call = np.arange(tokens.count) // _TEXTS_A_CALL + tokens.offsets[:-1] // _TOKENS_A_CALL
     return map(tokens.take, np.split(np.arange(tokens.count), np.flatnonzero(np.diff(call)) + 1))

@@ -1,4 +1,4 @@
-"""A linear model of words that descends the loss, on the same batches as the CNN."""
+"""A linear model of words as a branch, trained by gradient descent on the CNN's batches."""
 
 import keras
 

@@ -32,7 +32,7 @@ _MOST_TOKENS = 512  # Attention takes time that grows with the square of a text'
 
 
 class EncoderBranch(Branch):
-    """`scorer` is the whole encoder in float32. The learner tunes a twin of its top."""
+    """`scorer` is the whole encoder in float32. The learner tunes a copy of its top layers."""
 
     def __init__(self, context: BranchContext, options: EncoderOptions) -> None:
         # The hub's client is slow to import, and no other branch needs it.
@@ -60,9 +60,8 @@ class EncoderBranch(Branch):
     def _loss(self, batch: ScoredBatch) -> tf.Tensor:
         if self._settings.method == "ce":
             return cross_entropy(batch, self.scorer.softmax)
-        return self._settings.loss(
-            batch._replace(logits=log_odds(batch.logits, self.scorer.softmax))
-        )
+        logits = log_odds(batch.logits, self.scorer.softmax)
+        return self._settings.loss(batch._replace(logits=logits))
 
     def _new_learner(self, layers: int, below: Callable[[TokenLayout], tf.Tensor]) -> Learner:
         def build() -> tuple[Top, TuningAdam]:
@@ -71,9 +70,8 @@ class EncoderBranch(Branch):
             return top, self._optimizer
 
         weighted = self._context.splits.train.weights is not None
-        return Learner(
-            build, Objective(self._loss, self.scorer.head.units, weighted), self._context.strategy
-        )
+        objective = Objective(self._loss, self.scorer.head.units, weighted)
+        return Learner(build, objective, self._context.strategy)
 
     def _top_variables(self, layers: int) -> list[keras.Variable]:
         blocks = self.scorer.blocks[len(self.scorer.blocks) - layers :]
@@ -82,12 +80,10 @@ class EncoderBranch(Branch):
     def _measure(self) -> Speed:
         """Time one block on a few real batches. Workers take the chief's times."""
         train, size = self._context.splits.train, self._settings.batch_size
-        sample = train.take(
-            np.random.default_rng(0).permutation(len(train))[: size * _MEASURED_BATCHES]
-        )
-        tokens = self.tokenizer.encode(sample.text_view).cut_at(
-            self._options.fixed.get("tokens", 256)
-        )
+        shuffled = np.random.default_rng(0).permutation(len(train))
+        sample = train.take(shuffled[: size * _MEASURED_BATCHES])
+        most_tokens = self._options.fixed.get("tokens", 256)
+        tokens = self.tokenizer.encode(sample.text_view).cut_at(most_tokens)
         batches = self._settings.plan_epoch(sample.targets, 0, 1)
         learner = self._new_learner(1, lambda layout: self.scorer.tokens(layout, 0))
         learner.reset(self._top_variables(1), train)
@@ -95,8 +91,8 @@ class EncoderBranch(Branch):
 
         def seconds_a_token(work: Callable[[], object], count: int) -> float:
             work()  # Tracing and compiling.
-            own = statistics.median(timeit.repeat(work, repeat=3, number=1)) / count
-            return devices.from_every_replica(self._context.strategy, own)[0]
+            seconds = statistics.median(timeit.repeat(work, repeat=3, number=1)) / count
+            return devices.from_every_replica(self._context.strategy, seconds)[0]
 
         learnt = int(np.diff(tokens.offsets)[np.concatenate(batches)].sum())
         return Speed(
@@ -108,11 +104,8 @@ class EncoderBranch(Branch):
         )
 
     def _choose_plan(self) -> TuningPlan:
-        splits, depth, limit = (
-            self._context.splits,
-            self.scorer.shape.depth,
-            self._options.time_limit,
-        )
+        splits, depth = self._context.splits, self.scorer.shape.depth
+        limit = self._options.time_limit
         parts = splits.train, splits.validation, splits.test
         train, validation, test = (
             np.diff(self.tokenizer.encode(p.text_view).offsets) for p in parts
@@ -157,13 +150,13 @@ class EncoderBranch(Branch):
         *head, self._head_loss = fit_head(
             vectors, train.targets, train.loss_weights, self.scorer.softmax
         )
-        self._keep([*self._pretrained, *head])
+        self._set_weights([*self._pretrained, *head])
         if self.learner:
             self.learner.reset(self._tuned, train)
             steps = math.ceil(len(train) / self._settings.batch_size)
             self._optimizer.steps.assign(self.least_epochs * steps)
 
-    def _keep(self, values: Sequence[Any]) -> None:
+    def _set_weights(self, values: Sequence[Any]) -> None:
         for variable, value in zip(self._tuned, values, strict=True):
             variable.assign(np.asarray(value))
 
@@ -174,7 +167,7 @@ class EncoderBranch(Branch):
             return Epoch(self._head_loss, 1)
         batches = self._settings.plan_epoch(self._train.targets, self._seed, epoch)
         loss = self.learner.train(self.frozen.tokens(self._train.text_view), self._train, batches)
-        self._keep(self.learner.model.weights)
+        self._set_weights(self.learner.model.weights)
         return Epoch(loss, len(batches))
 
     @property
@@ -195,9 +188,8 @@ class EncoderBranch(Branch):
         elif self.learner:
             tokens, score = self.frozen.tokens(texts), self._score_seen
         else:
-            return log_odds(
-                self.scorer.head(self.frozen.vectors(texts)), self.scorer.softmax
-            ).numpy()
+            of_head = self.scorer.head(self.frozen.vectors(texts))
+            return log_odds(of_head, self.scorer.softmax).numpy()
         logits = np.empty((len(texts), self.scorer.head.units), np.float32)
         for call in calls(tokens):
             logits[call] = score(tokens.padded(call))

@@ -95,14 +95,12 @@ class LinearBranch(Branch):
             return self._passages.take(self._rows(texts))
         return Passages.of(texts, self._keys, *self._reading)
 
-    def _passage_fit(self, examples: Rows) -> tuple[sparse.csc_array, np.ndarray]:
-        rows = self._sampled(examples)
+    def _passage_fit(self, all_rows: Rows) -> tuple[sparse.csc_array, np.ndarray]:
+        rows = self._sampled(all_rows)
 
         def fitted() -> tuple[sparse.csc_array, np.ndarray]:
-            passages, having = (
-                self._passages_of(rows.text_view),
-                self._counts(rows.text_view).whole.sign(),
-            )
+            passages = self._passages_of(rows.text_view)
+            having = self._counts(rows.text_view).whole.sign()
             return fit_passages(passages, having, rows.targets, rows.loss_weights)
 
         key = "passage fit", self._options, len(self._keys), rows.fingerprint()
@@ -125,13 +123,13 @@ class LinearBranch(Branch):
         )
         return share, mixed[share]
 
-    def _solver(self, examples: Rows) -> tuple[Solver, np.ndarray]:
-        counts = self._counts((examples := self._sampled(examples)).text_view)
+    def _solver(self, rows: Rows) -> tuple[Solver, np.ndarray]:
+        counts = self._counts((rows := self._sampled(rows)).text_view)
         idf = counts.idf()
-        return Solver(counts.weighted(idf), examples.targets, examples.loss_weights), idf
+        return Solver(counts.weighted(idf), rows.targets, rows.loss_weights), idf
 
     def _choose(self, folds: Sequence[Splits]) -> tuple[_Choice, tuple, np.ndarray]:
-        """By the AP of all folds' validation rows. Also the first fold's solution and IDF."""
+        """Choose C by the AP on all folds. Also return the first fold's solution and IDF."""
         solvers, idfs = zip(*(self._solver(fold.train) for fold in folds), strict=True)
         parts = [self._sampled(fold.validation) for fold in folds]
         held_out = [
@@ -140,12 +138,8 @@ class LinearBranch(Branch):
         targets, highest = np.vstack([part.targets for part in parts]), -np.inf
         for tried, strength in enumerate(STRENGTHS, 1):
             lines = [solver.solve(strength) for solver in solvers]
-            margins = np.vstack(
-                [
-                    x.times(kernel) + bias
-                    for x, (kernel, bias, _) in zip(held_out, lines, strict=True)
-                ]
-            )
+            by_fold = zip(held_out, lines, strict=True)
+            margins = np.vstack([x.times(kernel) + bias for x, (kernel, bias, _) in by_fold])
             if (precision := macro_average_precision(targets, margins)) >= highest:
                 highest, best = precision, (strength, margins, lines[0])
             elif tried >= _ALWAYS_TRIED:
@@ -157,12 +151,12 @@ class LinearBranch(Branch):
         slope, intercept = platt(targets.ravel(), margins.ravel().astype(np.float64))
         return _Choice(strength, max(slope, 1.0), intercept, share), solution, idfs[0]
 
-    def _keep(self, examples: Rows, solution: tuple, idf: np.ndarray) -> float:
+    def _set_weights(self, rows: Rows, solution: tuple, idf: np.ndarray) -> float:
         (kernel, bias, loss), (_, slope, intercept, share) = solution, self._chosen
         self.scorer.idf.assign(idf)
         self.scorer.kernel.assign(slope * (1 - share) * kernel)
         if share:
-            passage_kernel, passage_bias = self._passage_fit(examples)
+            passage_kernel, passage_bias = self._passage_fit(rows)
             self.scorer.passage_kernel.assign((slope * share * passage_kernel).toarray())
             bias = bias + share * (passage_bias - bias)
         elif self._passages:
@@ -170,9 +164,9 @@ class LinearBranch(Branch):
         self.scorer.bias.assign(slope * bias + intercept)
         return loss
 
-    def _fit(self, examples: Rows) -> float:
-        solver, idf = self._solver(examples)
-        return self._keep(examples, solver.solve(self._chosen.strength), idf)
+    def _fit(self, rows: Rows) -> float:
+        solver, idf = self._solver(rows)
+        return self._set_weights(rows, solver.solve(self._chosen.strength), idf)
 
     def start(self, splits: Splits, seed: int) -> None:
         self._splits = splits
@@ -186,7 +180,9 @@ class LinearBranch(Branch):
         choice, solution, idf = self._context.once(key, lambda: self._choose(folds))
         self._choice.assign(np.array(choice[: self._choice.shape[0]]))
         train = self._splits.train
-        return Epoch(self._fit(train) if whole.folds else self._keep(train, solution, idf), 1)
+        return Epoch(
+            self._fit(train) if whole.folds else self._set_weights(train, solution, idf), 1
+        )
 
     def finish(self) -> None:
         if len(self._splits.validation):
@@ -210,9 +206,8 @@ class LinearBranch(Branch):
         }
 
     def scores(self, rows: Rows) -> np.ndarray:
-        return np.vstack(
-            [self._scores(chunk) for chunk in in_chunks(rows.text_view, _TEXTS_A_CALL)]
-        )
+        chunks = in_chunks(rows.text_view, _TEXTS_A_CALL)
+        return np.vstack([self._scores(chunk) for chunk in chunks])
 
     def _scores(self, texts: Sequence[str]) -> np.ndarray:
         model = self.scorer
