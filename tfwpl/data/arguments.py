@@ -11,7 +11,7 @@ from tfwpl.readers.in_memory import is_frame
 
 
 def with_labels(source: Any, labels: Any, texts: Any = None) -> Any:
-    """The source, however texts and their labels were passed."""
+    """Combine the arguments into one source: `(texts, labels)` if labels are given."""
     if texts is not None:
         if source is not None:
             raise InputError("Give a source or `texts`, not both.")
@@ -35,9 +35,8 @@ def read_corpus(
                 "`sample_weight` and `groups` go with a list of texts. For a file, give "
                 "`weight_column` or `group_column`."
             )
-        corpus = with_extras(
-            corpus, len(source if is_frame(source) else source[1]), sample_weight, groups
-        )
+        count = len(source if is_frame(source) else source[1])
+        corpus = with_extras(corpus, count, sample_weight, groups)
     for message in corpus.notes:
         note(message)
     return corpus

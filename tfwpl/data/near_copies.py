@@ -49,7 +49,7 @@ def _mixed(values: np.ndarray) -> np.ndarray:
 
 
 def _features(batch: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
-    """Each (text, feature) once, in the order of the texts."""
+    """The text number and the hash of each text's distinct features, in the order of the texts."""
     spellings = [word for words in batch for word in words]
     key_of = {
         word: 0 if word.isdecimal() else zlib.crc32(word.encode(errors="replace"))
@@ -74,10 +74,13 @@ def _common_features(texts: Sequence[str]) -> np.ndarray:
 
 def _sketch(batch: list[list[str]], common: np.ndarray) -> np.ndarray:
     text, features = _features(batch)
-    own = ~np.isin(features, common)
-    sizes = np.bincount(text[own], minlength=len(batch))
+    distinctive = ~np.isin(features, common)
+    sizes = np.bincount(text[distinctive], minlength=len(batch))
     has_enough = sizes >= _FEWEST_FEATURES
-    features, sketches = features[own & has_enough[text]], np.zeros((len(batch), _BYTES), np.uint8)
+    features, sketches = (
+        features[distinctive & has_enough[text]],
+        np.zeros((len(batch), _BYTES), np.uint8),
+    )
     starts = np.cumsum(sizes[has_enough]) - sizes[has_enough]
     for byte, multiplier in enumerate(_MULTIPLIERS if len(features) else ()):
         least = np.minimum.reduceat(features * multiplier, starts)
@@ -89,7 +92,7 @@ def _sketch(batch: list[list[str]], common: np.ndarray) -> np.ndarray:
 
 
 def _bands(sketches: np.ndarray) -> np.ndarray:
-    """Four bytes at a time. Near copies almost surely agree in one of the sixteen."""
+    """The sketches in 16 bands of four bytes. Near copies almost surely agree in one."""
     return np.ascontiguousarray(sketches).view("<u4").T
 
 
@@ -103,7 +106,7 @@ class Sketches(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str], common: np.ndarray | None = None) -> Self:
-        """By default, `common` is what is common among these texts."""
+        """Leave out the `common` features, by default those that are common in these texts."""
         common = _common_features(texts) if common is None else common
         parts = [_sketch(batch, common) for batch in _batches(texts)]
         return cls(common, np.concatenate([np.zeros((0, _BYTES), np.uint8), *parts]))
@@ -126,11 +129,13 @@ class Sketches(NamedTuple):
         return sparse.csgraph.connected_components(graph, directed=False)[1]
 
     def has_copy_of(self, texts: Sequence[str]) -> np.ndarray:
-        """For each of the texts."""
+        """For each of `texts`, whether a sketched text is a near copy of it."""
         asked, found = self.of(texts, self.common).rows, np.zeros(len(texts), bool)
-        for own, theirs in zip(_bands(self.rows), _bands(asked), strict=True):
-            order = np.argsort(own, kind="stable")
-            first, end = (np.searchsorted(own[order], theirs, side) for side in ("left", "right"))
+        for stored, theirs in zip(_bands(self.rows), _bands(asked), strict=True):
+            order = np.argsort(stored, kind="stable")
+            first, end = (
+                np.searchsorted(stored[order], theirs, side) for side in ("left", "right")
+            )
             for step in range(2 * _NEIGHBOURS):
                 rows = np.flatnonzero(~found & (first + step < end))
                 found[rows] = _alike(asked[rows], self.rows[order[first[rows] + step]])

@@ -1,4 +1,4 @@
-"""Dividing examples by their labels, keeping each group of them on one side."""
+"""Dividing rows by their labels, keeping each group of them on one side."""
 
 import math
 from typing import Any
@@ -13,20 +13,20 @@ from tfwpl.rows import Role, Rows
 from tfwpl.rows.fingerprints import Roles
 
 
-def with_families(examples: Rows) -> Rows:
-    return examples.with_column(Role.FAMILY, Sketches.of(examples.text_view).families())
+def with_families(rows: Rows) -> Rows:
+    return rows.with_column(Role.FAMILY, Sketches.of(rows.text_view).families())
 
 
-def family_numbers(examples: Rows) -> np.ndarray:
-    """Shared by near copies or, where those were not looked for, by identical texts."""
-    return pd.factorize(examples.keys if examples.families is None else examples.families)[0]
+def family_numbers(rows: Rows) -> np.ndarray:
+    """A number for each row, shared by near copies or, if none were marked, by identical texts."""
+    return pd.factorize(rows.keys if rows.families is None else rows.families)[0]
 
 
-def group_numbers(examples: Rows) -> np.ndarray:
-    """A row with no group of its own goes with its copies."""
-    numbers = family_numbers(examples)
-    if examples.groups is not None:
-        numbers = np.where(examples.groups == "", numbers, -1 - pd.factorize(examples.groups)[0])
+def group_numbers(rows: Rows) -> np.ndarray:
+    """A number for each row's group. A row without a group shares one with its copies."""
+    numbers = family_numbers(rows)
+    if rows.groups is not None:
+        numbers = np.where(rows.groups == "", numbers, -1 - pd.factorize(rows.groups)[0])
     return pd.factorize(numbers)[0]
 
 
@@ -38,22 +38,22 @@ def rows_with(groups: np.ndarray, flags: Any) -> sparse.csr_array:
 
 
 def hold_out(
-    examples: Rows, share: float, seed: int, earlier: Roles | None = None
+    rows: Rows, share: float, seed: int, earlier: Roles | None = None
 ) -> tuple[Rows, Rows]:
     """Split into the rest and a stratified share of the groups.
 
     Labels take their share in turn, rarest first, which also stratifies multi-label data. A group
     keeps the `earlier` role that most of its texts had.
     """
-    groups = group_numbers(examples)
+    groups = group_numbers(rows)
     order = np.random.default_rng(seed).permutation(groups.max(initial=-1) + 1)
-    having = rows_with(groups, examples.flags)[order]
+    having = rows_with(groups, rows.flags)[order]
     by_label = having.tocsc().sorted_indices()
     strata = np.split(by_label.indices, by_label.indptr[1:-1])
     strata.append(np.flatnonzero(np.diff(having.indptr) == 0))
     held, placed = np.zeros((2, len(order)), bool)
     if earlier:
-        roles = np.stack([np.isin(examples.keys, keys) for keys in earlier], axis=1)
+        roles = np.stack([np.isin(rows.keys, keys) for keys in earlier], axis=1)
         learnt, tested = rows_with(groups, roles)[order].toarray().T
         held, placed = (tested > 0) & (tested >= learnt), learnt + tested > 0
     for members in sorted(strata, key=len):
@@ -64,13 +64,13 @@ def hold_out(
         held[free[: max(quota, 0)]] = True
         placed[members] = True
     is_held = held[np.argsort(order)][groups]
-    return examples.take(np.flatnonzero(~is_held)), examples.take(np.flatnonzero(is_held))
+    return rows.take(np.flatnonzero(~is_held)), rows.take(np.flatnonzero(is_held))
 
 
-def deal_folds(examples: Rows, folds: int, seed: int) -> list[np.ndarray]:
+def deal_folds(rows: Rows, folds: int, seed: int) -> list[np.ndarray]:
     """The rows of each fold, stratified. There are no more folds than groups."""
-    groups = group_numbers(examples)
-    parts = stratified_parts(rows_with(groups, examples.flags).toarray() > 0, folds, seed)
+    groups = group_numbers(rows)
+    parts = stratified_parts(rows_with(groups, rows.flags).toarray() > 0, folds, seed)
     dealt = [np.flatnonzero(np.isin(groups, part)) for part in parts if len(part)]
     # The first fold stops training early, so it is the one that has the most labels.
-    return sorted(dealt, key=lambda rows: -examples.targets[rows].any(axis=0).sum())
+    return sorted(dealt, key=lambda fold: -rows.targets[fold].any(axis=0).sum())

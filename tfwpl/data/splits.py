@@ -39,21 +39,19 @@ class Splits:
 
     @property
     def seen(self) -> Rows:
-        """All but the test texts."""
+        """The training and the validation rows."""
         return self.train + self.validation
 
     @property
     def labelled(self) -> Rows:
-        """The rows of the source, which are not those of a separate test file."""
+        """All rows of the source, but not those of a separate test file."""
         return self.seen + self.test if self.corpus.test is None else self.seen
 
     def fold(self, number: int) -> Self:
-        """With one fold as the validation texts, and the others to train on."""
+        """The splits in which one fold is the validation rows, and the others are trained on."""
         held = self.folds[number]
-        rest = np.delete(np.arange(len(self.train)), held)
-        return replace(
-            self, train=self.train.take(rest), validation=self.train.take(held), folds=()
-        )
+        rest = self.train.take(np.delete(np.arange(len(self.train)), held))
+        return replace(self, train=rest, validation=self.train.take(held), folds=())
 
     def fingerprint(self) -> str:
         parts = [part.fingerprint() for part in (self.train, self.validation, self.test)]
@@ -63,16 +61,14 @@ class Splits:
         return digest.hexdigest()
 
     def only(self, columns: Sequence[int]) -> Self:
-        """The same rows, for some of the labels."""
-        parts = {
-            name: getattr(self, name).with_labels(columns)
-            for name in ("train", "validation", "test")
-        }
+        """The same splits, with only the labels in `columns`."""
+        names = "train", "validation", "test"
+        parts = {name: getattr(self, name).with_labels(columns) for name in names}
         exclusive = self.exclusive and len(columns) == len(self.labels)
         return replace(self, labels=[self.labels[n] for n in columns], exclusive=exclusive, **parts)
 
     def announce(self) -> None:
-        """Print what splitting did."""
+        """Print the splits' notes and sizes."""
         for message in self.notes[len(self.corpus.notes) :]:
             note(message)
         train, validation, test = map(len, (self.train, self.validation, self.test))
@@ -105,7 +101,7 @@ def check_splitting(folds: int | str, min_examples: int) -> None:
 
 
 def label_names(positive: Any) -> list[str]:
-    """`positive` may be None, one label or several."""
+    """Turn None, one label or several into a list of names."""
     if isinstance(positive, str) or not isinstance(positive, Iterable):
         return [] if positive is None else [str(positive)]
     return list(map(str, positive))
@@ -127,15 +123,15 @@ def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
 
 
 def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]:
-    """Why each label that cannot be split cannot."""
-    examples, reasons = corpus.train, {}
-    groups = group_numbers(examples)
-    cells, size = rows_with(groups, examples.flags).tocoo(), np.bincount(groups)
+    """By column, the reason why a label has too few rows to be split."""
+    rows, reasons = corpus.train, {}
+    groups = group_numbers(rows)
+    cells, size = rows_with(groups, rows.flags).tocoo(), np.bincount(groups)
     having = np.bincount(cells.col, minlength=len(corpus.labels))
     # A customer may have rows of both kinds. A text that is listed twice has all its labels.
-    whole = cells.col if examples.groups is None else cells.col[cells.data == size[cells.row]]
+    whole = cells.col if rows.groups is None else cells.col[cells.data == size[cells.row]]
     lacking = len(size) - np.bincount(whole, minlength=len(corpus.labels))
-    unit = "distinct texts" if examples.groups is None else "groups"
+    unit = "distinct texts" if rows.groups is None else "groups"
     for column in columns:
         label, yes, no = corpus.labels[column], having[column], lacking[column]
         if not no:
@@ -148,14 +144,14 @@ def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]
     return reasons
 
 
-def _has_few_positives(examples: Rows) -> bool:
-    """Cross-validation costs a fit a fold, so it is for few positives, and little else to learn."""
-    positives = np.minimum(examples.positives, len(examples) - examples.positives)
-    return positives.min() < 100 and not (len(examples) > 2_000 and positives.sum() >= 200)
+def _has_few_positives(rows: Rows) -> bool:
+    """Whether cross-validation is worth a fit a fold: a label is rare, and the data small."""
+    positives = np.minimum(rows.positives, len(rows) - rows.positives)
+    return positives.min() < 100 and not (len(rows) > 2_000 and positives.sum() >= 200)
 
 
-def _folds_for(examples: Rows) -> int:
-    return 5 if len(examples) <= 1_000 else 3
+def _folds_for(rows: Rows) -> int:
+    return 5 if len(rows) <= 1_000 else 3
 
 
 def _without_weightless(corpus: Corpus) -> Corpus:
@@ -169,7 +165,7 @@ def _without_weightless(corpus: Corpus) -> Corpus:
 
 
 def _with_families(corpus: Corpus, families: np.ndarray, columns: list[int], fewest: int) -> Corpus:
-    """Near copies count as one text, except where a label could not be learnt then."""
+    """Mark near copies as one family, except where that leaves a label too rare to learn."""
     rows, apart = corpus.train, family_numbers(corpus.train)
     joined = replace(corpus, train=rows.with_column(Role.FAMILY, families))
     lost = _too_rare(joined, columns, fewest).keys() - _too_rare(corpus, columns, fewest).keys()
@@ -188,7 +184,7 @@ def _with_families(corpus: Corpus, families: np.ndarray, columns: list[int], few
 def _hold_out_again(
     rows: Rows, earlier: Roles | None, seed: int, notes: list[str]
 ) -> tuple[Rows, Rows] | None:
-    """None if no text was held out before, or if new groups cut across the old split."""
+    """Keep the earlier test rows held out. None if there are none, or groups cut across them."""
     if not (earlier and (before := np.isin(rows.keys, earlier.held_out).sum())):
         return None
     train, test = hold_out(rows, TEST_SHARE, seed, earlier)
@@ -200,7 +196,7 @@ def _hold_out_again(
 
 
 def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
-    """Their columns and, of two classes, the one that is not the output."""
+    """The columns of the labels to learn and, of two classes, the name of the other one."""
     counts = corpus.train.positives
     two_classes = len(corpus.labels) == 2 and corpus.train.has_one_label_each
     if positive or corpus.default_labels:
@@ -280,9 +276,8 @@ def split_corpus(
     # Classes stay exclusive when a few rare ones are left out, but not when the user picks some.
     exclusive = len(kept) > 1 and corpus.train.with_labels(columns).has_one_label_each
     labels = [corpus.labels[usable[place]] for place in kept]
-    train, validation, test = (part.with_labels(kept) for part in (train, validation, test))
+    parts = train.with_labels(kept), validation.with_labels(kept), test.with_labels(kept)
     chosen = labels if positive else []
-    parts = train, validation, test
     if sketches:
         sketches = sketches.take(np.isin(keys, np.append(train.keys, validation.keys)))
     return Splits(labels, *parts, exclusive, other_label, notes, source, chosen, dealt, sketches)
