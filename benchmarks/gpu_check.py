@@ -41,7 +41,7 @@ def check_preset(preset: str, precision: str, texts: list[str], changes: dict[st
             input=json.dumps(texts).encode(),
             env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"},
         )
-    error = np.abs(np.array(json.loads(served)) - record.judged.scores).max()
+    error = np.abs(np.array(json.loads(served)) - record.reported.scores).max()
     auc = model.card["metrics"]["test"]["macro"]["auc"]
     print(f"{preset}, {precision}: ROC AUC {auc:.3f}; a CPU's scores differ by {error:.1e}")
     return auc >= LEAST_AUC and error <= MOST_ERROR

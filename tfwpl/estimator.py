@@ -28,8 +28,8 @@ from tfwpl.readers.classes import read_classes
 from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_rows
-from tfwpl.release.inheritance import as_stored, spelt_as
-from tfwpl.release.outcomes import floor_warnings, past_floors
+from tfwpl.release.inheritance import as_stored, with_floor_labels
+from tfwpl.release.outcomes import floor_warnings, publish_checking_floors
 from tfwpl.release.publishing import Release, new_graph
 from tfwpl.rows import Rows, SourceColumns
 from tfwpl.serving.saved_model import trace
@@ -43,7 +43,7 @@ from tfwpl.text.vector_sources import locate_vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.fitted import Fitted
 from tfwpl.training.folds_for_floors import too_few_after_all, too_few_from_the_start
-from tfwpl.training.leaks import counted
+from tfwpl.training.leaks import with_fair_validation
 from tfwpl.training.settings import Settings, make_settings
 
 _SETTINGS = ("encoder", "time_limit", "method", "epochs")
@@ -51,7 +51,7 @@ _PICKLE_FORMAT = 4
 
 
 def _joined_columns(X: Any) -> Any:
-    """A `ColumnTransformer` passes several text columns as one array, without their names."""
+    """Join each row's cells, as a `ColumnTransformer` passes text columns in one array."""
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1):
         return X
     columns = [as_texts(column) for column in np.where(pd.isna(X), "", X.astype(object)).T]
@@ -133,19 +133,18 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return Recipe(self.preset, as_stored({"seed": seed, **given, **(self.settings or {})}))
 
     def _read(self, X: Any, options: ReadingOptions) -> tuple[Rows, SourceColumns]:
+        options = replace(options, text_column=self.text_column or ())
         with verbosity(False):
-            return read_rows(
-                _joined_columns(X), replace(options, text_column=self.text_column or ())
-            )
+            return read_rows(_joined_columns(X), options)
 
     def _fit(
         self, corpus: Corpus, settings: Settings, point: OperatingPoint
     ) -> tuple[Fitted, Decisions]:
         splits = split_corpus(corpus, **settings.splitting)
-        point = spelt_as(point, splits.labels)
+        point = with_floor_labels(point, splits.labels)
         vector_file = locate_vectors(self.embeddings) if settings.reads_vectors else None
         if not too_few_from_the_start(splits, settings, point):
-            fitted = counted(fit(splits, settings, vector_file))
+            fitted = with_fair_validation(fit(splits, settings, vector_file))
             decisions = decide(fitted.validation, point)
             if not too_few_after_all(splits, settings, fitted.validation, decisions):
                 return fitted, decisions
@@ -184,15 +183,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         for message in messages:
             warnings.warn(message, stacklevel=2)
 
-        self._release = Release.describing(fitted, decisions, recipe)
+        self._release = Release.from_fitted(fitted, decisions, recipe)
         self._model, self._columns, self._several = fitted.graph().model, learnt, several
         self._base_rates = (targets.sum(axis=0) + 0.5) / (len(targets) + 1)
         self.classes_ = classes
-        self._trace()
-        return self
-
-    def _trace(self) -> None:
         self._signature = trace(self._graph, self._decisions)
+        return self
 
     @property
     def _graph(self) -> Graph:
@@ -257,10 +253,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Add the model to a TF Serving base path as its next version, and return that folder."""
         check_is_fitted(self)
         graph = new_graph(self._graph, self._decisions, Path(out))
-        return past_floors(self._release, graph, Path(out), self.strict)
+        return publish_checking_floors(self._release, graph, Path(out), self.strict)
 
     def __getstate__(self) -> dict[str, Any]:
-        """What was fitted goes as plain data, and without the texts that its report quotes."""
+        """Pickle the fitted model as plain data, without the texts that its report quotes."""
         state = {name: v for name, v in super().__getstate__().items() if name != "_signature"}
         if release := state.pop("_release", None):
             with tempfile.TemporaryDirectory() as folder:
@@ -287,7 +283,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
                 self._model = keras.saving.load_model(file)
         card = Card.from_json(upgraded_card(stored["card"]))
         self._release = Release(card, Record.from_arrays(stored["record"]))
-        self._trace()
+        self._signature = trace(self._graph, self._decisions)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""The card and the record of a model in memory."""
+"""Building the card and the record of a model that is still in memory."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from tfwpl.rows import SourceColumns
 from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card
 from tfwpl.store.job import ColumnOptions, Job, Recipe
-from tfwpl.store.record import Folded, Groups, Labelled, Record, RowKeys, Scored
+from tfwpl.store.record import Folded, Groups, Record, RowKeys, Scored, SourceLabels
 from tfwpl.training.fitted import Fitted
 
 
@@ -24,9 +24,9 @@ def _job(fitted: Fitted, decisions: Decisions) -> Job:
 
 
 def card_of(fitted: Fitted, decisions: Decisions, recipe: Recipe) -> Card:
-    """Without its figures."""
+    """The card without its metrics, which `Release.of` adds."""
     kind = "text" if fitted.trained or fitted.graph().takes_text else "keras"
-    training, folded = {}, []
+    training, cross_validated = {}, []
     if trained := fitted.trained:
         training = {
             "history": trained.progress.history,
@@ -35,8 +35,8 @@ def card_of(fitted: Fitted, decisions: Decisions, recipe: Recipe) -> Card:
             "branches": {name: each.record() for name, each in trained.blend.branches.items()},
         }
         if trained.splits.folds:
-            folded = ["validation"] if len(trained.splits.test) else ["validation", "test"]
-    facts = fitted.settings, fitted.data, list(fitted.notes), training, folded
+            cross_validated = ["validation"] if len(trained.splits.test) else ["validation", "test"]
+    facts = fitted.settings, fitted.data, list(fitted.notes), training, cross_validated
     return Card(kind, _job(fitted, decisions), recipe, decisions, *facts)
 
 
@@ -60,5 +60,5 @@ def record_of(fitted: Fitted) -> Record:
         test_rows=RowKeys.of(splits.test) if has_test else None,
         sketches=splits.sketches,
         groups=None if seen.groups is None else Groups(np.setdiff1d(group_keys(seen.groups), 0)),
-        labelled=Labelled.of(splits.labelled),
+        labelled=SourceLabels.of(splits.labelled),
     )

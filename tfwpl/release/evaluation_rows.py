@@ -1,4 +1,4 @@
-"""Labelled rows for judging a stored model, and which of them it learnt."""
+"""Reading labelled rows to evaluate a stored model on, and marking those that it has learnt."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -62,14 +62,13 @@ def read_evaluation_rows(
     columns = card.source_columns
     if group_if_any:
         columns = replace(columns, group_column=group_if_any)
-    options = ReadingOptions(**reading).like(columns, card.data.get("labels", model.labels))
-    corpus = read_source(source, options, data_dir)
-    known = model.card["data"].get("labels", model.labels)
+    known = card.data.get("labels", model.labels)
+    corpus = read_source(source, ReadingOptions(**reading).like(columns, known), data_dir)
     if len(known) == 1 and None not in map(truth, corpus.labels) and truth(known[0]) is None:
         # An exported model's one output was given 0/1 labels, whatever its name.
         corpus = replace(corpus, labels=[known[0] if truth(n) else n for n in corpus.labels])
         known = [*known, *corpus.labels]
     for message in (*corpus.notes, *foreign_labels(corpus, known)):
         note(message)
-    examples = aligned(corpus, corpus.test or corpus.train, model.labels).identified()
-    return EvaluationRows(corpus, examples, learnt_by(model, corpus, examples))
+    rows = aligned(corpus, corpus.test or corpus.train, model.labels).identified()
+    return EvaluationRows(corpus, rows, learnt_by(model, corpus, rows))

@@ -1,6 +1,6 @@
-"""The gate: it gathers the causes against a model, and puts that live or holds it back."""
+"""The gate, which collects the reasons against a new model, then publishes it or holds it back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ class _LiveChanged(Exception):
 
 
 class Gate:
-    """Made before the work begins, so that it knows what was live then."""
+    """Make it before training, so that it notices if another version goes live meanwhile."""
 
     def __init__(self, base: Path, strict: bool, only_if_better: bool = False) -> None:
         self.base, self.live = base, live_version(base)
@@ -42,14 +42,14 @@ class Gate:
 
     @property
     def live_card(self) -> Card | None:
-        """None too if it is damaged, which comparing will report."""
+        """None if no version is live, or if its card is damaged. `compare` reports damage."""
         try:
             return read_card(self.live) if self.live else None
         except InputError:
             return None
 
     def check_floors(self, decisions: Decisions, test: HeldOut | None, advice: str) -> None:
-        """Test rows choose nothing, but they may refute a floor."""
+        """Object to a floor that the validation rows miss, or that the test rows refute."""
         for message in decisions.remarks:
             note(message)
         if messages := list(decisions.misses):
@@ -58,10 +58,10 @@ class Gate:
             messages[-1] += (
                 " Choose the threshold on rows like those, with `tfwpl threshold --data`."
             )
-        self.add(Cause("floor", message) for message in messages)
+        self.causes += (Cause("floor", message) for message in messages)
 
     def check_chance(self, parts: Sequence[HeldOut]) -> None:
-        """`parts` are the test rows, then any validation rows, which join in if those are few."""
+        """Test the first of `parts` against chance, or all of them if it has few positives."""
         found = against_chance(parts[0].targets, parts[0].scores, parts[0].groups)
         if not found.is_better and found.positives < 2 * _TOO_FEW_TO_TELL and len(parts) > 1:
             found = against_chance(*_joined(parts))
@@ -92,11 +92,11 @@ class Gate:
             )
             self.causes.append(Cause("lost_label", message))
 
-    def compare(self, rival: Callable[[Path], LiveScores], new: HeldOut) -> None:
+    def compare(self, live_scores: Callable[[Path], LiveScores], new: HeldOut) -> None:
         if not self.live:
             return
         try:
-            found = self._findings["against_live"] = (live := rival(self.live)).compare(new)
+            found = self._findings["against_live"] = (live := live_scores(self.live)).compare(new)
             is_worse = found["verdict"] == "worse" and live.leads_by_earlier_labels(new)
             is_inverted = live.is_contradicted_by(new)
         except InputError as error:
@@ -113,16 +113,13 @@ class Gate:
         if self._only_if_better and not self._findings.get("against_live", {}).get("ahead"):
             self.causes.append(_NOT_AHEAD)
 
-    def add(self, causes: Iterable[Cause]) -> None:
-        self.causes += causes
-
     def _check_live(self) -> None:
         if (self._strict or self._only_if_better) and live_version(self.base) != self.live:
             raise _LiveChanged
 
     def release(self, release: Release, graph: GraphWriter) -> Classifier:
         """Put the model live, or keep it aside and raise `HeldBack`."""
-        release = release.noting(**self._findings)
+        release = release.with_card(**self._findings)
         is_blocked = bool(self.causes) if self._strict else _NOT_AHEAD in self.causes
         if not is_blocked:
             try:
@@ -137,8 +134,8 @@ class Gate:
         for message in (*(c.message for c in self.causes), *job_warnings(self.live, card.job)):
             note(f"Warning: {message}")
         # The card has the floors' messages already.
-        passed = [f"Warning: {cause.message}" for cause in self.causes if cause.kind != "floor"]
-        release = release.noting(notes=[*card.notes, *passed], held_back=())
+        overruled = [f"Warning: {cause.message}" for cause in self.causes if cause.kind != "floor"]
+        release = release.with_card(notes=[*card.notes, *overruled], held_back=())
         return Classifier(release.publish(graph, self.base, self._check_live))
 
 
@@ -147,7 +144,5 @@ def _joined(parts: Sequence[HeldOut]) -> tuple[np.ndarray, np.ndarray, np.ndarra
     for part in parts:
         groups.append(taken + (np.arange(len(part.scores)) if part.groups is None else part.groups))
         taken = groups[-1].max() + 1
-    targets, scores = (
-        np.vstack([getattr(p, name) for p in parts]) for name in ("targets", "scores")
-    )
+    targets, scores = np.vstack([p.targets for p in parts]), np.vstack([p.scores for p in parts])
     return targets, scores, np.concatenate(groups)

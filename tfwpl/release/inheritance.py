@@ -18,13 +18,13 @@ from tfwpl.store.card import Card
 from tfwpl.store.job import ColumnOptions, Job, Recipe
 from tfwpl.training.settings import PRESETS, Settings, make_settings
 
-_OF_THE_MACHINE = ("strategy",)
-_OF_THE_FILE = ("sheet", "header")
+_MACHINE_SETTINGS = ("strategy",)
+_FILE_OPTIONS = ("sheet", "header")
 _START_ANEW = "To start anew, give --fresh."
 
 
 def as_stored(named: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON will give the settings back."""
+    """The settings as they would be after a round trip through JSON."""
 
     def plain(value: Any) -> Any:
         return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
@@ -33,15 +33,14 @@ def as_stored(named: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _settings(preset: str | None, named: Mapping[str, Any]) -> Settings:
-    return make_settings(
-        preset or "default", **{n: v for n, v in named.items() if n != "embeddings"}
-    )
+    changes = {name: value for name, value in named.items() if name != "embeddings"}
+    return make_settings(preset or "default", **changes)
 
 
 def _has_effect(name: str, recipe: Recipe) -> bool:
-    shape = {n: value for n, value in recipe.named.items() if n == "branches"}
+    branches = {n: value for n, value in recipe.named.items() if n == "branches"}
     with verbosity(False):
-        return name == "embeddings" or name in _settings(recipe.preset, shape).as_json()
+        return name == "embeddings" or name in _settings(recipe.preset, branches).as_json()
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,8 @@ class RunPlan:
     recipe: Recipe
     reading: dict[str, Any]
     point: OperatingPoint
-    before: Job | None  # The job that it continues.
-    kept: list[str]  # What was inherited, for saying so.
+    before: Job | None  # The live version's job, or the checkpoint's.
+    kept: list[str]  # A description of each inherited value, to print.
 
     @classmethod
     def of(
@@ -63,7 +62,7 @@ class RunPlan:
         suffix: str,
         before: tuple[Job, Recipe] | None,
     ) -> Self:
-        """`options` are those for reading and for training. `suffix` is the source's."""
+        """`options` has both reading and training options. `suffix` ends the source's name."""
         given = {n: v for n, v in options.items() if n in READING_OPTIONS and v is not None}
         named = as_stored({n: v for n, v in options.items() if n not in READING_OPTIONS})
         if not before:
@@ -80,29 +79,35 @@ class RunPlan:
         settings = {n: v for n, v in settings.items() if _has_effect(n, recipe)}
         kept = {n: v for n, v in reading.items() if n not in given}
         kept.update({"preset": old.preset} if old.preset and not preset else {}, **settings)
-        said = [f"{name}={value!r}" for name, value in kept.items()]
-        said += [str(job.operating_point)] * (not point and job.operating_point != OperatingPoint())
-        said += [f"base rate of {name!r}={rate:.3g}" for name, rate in job.base_rates.items()][:5]
+        descriptions = [f"{name}={value!r}" for name, value in kept.items()]
+        descriptions += [str(job.operating_point)] * (
+            not point and job.operating_point != OperatingPoint()
+        )
+        descriptions += [
+            f"base rate of {name!r}={rate:.3g}" for name, rate in job.base_rates.items()
+        ][:5]
         recipe = replace(recipe, named={**settings, **named})
-        return cls(recipe, {**reading, **given}, in_place_of(job.operating_point, point), job, said)
+        return cls(
+            recipe, {**reading, **given}, in_place_of(job.operating_point, point), job, descriptions
+        )
 
     def settings(self, **defaults: Any) -> Settings:
-        """`defaults` give way to the preset, and to what is named."""
-        own = PRESETS.get(self.recipe.preset or "default", {})
-        defaults = {name: value for name, value in defaults.items() if name not in own}
+        """The run's settings. The preset and the named settings override `defaults`."""
+        of_preset = PRESETS.get(self.recipe.preset or "default", {})
+        defaults = {name: value for name, value in defaults.items() if name not in of_preset}
         return _settings(self.recipe.preset, {**defaults, **self.recipe.named})
 
     @property
     def stored_recipe(self) -> Recipe:
-        named = {n: v for n, v in self.recipe.named.items() if n not in _OF_THE_MACHINE}
+        named = {n: v for n, v in self.recipe.named.items() if n not in _MACHINE_SETTINGS}
         return replace(self.recipe, named=named)
 
     def file_options(self, suffix: str) -> dict[str, dict[str, Any]]:
-        named = {name: self.reading[name] for name in _OF_THE_FILE if name in self.reading}
+        named = {name: self.reading[name] for name in _FILE_OPTIONS if name in self.reading}
         return {suffix: named} if named else {}
 
     def explain(self, error: InputError) -> InputError:
-        """An error in reading, with what the live version expects of the file."""
+        """Add the live version's column roles to a reader's error about a column."""
         expected = self.before.columns.options if self.before else {}
         expected = {n: v for n, v in expected.items() if self.reading.get(n) == v}
         if not expected or "column" not in str(error):
@@ -111,7 +116,7 @@ class RunPlan:
         return InputError(f"{error} The live version was trained with {roles}. {_START_ANEW}")
 
     def check_extras(self, corpus: Corpus) -> None:
-        """Groups and weights that were given in Python have no column to be missed by."""
+        """Refuse a source that lacks the groups or weights that the live version had."""
         job, rows = self.before or Job(), corpus.train
         groups = None if rows.groups is None or (rows.groups == "").all() else rows.groups
         if job.has_groups and groups is None and (column := self.reading.get("group_column")):
@@ -127,7 +132,7 @@ class RunPlan:
                 )
 
     def with_outputs(self, corpus: Corpus, chosen_anew: bool) -> Corpus:
-        """The corpus with the job's spelling of its labels, and the job's outputs as its own."""
+        """Spell the labels as the inherited job does, and make its outputs the default ones."""
         if not self.before:
             return corpus
         names = [*corpus.labels, *self.before.labels]
@@ -148,20 +153,20 @@ class RunPlan:
 
     def point_for(self, labels: Sequence[str]) -> OperatingPoint:
         lost = set(self.before.labels) - set(labels) if self.before else set()
-        return spelt_as(self.point, labels, lost)
+        return with_floor_labels(self.point, labels, lost)
 
     def as_json(self, corpus: Corpus, labels: list[str], suffix: str) -> dict[str, Any]:
-        """For a checkpoint."""
+        """The job and the recipe, as a checkpoint stores them."""
         rates = self.before.base_rates if self.before else {}
         job = Job(labels, ColumnOptions.as_read(corpus.columns), False, False, self.point, rates)
         job = replace(job, file_options=self.file_options(suffix))
         return {"job": job.as_json(), "recipe": asdict(self.stored_recipe)}
 
 
-def spelt_as(
+def with_floor_labels(
     point: OperatingPoint, labels: Sequence[str], lost: set[str] | None = None
 ) -> OperatingPoint:
-    """With the floors' labels spelt as the outputs are. Those that are `lost` are dropped."""
+    """Spell the labels in the floors as `labels` do, and drop the floors of `lost` labels."""
     key = key_for([*labels, *point.named_labels])
     spellings = {key(label): label for label in labels}
 
@@ -174,21 +179,19 @@ def spelt_as(
             if name not in (lost or ())
         } or None
 
-    point = point._replace(
-        min_precision=spelt(point.min_precision), min_recall=spelt(point.min_recall)
-    )
+    precision, recall = spelt(point.min_precision), spelt(point.min_recall)
+    point = point._replace(min_precision=precision, min_recall=recall)
     point.check_labels(labels)
     return point if point.has_floors else point._replace(confidence=None)
 
 
-def answering_like(live: Card, splits: Splits) -> Splits:
-    """A class that is new in the file gets no output, and does not take `top_label` away."""
+def with_live_outputs(live: Card, splits: Splits) -> Splits:
+    """Keep the live version's `top_label`, and note any new class that gets no output."""
     corpus, before = splits.corpus, live.decisions
     known = live.data.get("labels", before.labels)
     picked, notes = live.data.get("positive"), list(splits.notes)
-    others = [
-        n for n in corpus.labels if n not in (*splits.labels, *before.labels, before.other_label)
-    ]
+    answered = {*splits.labels, *before.labels, before.other_label}
+    others = [label for label in corpus.labels if label not in answered]
     if new := [label for label in others if not (picked or label in known)]:
         notes.append(
             f"No output for {listing(new)}, since the live version has none. {_START_ANEW}"
@@ -197,6 +200,5 @@ def answering_like(live: Card, splits: Splits) -> Splits:
     if not corpus.train.has_one_label_each:
         return splits
     exclusive = before.exclusive and len(splits.labels) > 1
-    return replace(
-        splits, exclusive=exclusive, other_label=splits.other_label or before.other_label
-    )
+    other_label = splits.other_label or before.other_label
+    return replace(splits, exclusive=exclusive, other_label=other_label)

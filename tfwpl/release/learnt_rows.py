@@ -1,4 +1,4 @@
-"""Which rows a stored model has learnt, or as good as learnt."""
+"""Which rows a stored model has learnt, counting near copies and rows of the same group."""
 
 import contextlib
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from tfwpl.store.versions import base_of, have_same_weights, versions
 
 
 def intact_record(version: Path, card: Card) -> Record | None:
-    """The version's own or, if that is damaged, that of another version of the same model."""
+    """The version's record or, if that is damaged, that of a version with the same weights."""
     try:
         return read_record(version, card)
     except InputError as error:
@@ -35,7 +35,7 @@ def intact_record(version: Path, card: Card) -> Record | None:
 
 @dataclass(frozen=True)
 class LearntRows:
-    """What a version learnt from, as far as it and a source can tell."""
+    """What a version learnt. Whatever its record lacks is worked out from `corpus`."""
 
     card: Card
     record: Record | None
@@ -44,7 +44,7 @@ class LearntRows:
 
     @classmethod
     def of(cls, version: Path, corpus: Corpus) -> "LearntRows | None":
-        """None if there is no telling."""
+        """None if the version has no record of its rows, and `corpus` is not its source."""
         card = read_card(version)
         record = intact_record(version, card)
         roles = record.roles if record else None
@@ -54,8 +54,8 @@ class LearntRows:
     @property
     def has_these_groups(self) -> bool:
         """Whether it was trained with the groups that the source has."""
-        own, now = self.card.job.columns, ColumnOptions.as_read(self.corpus.columns)
-        return self.card.job.has_groups and own.group_column in (None, now.group_column)
+        before, now = self.card.job.columns, ColumnOptions.as_read(self.corpus.columns)
+        return self.card.job.has_groups and before.group_column in (None, now.group_column)
 
     def _sketches(self) -> Sketches:
         if self.record and self.record.sketches:
@@ -70,7 +70,7 @@ class LearntRows:
         source = self.corpus.train
         if source.groups is None:
             return np.zeros(0, np.uint64)
-        # That someone's "Thanks" was learnt says nothing of the others who wrote it.
+        # A text that occurs in several groups, such as "Thanks", marks none of them as learnt.
         in_one = pd.Series(source.groups).groupby(source.keys).transform("nunique").to_numpy() == 1
         learnt = source.groups[in_one & np.isin(source.keys, self.roles.learnt)]
         return np.setdiff1d(group_keys(learnt), 0)
@@ -86,7 +86,7 @@ class LearntRows:
 
 
 def roles_so_far(base: Path) -> Roles | None:
-    """What the newest version that can tell has learnt, and what else any has held out."""
+    """The rows that the newest readable record learnt, and all others that were ever held out."""
     found: list[Roles] = []
     for version in versions(base):
         with contextlib.suppress(InputError):  # One version's damage is no reason to forget all.

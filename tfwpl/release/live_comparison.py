@@ -1,4 +1,4 @@
-"""Setting a new model against the live one, on rows that neither has learnt."""
+"""Comparing a new model with the live one, on rows that neither has learnt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from tfwpl.serving.classifier import load_text_model
 from tfwpl.store.card import read_card
 from tfwpl.store.record import Folded
 
-_ROUNDING, _TURNED_AUC = 1e-6, 0.7
+_ROUNDING, _INVERTED_AUC = 1e-6, 0.7
 _VERDICTS = {"better": "better", "worse": "worse", "same": "the same, within noise"}
 
 
@@ -31,16 +31,16 @@ def _fill(scores: np.ndarray, keys: np.ndarray, stored: Folded) -> None:
 
 @dataclass(frozen=True)
 class LiveScores:
-    """The live version's scores on some rows, with NaN for those that it cannot be judged on."""
+    """The live version's scores on some rows, with NaN where it has no held-out score."""
 
     path: Path
     labels: list[str]
     scores: np.ndarray
-    earlier: np.ndarray | None = None  # Like `scores`: the labels that it knew the rows by.
+    earlier: np.ndarray | None = None  # The rows' labels in its own source, or NaN.
 
     @classmethod
     def on_texts(cls, live: Path, corpus: Corpus, rows: Rows, rows_are_new: bool = False) -> Self:
-        """For a text that it learnt, the score that it stored while holding it out stands in."""
+        """Score the rows. One that it learnt gets its stored validation score, if it has one."""
         model, learnt = load_text_model(live), LearntRows.of(live, corpus)
         if model.typed_card.reads_other_columns(corpus.columns):
             raise InputError(f"{live} reads other text columns. `tfwpl diff` can compare the two.")
@@ -68,40 +68,40 @@ class LiveScores:
 
     @classmethod
     def on_stored(cls, live: Path, keys: np.ndarray | None) -> Self:
-        """Where only the rows' keys are at hand."""
+        """Look the scores up in the live version's record, when the texts are not at hand."""
         card = read_card(live)
         if keys is None or not (record := intact_record(live, card)):
             raise InputError("They have no stored scores for the same texts. Give --data some.")
         scores = np.full((len(keys), len(card.job.labels)), np.nan, np.float32)
         if record.folded:
             _fill(scores, keys, record.folded)
-        if rows := record.judged_rows:
+        if rows := record.reported_rows:
             order = np.argsort(rows.keys)
-            _fill(scores, keys, Folded(rows.keys[order], record.judged.scores[order]))
+            _fill(scores, keys, Folded(rows.keys[order], record.reported.scores[order]))
         return cls(live, card.job.labels, scores)
 
-    def common_ground(
+    def comparable_part(
         self, labels: Sequence[str], targets: np.ndarray
     ) -> tuple[np.ndarray, list[int], list[int]]:
         """The rows to compare on, and the shared labels' columns here and in `targets`."""
-        shared, other, own = shared_labels(labels, self.labels)
+        shared, columns, live_columns = shared_labels(labels, self.labels)
         rows = np.flatnonzero(~np.isnan(self.scores[:, 0]))
         if not shared:
             raise InputError("They share no label.")
-        if not has_both_classes(targets[rows][:, other]).any():
+        if not has_both_classes(targets[rows][:, columns]).any():
             raise InputError(
                 "Too few of the test rows are new to both. Give --test a file of other rows."
             )
-        return rows, own, other
+        return rows, live_columns, columns
 
     def compare(self, new: HeldOut) -> dict[str, Any]:
-        """`new` has the other model's scores on the same rows."""
-        rows, own, other = self.common_ground(new.labels, new.targets)
-        new, labels = new.take(rows), [new.labels[column] for column in other]
+        """The paired comparison with `new`, the new model's scores on the same rows."""
+        rows, live_columns, columns = self.comparable_part(new.labels, new.targets)
+        new, labels = new.take(rows), [new.labels[column] for column in columns]
         groups = np.arange(len(rows)) if new.groups is None else new.groups
-        both = self.scores[rows][:, own], new.scores[:, other]
+        both = self.scores[rows][:, live_columns], new.scores[:, columns]
         numbers = np.unique(groups, return_inverse=True)[1]
-        found = paired_comparison(labels, new.targets[:, other], *both, numbers)
+        found = paired_comparison(labels, new.targets[:, columns], *both, numbers)
         macro, (low, high) = found["macro"], found["macro"]["interval"]
         summary = (
             f"Against the live version {self.path.name}, on {len(rows):,} held-out rows: AP "
@@ -112,19 +112,21 @@ class LiveScores:
         return {**found, "version": int(self.path.name), "ahead": ahead, "summary": summary}
 
     def leads_by_earlier_labels(self, new: HeldOut) -> bool:
-        """Labels that were corrected as a model suggested favour the models that are like it."""
+        """Whether it still leads by its own labels, since corrections may favour the new model."""
         if self.earlier is None:
             return True
-        _, own, other = self.common_ground(new.labels, new.targets)
-        targets, earlier = new.targets.copy(), self.earlier[:, own]
-        targets[:, other] = np.where(np.isnan(earlier), targets[:, other], earlier == 1)
+        _, live_columns, columns = self.comparable_part(new.labels, new.targets)
+        targets, earlier = new.targets.copy(), self.earlier[:, live_columns]
+        targets[:, columns] = np.where(np.isnan(earlier), targets[:, columns], earlier == 1)
         if (targets == new.targets).all() or not has_both_classes(targets).any():
             return True
         return bool(self.compare(replace(new, targets=targets))["verdict"] == "worse")
 
     def is_contradicted_by(self, new: HeldOut) -> bool:
-        """Drift takes a model towards chance. Only turned labels take it far beyond."""
-        rows, own, other = self.common_ground(new.labels, new.targets)
+        """Whether it ranks far below chance, which inverted labels cause and drift does not."""
+        rows, live_columns, columns = self.comparable_part(new.labels, new.targets)
         new = new.take(rows)
-        found = against_chance(new.targets[:, other], -self.scores[rows][:, own], new.groups)
-        return found.is_better and found.auc > _TURNED_AUC
+        found = against_chance(
+            new.targets[:, columns], -self.scores[rows][:, live_columns], new.groups
+        )
+        return found.is_better and found.auc > _INVERTED_AUC

@@ -1,4 +1,4 @@
-"""Where a model goes once it is judged, and what the user is told."""
+"""Holding a model back, and warning of what a published one lacks."""
 
 import contextlib
 import warnings
@@ -13,16 +13,16 @@ from tfwpl.store.card import Cause, read_card
 from tfwpl.store.job import Job
 from tfwpl.store.versions import HELD_BACK, check_same_labels, live_version
 
-_CAUSES_SAID = 5
+_MOST_CAUSES_SHOWN = 5
 
 
 def hold_back(release: Release, graph: GraphWriter, base: Path, causes: list[Cause]) -> HeldBack:
-    """Keep the model where TF Serving does not look, and give the error that says so."""
-    version = release.noting(held_back=tuple(causes)).publish(graph, base / HELD_BACK)
+    """Store the model where TF Serving does not look, and return the error to raise."""
+    version = release.with_card(held_back=tuple(causes)).publish(graph, base / HELD_BACK)
     parts = [f"The model is held back in {version}, and nothing went live."]
-    parts += [cause.message for cause in causes[:_CAUSES_SAID]]
-    if len(causes) > _CAUSES_SAID:
-        parts.append(f"Its card has {len(causes) - _CAUSES_SAID:,} more causes.")
+    parts += [cause.message for cause in causes[:_MOST_CAUSES_SHOWN]]
+    if len(causes) > _MOST_CAUSES_SHOWN:
+        parts.append(f"Its card has {len(causes) - _MOST_CAUSES_SHOWN:,} more causes.")
     parts.append(f"To put it live all the same, run `tfwpl rollback {base} --to {version}`.")
     if all(cause.kind != "not_ahead" for cause in causes):
         parts.append("--no-strict skips these checks.")
@@ -42,7 +42,7 @@ def _dropped(before: Job, now: Job) -> Iterator[str]:
 
 
 def job_warnings(live: Path | None, job: Job) -> list[str]:
-    """What a model with this job takes from the live one's, and so from every later run."""
+    """Warn of the floors, groups, weights or base rates that the live job has and `job` lacks."""
     with contextlib.suppress(InputError):
         if live and (dropped := list(dict.fromkeys(_dropped(read_card(live).job, job)))):
             return [
@@ -53,14 +53,14 @@ def job_warnings(live: Path | None, job: Job) -> list[str]:
 
 
 def floor_warnings(decisions: Decisions, strict: bool) -> list[str]:
-    """For Python callers, who may see no notes."""
+    """Missed and unshown floors as warnings, since a Python caller may have notes switched off."""
     names = listing(decisions.unshown)
     unshown = f"Too rare to show the floor, which they keep as measured: {names}."
     return [*(() if strict else decisions.misses), *[unshown] * bool(decisions.unshown)]
 
 
-def past_floors(release: Release, graph: GraphWriter, base: Path, strict: bool) -> Path:
-    """Publish a model that was fitted elsewhere. Only its floors and its labels are checked."""
+def publish_checking_floors(release: Release, graph: GraphWriter, base: Path, strict: bool) -> Path:
+    """Publish a model that was fitted elsewhere, checking only its floors and its labels."""
     labels, misses = release.card.job.labels, release.card.decisions.misses
     check_same_labels(base, labels)
     if strict and misses:

@@ -15,12 +15,7 @@ from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.store.card import Card, write_card
 from tfwpl.store.copies import copy_files
 from tfwpl.store.job import Recipe
-from tfwpl.store.quotes import (
-    REPORT,
-    Mistake,
-    write_quotes,
-    writing_quotes,
-)
+from tfwpl.store.quotes import REPORT, Mistake, write_quotes, writing_quotes
 from tfwpl.store.record import Record, write_record
 from tfwpl.store.versions import add_version
 from tfwpl.training.fitted import Fitted
@@ -32,7 +27,7 @@ GraphWriter = Callable[[Path], None]
 
 
 def validation_of(card: Card, record: Record) -> HeldOut:
-    """The stored rows that choose the thresholds."""
+    """The stored scores on which the thresholds are chosen."""
     decisions, rows = card.decisions, record.validation_rows
     kinds = np.broadcast_to(decisions.calibration.of_probabilities, len(decisions.labels)).tolist()
     groups = rows.groups if rows else None
@@ -41,16 +36,18 @@ def validation_of(card: Card, record: Record) -> HeldOut:
     )
 
 
-def judged_flags(card: Card, record: Record) -> np.ndarray:
-    """The decisions on `record.judged` that a model's figures count."""
+def reported_flags(card: Card, record: Record) -> np.ndarray:
+    """The decisions on `record.reported` from which the card's figures are computed."""
     if "test" in card.cross_validated:
         return cross_fitted_flags(validation_of(card, record), card.decisions)
-    return record.judged.scores >= np.array(card.decisions.thresholds, record.judged.scores.dtype)
+    return record.reported.scores >= np.array(
+        card.decisions.thresholds, record.reported.scores.dtype
+    )
 
 
 @dataclass(frozen=True)
 class Release:
-    """All of a version but its graph."""
+    """Everything that a version folder holds, except the graph."""
 
     card: Card
     record: Record
@@ -58,24 +55,26 @@ class Release:
 
     @classmethod
     def of(cls, card: Card, record: Record, mistakes: list[list[Mistake]]) -> Self:
-        """With the card's figures worked out for its thresholds."""
+        """Make a release, and compute the card's metrics at its thresholds."""
         labels, thresholds = card.decisions.labels, card.decisions.thresholds
         metrics = {"validation": summarise(labels, *record.validation, thresholds)}
         if record.test or "test" in card.cross_validated:
-            flags = judged_flags(card, record)
-            metrics["test"] = summarise(labels, *record.judged, thresholds, flags)
+            flags = reported_flags(card, record)
+            metrics["test"] = summarise(labels, *record.reported, thresholds, flags)
         return cls(replace(card, metrics=metrics), record, mistakes)
 
     @classmethod
-    def describing(cls, fitted: Fitted, decisions: Decisions, recipe: Recipe | None = None) -> Self:
+    def from_fitted(
+        cls, fitted: Fitted, decisions: Decisions, recipe: Recipe | None = None
+    ) -> Self:
         mistakes = []
         if trained := fitted.trained:
             rows, scores = trained.test_rows, trained.test.scores
             mistakes = worst_mistakes(rows, scores, decisions.thresholds, trained.blend.phrases)
         return cls.of(card_of(fitted, decisions, recipe or Recipe()), record_of(fitted), mistakes)
 
-    def noting(self, **changes: Any) -> Self:
-        """With changes to the card that leave its figures as they are."""
+    def with_card(self, **changes: Any) -> Self:
+        """Change fields of the card. The metrics are not computed again."""
         return replace(self, card=replace(self.card, **changes))
 
     def publish(
@@ -83,7 +82,7 @@ class Release:
     ) -> Path:
         """Add the model to a TF Serving base path as its next version, and return that folder."""
         card = self.card.stamped()
-        page = Page(card, self.record, judged_flags(card, self.record))
+        page = Page(card, self.record, reported_flags(card, self.record))
 
         def write(folder: Path) -> None:
             (folder / REPORT).parent.mkdir()
@@ -106,8 +105,8 @@ def new_graph(graph: "Graph", decisions: Decisions, base: Path) -> GraphWriter:
     return lambda folder: write_graph(folder, graph, signature, base.resolve().name)
 
 
-def graph_like(version: Path, decisions: Decisions) -> GraphWriter:
-    """A version's graph, with other thresholds and calibration."""
+def copied_graph(version: Path, decisions: Decisions) -> GraphWriter:
+    """A writer that copies a version's graph, with new thresholds and calibration."""
     from tfwpl.serving.graph_thresholds import set_decisions
 
     def write(folder: Path) -> None:
@@ -120,4 +119,4 @@ def graph_like(version: Path, decisions: Decisions) -> GraphWriter:
 def publish(fitted: Fitted, decisions: Decisions, base: Path) -> Path:
     """Add a version without asking the gate."""
     graph = new_graph(fitted.graph(), decisions, base)
-    return Release.describing(fitted, decisions).publish(graph, base)
+    return Release.from_fitted(fitted, decisions).publish(graph, base)

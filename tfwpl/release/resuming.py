@@ -11,20 +11,20 @@ from tfwpl.text.limits import FOLDING
 from tfwpl.training.settings import Settings, setting_names
 
 Header = Mapping[str, Any]
-_OF_THE_MACHINE = ("precision", "strategy")
+_MACHINE_SETTINGS = ("precision", "strategy")
 
 
 def nearest_first(
     waiting: Iterable[Header], preset: str | None, options: Mapping[str, Any]
 ) -> list[Header]:
-    """The waiting runs, beginning with the one that is most like these flags."""
+    """Sort the checkpoints' headers, starting with the run that best matches these flags."""
     given = {name: value for name, value in as_stored(options).items() if value is not None}
 
     def differences(header: Header) -> tuple[int, int]:
-        """The flags that contradict it, and then what it named and they do not."""
+        """How many flags contradict the run, and how many that it named are left out."""
         recipe = header["request"]["recipe"]
-        own = {**header["identity"], **recipe["named"]}
-        unlike = sum(own[name] != given[name] for name in own.keys() & given.keys())
+        stored = {**header["identity"], **recipe["named"]}
+        unlike = sum(stored[name] != given[name] for name in stored.keys() & given.keys())
         unlike += not _has_preset(header, preset)
         unsaid = len(recipe["named"].keys() - given.keys()) + (preset != recipe["preset"])
         return unlike, unsaid
@@ -33,17 +33,16 @@ def nearest_first(
 
 
 def _has_preset(header: Header, preset: str | None) -> bool:
-    """A run that stored no job did not store its preset either."""
+    """Whether the run may have had this preset. One that stored no job may have had any."""
     request = header["request"]
     return not request["job"] or preset in (None, request["recipe"]["preset"] or "default")
 
 
 def resumed_settings(plan: RunPlan, header: Header) -> Settings | None:
-    """The run's own settings, whatever the defaults are now. None if the flags rule it out."""
+    """The checkpoint's settings, in place of today's defaults. None if the flags conflict."""
     identity = header["identity"]
-    stored = {
-        n: v for n, v in identity.items() if n in setting_names() and n not in _OF_THE_MACHINE
-    }
+    names = [name for name in setting_names() if name not in _MACHINE_SETTINGS]
+    stored = {name: value for name, value in identity.items() if name in names}
     if not _has_preset(header, plan.recipe.preset):
         return None
     try:

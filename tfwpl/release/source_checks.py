@@ -1,4 +1,4 @@
-"""Signs that a training file is broken, beside the one that the live version learnt from."""
+"""Signs that a training file is broken, found by comparing it with the live version's."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,15 +23,15 @@ from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import places_among
 from tfwpl.serving.classifier import load
 from tfwpl.store.card import Card, Cause
-from tfwpl.store.record import Labelled
+from tfwpl.store.record import SourceLabels
 from tfwpl.training.fitted import TrainingDetails
 
 _MOST_CELLS, _MOST_SCORED, _FEWEST_POSITIVES = 20_000_000, 5_000, 10
 _MUCH_LOWER = 0.1  # In ROC AUC.
-_LIKE = "as after a bad join or an inversion. Check the file's labels"
+_ADVICE = "as after a bad join or an inversion. Check the file's labels"
 
 
-def shrinkage(live: Card, trained: TrainingDetails) -> Iterator[Cause]:
+def fewer_rows(live: Card, trained: TrainingDetails) -> Iterator[Cause]:
     before, now = live.data["rows"], len(trained.splits.corpus.train)
     if live.settings and 2 * now < before:
         yield Cause(
@@ -50,7 +50,7 @@ def _auc(card: Card, label: str) -> float:
 
 
 def _held_out_rows(trained: TrainingDetails, validation: HeldOut) -> tuple[np.ndarray, ...]:
-    """The keys, targets and scores of all that the new model was judged on."""
+    """The keys, targets and scores of the new model's validation and test rows."""
     parts = [(trained.validation_rows.keys, validation.targets, validation.scores)]
     if len(trained.splits.test):
         parts.append((trained.test_rows.keys, trained.test.targets, trained.test.scores))
@@ -58,23 +58,21 @@ def _held_out_rows(trained: TrainingDetails, validation: HeldOut) -> tuple[np.nd
 
 
 def _by_stored_labels(
-    live: Card, stored: Labelled, trained: TrainingDetails, validation: HeldOut
+    live: Card, stored: SourceLabels, trained: TrainingDetails, validation: HeldOut
 ) -> str | None:
-    labels, now = trained.splits.labels, Labelled.of(trained.splits.labelled)
+    labels, now = trained.splits.labels, SourceLabels.of(trained.splits.labelled)
     shared, columns, old_columns = shared_labels(labels, live.job.labels)
     old_flags = stored.flags(len(live.job.labels))[:, old_columns]
     places = places_among(now.keys, stored.keys)
     known = _evenly(np.flatnonzero(places >= 0), _MOST_CELLS // len(shared))
     if not len(known):
         return None
-    old, new = (
-        old_flags[places[known]].toarray(),
-        now.flags(len(labels))[known][:, columns].toarray(),
-    )
+    old = old_flags[places[known]].toarray()
+    new = now.flags(len(labels))[known][:, columns].toarray()
     count = f"{(old != new).any(axis=1).sum():,} of {len(known):,} known texts changed their label"
     if len(unrelated := unrelated_labels(old, new)):
         names = listing([shared[column] for column in unrelated], 5)
-        return f"{count}, and {names} no longer marks the texts that it did, {_LIKE}."
+        return f"{count}, and {names} no longer marks the texts that it did, {_ADVICE}."
 
     # Corrections make the labels easier to predict, and damage makes them harder.
     keys, targets, scores = _held_out_rows(trained, validation)
@@ -82,17 +80,17 @@ def _by_stored_labels(
     before = old_flags[places[is_known]].toarray()
     targets, scores = targets[is_known][:, columns], scores[is_known][:, columns]
     if many_changed(old, new) and mean_auc(before, scores) > mean_auc(targets, scores):
-        return f"{count}, and the earlier labels fit even the new model better, {_LIKE}."
+        return f"{count}, and the earlier labels fit even the new model better, {_ADVICE}."
     for n in much_changed_labels(old, new):
         if changed_against_scores(before[:, n], targets[:, n], scores[:, n], _auc(live, shared[n])):
             return (
-                f"{count}, and for {shared[n]!r} even the new model disagrees with that, {_LIKE}."
+                f"{count}, and for {shared[n]!r} even the new model disagrees with that, {_ADVICE}."
             )
     return None
 
 
 def _by_scores(live: Path, learnt: LearntRows, shared: list[str], rows: Rows) -> str | None:
-    """For a version that stored no labels. It should rank what it met as well as it ever did."""
+    """Detect changed labels by a fall in the live version's AUC, if it stored no labels."""
     known = np.flatnonzero(np.isin(rows.keys, np.concatenate(learnt.roles)))
     try:
         rows, model = rows.take(_evenly(known, _MOST_SCORED)), load(live)
@@ -105,13 +103,13 @@ def _by_scores(live: Path, learnt: LearntRows, shared: list[str], rows: Rows) ->
         if min(truth.sum(), (~truth).sum()) >= _FEWEST_POSITIVES and now - 0.5 < (before - 0.5) / 2:
             return (
                 f"On texts that it knows, the live version's ROC AUC for {label!r} fell from "
-                f"{before:.2f} to {now:.2f}. So many have changed their label, {_LIKE}."
+                f"{before:.2f} to {now:.2f}. So many have changed their label, {_ADVICE}."
             )
     return None
 
 
 def _learnt_noise(learnt: LearntRows) -> bool:
-    """Then its labels are no standard, and the right ones would look unrelated to them."""
+    """Whether the live version is no better than chance. If so, its labels prove nothing."""
     if not (record := learnt.record) or learnt.card.unproven:
         return False
     parts = filter(None, (record.validation, record.test))
@@ -120,18 +118,20 @@ def _learnt_noise(learnt: LearntRows) -> bool:
 
 
 def _unfamiliar(learnt: LearntRows, shared: list[str], trained: TrainingDetails) -> str | None:
-    """With a text column blank or out of step, both models do badly, so comparing them is blind."""
+    """Detect a blank or misaligned text column. It hurts both models, so no comparison shows it."""
     new_texts = ~np.isin(trained.splits.labelled.keys, np.concatenate(learnt.roles))
     if new_texts.mean() <= 0.5 or not learnt.record:
         return None
 
     def auc(labels: list[str], targets: np.ndarray, scores: np.ndarray) -> tuple[float, Any]:
-        own = [each[:, list(map(labels.index, shared))] for each in (targets, scores)]
-        return mean_auc(*own), all_intervals(shared, own[0], own[1], own[0])["macro"]["auc"]
+        both = [each[:, list(map(labels.index, shared))] for each in (targets, scores)]
+        return mean_auc(*both), all_intervals(shared, both[0], both[1], both[0])["macro"]["auc"]
 
-    before, was = auc(learnt.card.job.labels, *learnt.record.judged)
-    now, ends = auc(trained.splits.labels, trained.test.targets, trained.test.scores)
-    if not (was and ends and ends[1] < was[0] and now < before - _MUCH_LOWER):
+    before, old_interval = auc(learnt.card.job.labels, *learnt.record.reported)
+    now, interval = auc(trained.splits.labels, trained.test.targets, trained.test.scores)
+    if not (
+        old_interval and interval and interval[1] < old_interval[0] and now < before - _MUCH_LOWER
+    ):
         return None
     return (
         f"{new_texts.mean():.0%} of its texts are new, and its ROC AUC is {now:.2f} where the live "
@@ -140,7 +140,7 @@ def _unfamiliar(learnt: LearntRows, shared: list[str], trained: TrainingDetails)
     )
 
 
-def changes_since(live: Path, trained: TrainingDetails, validation: HeldOut) -> Iterator[Cause]:
+def signs_of_damage(live: Path, trained: TrainingDetails, validation: HeldOut) -> Iterator[Cause]:
     splits = trained.splits
     if not (learnt := LearntRows.of(live, splits.corpus)):
         return

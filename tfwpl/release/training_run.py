@@ -15,7 +15,7 @@ from tfwpl.decisions.deciding import Decisions, decide
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
-from tfwpl.release.inheritance import RunPlan, answering_like
+from tfwpl.release.inheritance import RunPlan, with_live_outputs
 from tfwpl.release.learnt_rows import roles_so_far
 from tfwpl.release.resuming import nearest_first, resumed_settings
 from tfwpl.store.card import Card, read_card
@@ -29,7 +29,7 @@ from tfwpl.training.folds_for_floors import (
     too_few_after_all,
     too_few_from_the_start,
 )
-from tfwpl.training.leaks import counted, with_fair_test
+from tfwpl.training.leaks import with_fair_test, with_fair_validation
 
 
 class Request(NamedTuple):
@@ -39,7 +39,7 @@ class Request(NamedTuple):
     options: Mapping[str, Any]
     point: OperatingPoint | None
     positives: list[str]
-    suffix: str  # Of the source's name.
+    suffix: str  # Of the source's file name, such as ".csv".
     fresh: bool
     resume: bool
 
@@ -56,14 +56,13 @@ def _live_card(base: Path) -> Card | None:
 
 
 class TrainingRun:
-    """`split` checks the flags and the source, and only the later steps load TensorFlow."""
+    """Call `split`, `start` and `fit` in turn. `split` does not load TensorFlow."""
 
     def __init__(self, request: Request, base: Path) -> None:
         self._request, self._base = request, base
         self.checkpoints = Checkpoints(base, request.resume)
-        self._waiting = nearest_first(
-            self.checkpoints.waiting().values(), request.preset, request.options
-        )
+        headers = self.checkpoints.waiting().values()
+        self._waiting = nearest_first(headers, request.preset, request.options)
         self._live = None if request.fresh else _live_card(base)
         before, self._inherits_from = None, "the live version"
         if self._live:
@@ -89,9 +88,9 @@ class TrainingRun:
         return _devices().make_strategy(self.settings.strategy)
 
     def _from_every_worker(self, value: float) -> list[float]:
-        return (
-            _devices().from_every_replica(self._strategy(), value) if self._has_workers else [value]
-        )
+        if not self._has_workers:
+            return [value]
+        return _devices().from_every_replica(self._strategy(), value)
 
     def _split(self, corpus: Corpus) -> Splits:
         positives, splitting = self._request.positives, self.settings.splitting
@@ -99,20 +98,20 @@ class TrainingRun:
             corpus, positive=positives, near_copies=self._near_copies, **splitting
         )
         if self._live and not positives:
-            splits = answering_like(self._live, splits)
+            splits = with_live_outputs(self._live, splits)
         return with_fair_test(splits) if self._near_copies else splits
 
     def _resumed_splits(self, corpus: Corpus) -> Splits | None:
-        """Those of a waiting run, if the source can give them."""
-        own = self.settings
+        """Rebuild a checkpoint's splits and adopt its settings. None if none fits the source."""
+        planned = self.settings
         for header in self._waiting:
-            self.settings = resumed_settings(self.plan, header) or own
+            self.settings = resumed_settings(self.plan, header) or planned
             self._near_copies = header["request"]["near_copies"]
             for roles, needs_folds in itertools.product((corpus.earlier, None), (False, True)):
                 splits = self._split(replace(corpus, earlier=roles, needs_folds=needs_folds))
                 if splits.fingerprint() == header["identity"]["data"]:
                     return splits
-        self.settings, self._near_copies = own, True
+        self.settings, self._near_copies = planned, True
         return None
 
     def _with_folds(self) -> Splits:
@@ -123,19 +122,14 @@ class TrainingRun:
         return len(set(self._from_every_worker(value))) == 1
 
     def split(self, read: Callable[[dict[str, Any]], Corpus]) -> None:
-        """`read` takes the reading options."""
+        """Read the source by calling `read` with the reading options, and split it."""
         plan, positives = self.plan, self._request.positives
         if plan.kept:
             note(f"Kept from {self._inherits_from}: {', '.join(plan.kept)}.")
+        known = self._live.data.get("labels", ()) if self._live else ()
+        features = self.settings.feature_columns
         try:
-            known = self._live.data.get("labels", ()) if self._live else ()
-            corpus = read(
-                {
-                    **plan.reading,
-                    "known_labels": known,
-                    "feature_columns": self.settings.feature_columns,
-                }
-            )
+            corpus = read({**plan.reading, "known_labels": known, "feature_columns": features})
         except InputError as error:
             raise plan.explain(error) from error.__cause__
         plan.check_extras(corpus)
@@ -163,9 +157,8 @@ class TrainingRun:
         """Find the word vectors, and set the devices up before any model runs on them."""
         self.splits.announce()
         embeddings = self.plan.recipe.named.get("embeddings", "auto")
-        self._vectors = (
-            locate_vectors(embeddings, data_dir) if self.settings.reads_vectors else None
-        )
+        reads_vectors = self.settings.reads_vectors
+        self._vectors = locate_vectors(embeddings, data_dir) if reads_vectors else None
         self._strategy()
 
     def fit(self) -> tuple[Fitted, Decisions]:
@@ -176,7 +169,9 @@ class TrainingRun:
             splits, suffix = self.splits, self._request.suffix
             request = self.plan.as_json(splits.corpus, splits.labels, suffix)
             self.checkpoints.request = {**request, "near_copies": self._near_copies}
-            fitted = counted(fit(splits, self.settings, self._vectors, self.checkpoints))
+            fitted = with_fair_validation(
+                fit(splits, self.settings, self._vectors, self.checkpoints)
+            )
             decisions = decide(fitted.validation, self._point, rates)
             too_few = too_few_after_all(splits, self.settings, fitted.validation, decisions)
             if not self._from_every_worker(too_few)[0]:

@@ -17,7 +17,7 @@ def check_top(top: int | None) -> None:
 def answer_columns(
     reply: Mapping[str, np.ndarray], labels: Sequence[str], top: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Three for each label or, with `top`, for each of a row's likeliest labels."""
+    """Three columns for each label or, with `top`, for each of a row's likeliest labels."""
     columns = {"top_label": reply["top_label"]} if "top_label" in reply else {}
     if top is None:
         for place, label in enumerate(labels):

@@ -71,7 +71,7 @@ class Slider(NamedTuple):
 
 
 def threshold_slider(truth: np.ndarray, scores: np.ndarray, threshold: float) -> Slider | None:
-    """It stops at the positives' scores, where the trade-off changes, and at a few others."""
+    """A slider that stops at the positives' scores, where the trade-off changes, and a few more."""
     if not truth.any():
         return None
     ordered, positives = np.sort(scores), np.sort(scores[truth])

@@ -62,9 +62,6 @@ def judge(splits: Splits, runs: dict[str, list[Scores]]) -> dict[str, Any]:
         margin = noise_margin(
             precision[best]["runs"], precision[method]["runs"], resampled[best] - resampled[method]
         )
-        row.update(
-            gap=gap,
-            noise=margin,
-            verdict="best" if method == best else "worse" if gap > margin else "within noise",
-        )
+        verdict = "best" if method == best else "worse" if gap > margin else "within noise"
+        row.update(gap=gap, noise=margin, verdict=verdict)
     return {"labels": splits.labels, "methods": {method: rows[method] for method in order}}

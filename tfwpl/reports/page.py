@@ -35,30 +35,30 @@ def _template() -> jinja2.Template:
 
 
 def _details(card: Card, record: Record, flags: np.ndarray, column: int) -> dict[str, Any]:
-    truth, score = (each[:, column] for each in record.judged)
-    threshold, rows = card.decisions.thresholds[column], record.judged_rows
+    truth, score = (each[:, column] for each in record.reported)
+    threshold, rows = card.decisions.thresholds[column], record.reported_rows
     probability = card.decisions.calibration.of_label(column)(score)
-    chose = [each[:, column] for each in record.validation]
+    validation_truth, validation_score = (each[:, column] for each in record.validation)
     return {
         "intervals": intervals(truth, score, flags[:, column], rows.groups if rows else None),
         "charts": label_charts(truth, score, probability, threshold),
-        "slider": threshold_slider(chose[0], chose[1], threshold),
+        "slider": threshold_slider(validation_truth, validation_score, threshold),
         "brier": np.mean((probability - truth) ** 2),
     }
 
 
 class Page:
-    """One page with no outside file. `flags` are the decisions that its figures count."""
+    """A self-contained HTML page. `flags` are the decisions that its figures count."""
 
     def __init__(self, card: Card, record: Record, flags: np.ndarray) -> None:
         self._card, self._part = card, list(card.metrics)[-1]
         figures = card.metrics[self._part]["labels"]
-        self._labels = [{"name": name, "figures": own} for name, own in figures.items()]
-        for column in labels_in_detail(*record.judged, card.decisions.thresholds):
+        self._labels = [{"name": name, "figures": of_label} for name, of_label in figures.items()]
+        for column in labels_in_detail(*record.reported, card.decisions.thresholds):
             self._labels[column].update(_details(card, record, flags, column))
 
     def render(self, mistakes: Sequence[Sequence[Mistake]] = ()) -> str:
-        """Of each label's `mistakes`, it quotes those that the thresholds make."""
+        """Quote those of each label's `mistakes` that are still wrong at the card's thresholds."""
         decisions, training, labels = self._card.decisions, self._card.training, []
         for column, label in enumerate(self._labels):
             quoted = [

@@ -116,7 +116,7 @@ def _write_parquet(file: IO[bytes], columns: Sequence[str], batches: Iterable[Re
             count += 1
         waiting.seek(0)
         schema = pa.schema(
-            (name, pa.string() if own is None else own) for name, own in types.items()
+            (name, pa.string() if kind is None else kind) for name, kind in types.items()
         )
         with pyarrow.parquet.ParquetWriter(file, schema) as writer:
             for _ in range(count):

@@ -81,12 +81,12 @@ class RowList:
                 raise InputError(f"Writing to {path} would replace its rows with a few of them.")
 
     def give(
-        self, own: Sequence[str], added: Sequence[str], rows: Sequence[tuple[dict, Sequence]]
+        self, columns: Sequence[str], added: Sequence[str], rows: Sequence[tuple[dict, Sequence]]
     ) -> pd.DataFrame:
-        """Each row is a record of its own columns, which keep their names, and its added cells."""
-        own = list(dict.fromkeys([*own, *(name for record, _ in rows for name in record)]))
-        header = unique_names([*own, *added])
-        records = [r | dict(zip(header[len(own) :], more, strict=True)) for r, more in rows]
+        """Write and return the rows. Each is a record from the source, and its `added` cells."""
+        columns = list(dict.fromkeys([*columns, *(name for record, _ in rows for name in record)]))
+        header = unique_names([*columns, *added])
+        records = [r | dict(zip(header[len(columns) :], more, strict=True)) for r, more in rows]
         if self._is_written:
             self._output.write(header, [records])
         return pd.DataFrame(records, columns=header)

@@ -17,7 +17,7 @@ def excerpt(text: str, length: int = 600) -> str:
 
 
 def labels_in_detail(targets: np.ndarray, scores: np.ndarray, thresholds: list[float]) -> set[int]:
-    """All of them or, of very many, those with the most mistakes."""
+    """The labels that get charts and quotes: all or, of very many, those with most mistakes."""
     if len(thresholds) <= _MOST_IN_DETAIL:
         return set(range(len(thresholds)))
     mistakes = ((scores >= np.array(thresholds, scores.dtype)) != targets).sum(axis=0)
@@ -25,7 +25,7 @@ def labels_in_detail(targets: np.ndarray, scores: np.ndarray, thresholds: list[f
 
 
 def worst_mistakes(
-    examples: Rows,
+    rows: Rows,
     scores: np.ndarray,
     thresholds: list[float],
     phrases: Callable[[str, int], list[tuple[str, float]]] = lambda text, label: [],
@@ -36,26 +36,17 @@ def worst_mistakes(
     """
     each_kind = 5 if len(thresholds) <= 5 else 2
     mistakes: list[list[Mistake]] = [[] for _ in thresholds]
-    for label in labels_in_detail(examples.targets, scores, thresholds):
-        truth, score, threshold = examples.targets[:, label], scores[:, label], thresholds[label]
+    for label in labels_in_detail(rows.targets, scores, thresholds):
+        truth, score, threshold = rows.targets[:, label], scores[:, label], thresholds[label]
         order = np.argsort(-np.abs(score - threshold), kind="stable")
         wrong = order[((score >= threshold) != truth)[order]]
-        rows = [
+        shown = [
             row
             for kind in (wrong[~truth[wrong]], wrong[truth[wrong]])
-            for row in list({examples.text_view[row]: row for row in kind}.values())[:each_kind]
+            for row in list({rows.text_view[row]: row for row in kind}.values())[:each_kind]
         ]
-        texts = [examples.text_view[row] for row in rows]
-        mistakes[label].extend(
-            [
-                Mistake(
-                    excerpt(text),
-                    float(score[row]),
-                    examples.places[row],
-                    bool(truth[row]),
-                    [(excerpt(phrase, 60), effect) for phrase, effect in phrases(text, label)],
-                )
-                for row, text in zip(rows, texts, strict=True)
-            ]
-        )
+        for row in shown:
+            text, place, missed = rows.text_view[row], rows.places[row], bool(truth[row])
+            why = [(excerpt(phrase, 60), effect) for phrase, effect in phrases(text, label)]
+            mistakes[label].append(Mistake(excerpt(text), float(score[row]), place, missed, why))
     return mistakes

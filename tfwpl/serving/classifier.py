@@ -38,13 +38,13 @@ class Classifier:
 
     @property
     def report(self) -> Path:
-        """The HTML report that quotes its mistakes, if that is at hand, or else its own."""
+        """The HTML report that quotes mistakes, if it exists, or else the one without quotes."""
         quoting = quoting_report(self.path)
         return quoting if quoting.is_file() else self.path / REPORT
 
     @cached_property
     def signature(self) -> Any:
-        """It is loaded at its first use, so that a mistake is answered without TensorFlow."""
+        """The SavedModel, loaded at first use so that bad input is refused without TensorFlow."""
         from tfwpl.serving.signature import Signature
 
         return Signature(self._folder, self.typed_card)
@@ -96,8 +96,6 @@ def load_text_model(model: StrPath | Classifier) -> Classifier:
 
 
 def reading_options_for(classifier: Classifier, reading: Mapping[str, Any]) -> ReadingOptions:
-    """For reading a file as the model's training file was read, the user's options apart."""
-    data = classifier.card["data"]
-    return ReadingOptions(**reading).like(
-        classifier.typed_card.source_columns, data.get("labels", classifier.labels)
-    )
+    """Options that read a file as the training file was read, unless `reading` says otherwise."""
+    labels = classifier.card["data"].get("labels", classifier.labels)
+    return ReadingOptions(**reading).like(classifier.typed_card.source_columns, labels)

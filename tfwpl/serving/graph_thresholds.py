@@ -1,4 +1,4 @@
-"""The labels, thresholds and calibration inside a stored graph, which are the ones that count."""
+"""Checking and changing the labels, thresholds and calibration inside a stored graph."""
 
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ _PATHS: dict[str, tuple[Any, ...]] = {
 
 
 def _follow(meta: Any, output: str, *inputs: int) -> Any:
-    """The value of the node that far behind an output, through any calls and identities."""
+    """The constant that is reached from an output by following these inputs of each node."""
     functions = {each.signature.name: each for each in meta.graph_def.library.function}
     nodes, tensor = meta.graph_def.node, meta.signature_def["serving_default"].outputs[output].name
     waiting = list(inputs)
@@ -70,7 +70,7 @@ def check_decisions(folder: Path, decisions: Decisions) -> None:
 
 
 def set_decisions(folder: Path, decisions: Decisions) -> None:
-    """Change them in a copy that is not yet a version. No layer has to be loaded for it."""
+    """Rewrite the thresholds and calibration in an unpublished copy, without loading it."""
     stored, constants = _constants(folder)
     for name in ("thresholds", "slope", "intercept"):
         constants[name].CopyFrom(tf.make_tensor_proto(list(_stated(decisions)[name]), tf.float32))

@@ -38,12 +38,10 @@ class KerasInputs:
         tensors = declared or given
         if isinstance(example, dict) and len(example) == len(given):
             names = sorted(example)
+        elif len(given) > 1 and declared:
+            names = [tensor.name for tensor in declared]
         elif len(given) > 1:
-            names = (
-                [t.name for t in declared]
-                if declared
-                else [f"inputs_{n}" for n in range(len(given))]
-            )
+            names = [f"inputs_{n}" for n in range(len(given))]
         else:
             names = ["inputs"]
 
@@ -51,11 +49,8 @@ class KerasInputs:
         self.shapes = [(None, *tensor.shape[1:]) for tensor in tensors]
         dtypes = ["float32" if tensor.dtype in _HALVES else tensor.dtype for tensor in tensors]
         self.specs = list(map(tf.TensorSpec, self.shapes, dtypes, names))
-        self.is_text = (
-            names == ["inputs"]
-            and tensors[0].dtype == "string"
-            and self.shapes[0][1:] in ((), (1,))
-        )
+        is_one_string = names == ["inputs"] and tensors[0].dtype == "string"
+        self.is_text = is_one_string and self.shapes[0][1:] in ((), (1,))
         if self.is_text:
             self.specs = [TEXT]
 

@@ -1,4 +1,4 @@
-"""A Keras model that was trained elsewhere, as if `fit` had returned it."""
+"""Making a `Fitted` of a Keras model that was trained elsewhere."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -42,9 +42,8 @@ def _validate(
         first_row += leaves(x)[0].shape[0]
         for tensor in (*inputs.flat(x), *leaves(y)):
             digest.update(tf.io.serialize_tensor(tensor).numpy())
-    return ScoreColumns(
-        {name: loss_of(model, list(outputs), name) for name in outputs}, batches
-    ), digest.hexdigest()
+    losses = {name: loss_of(model, list(outputs), name) for name in outputs}
+    return ScoreColumns(losses, batches), digest.hexdigest()
 
 
 @true_float32()

@@ -70,7 +70,7 @@ def _check_servable(function: Any) -> None:
 
 
 def _resources(model: keras.Model, signature: Any) -> tf.Module:
-    """All that the graph captures. Tracking the layers themselves would save the optimiser too."""
+    """A module of all that the graph captures. Saving the layers would save the optimiser too."""
     module = tf.Module()
     module.weights = [variable.value for variable in model.variables]
     module.captured = list(signature.variables)
@@ -86,7 +86,7 @@ def _resources(model: keras.Model, signature: Any) -> tf.Module:
 
 
 def trace(graph: Graph, decisions: Decisions) -> Any:
-    """The serving signature. It refuses what TF Serving could not run."""
+    """Trace the serving signature, and refuse one that TF Serving could not run."""
 
     def serve(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = graph.function(*inputs)
@@ -99,7 +99,7 @@ def trace(graph: Graph, decisions: Decisions) -> Any:
 
 
 def write_graph(folder: Path, graph: Graph, signature: Any, model_name: str) -> None:
-    """The SavedModel, its warm-up requests, and the Keras model."""
+    """Write the SavedModel, its warm-up requests, and the Keras model."""
     with as_served(graph.model):
         batches = []
         for batch in warmup_batches(graph.specs, graph.row_shapes):

@@ -83,7 +83,9 @@ class ScoreColumns:
                 raise InputError(f"Give `labels` as a dict by output: {listing(self._blocks)}.")
         targets, scores = map(np.hstack, zip(*self._blocks.values(), strict=True))
         # One output may be logits, and the next probabilities.
-        kinds = [[look_like_probabilities(own)] * own.shape[1] for _, own in self._blocks.values()]
+        kinds = [
+            [look_like_probabilities(block)] * block.shape[1] for _, block in self._blocks.values()
+        ]
         one_each = targets.shape[1] > 1 and bool((targets.sum(axis=1) == 1).all())
         flags, exclusive = tuple(itertools.chain(*kinds)), one_each and len(self._blocks) == 1
         return HeldOut(self._names(labels), targets, scores, flags, False, exclusive)

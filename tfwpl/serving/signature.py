@@ -21,7 +21,7 @@ _ROWS_A_CALL = 256
 
 @true_float32()
 def served_answers(serve: Any, feed: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """A signature's outputs but "labels", a few rows at a time. Texts come as a sequence."""
+    """Call a signature a few rows at a time, and return every output but "labels"."""
 
     def call(start: int) -> dict[str, np.ndarray]:
         parts = {name: rows[start : start + _ROWS_A_CALL] for name, rows in feed.items()}
@@ -40,7 +40,7 @@ def served_answers(serve: Any, feed: Mapping[str, Any]) -> dict[str, np.ndarray]
 
 
 class Signature:
-    """That of a version folder, which must agree with the folder's card."""
+    """A version folder's serving signature, checked against the folder's card."""
 
     def __init__(self, folder: Path, card: Card) -> None:
         check_decisions(folder, card.decisions)

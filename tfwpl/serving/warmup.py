@@ -43,7 +43,7 @@ def write_warmup(folder: Path, model_name: str, batches: Sequence[Mapping[str, t
 
 
 def replay_warmup(folder: Path, signature: Any) -> None:
-    """As TF Serving does, which will not load a version if that fails. The file is optional."""
+    """Run the warm-up requests, if any. TF Serving refuses a version on which they fail."""
     if not (folder / WARMUP).exists():
         return
     try:

@@ -53,11 +53,11 @@ class Card:
     job: Job
     recipe: Recipe
     decisions: Decisions
-    settings: dict[str, Any]  # Every one, named or not. Empty if tfwpl did not train the model.
+    settings: dict[str, Any]  # Defaults included. Empty if tfwpl did not train the model.
     data: dict[str, Any]  # Where the rows came from.
-    notes: list[str]  # Besides those on the thresholds, which `decisions` has.
+    notes: list[str]  # The notes on thresholds are not here, but in `decisions`.
     training: dict[str, Any] = field(default_factory=dict)  # Its history, and its branches.
-    cross_validated: list[str] = field(default_factory=list)  # Those parts of `metrics`.
+    cross_validated: list[str] = field(default_factory=list)  # Out-of-fold parts of `metrics`.
     metrics: dict[str, Any] = field(default_factory=dict)
     thresholds_from: dict[str, Any] | None = None  # The rows given to `threshold --data`.
     against_live: dict[str, Any] | None = None
@@ -70,9 +70,11 @@ class Card:
         return SourceColumns.from_json(self.data.get("columns"))
 
     def reads_other_columns(self, read: SourceColumns) -> bool:
-        """Whether a table has the model's text columns, but was read by other ones."""
-        own = self.source_columns.text_columns
-        return bool(own) and own != read.text_columns and set(own) <= set(read.all_columns)
+        """Whether a table has this model's text columns, but its text was read from others."""
+        trained = self.source_columns.text_columns
+        return (
+            bool(trained) and trained != read.text_columns and set(trained) <= set(read.all_columns)
+        )
 
     def stamped(self) -> Self:
         libraries = {library: _version(library) for library in sorted(_LIBRARIES)}

@@ -11,21 +11,21 @@ from tfwpl.store.versions import add_version
 
 
 def copy_files(version: Path, folder: Path) -> None:
-    """Without its permissions, since a version may have been made read-only."""
+    """Copy a folder without its permissions, since a version may have been made read-only."""
     folder.mkdir(exist_ok=True)
     for path in version.iterdir():
         (copy_files if path.is_dir() else shutil.copyfile)(path, folder / path.name)
 
 
 def copy_version(version: Path, card: Card, base: Path) -> Path:
-    """A copy, as the next version. A report of its own that quotes texts goes beside the base."""
+    """Add a copy as the next version. If its report quotes texts, move that beside the base."""
     own_report_quotes = report_quotes_texts(card.stamp)
 
     def write(folder: Path) -> None:
         copy_files(version, folder)
         if card.held_back:
-            passed = [f"Warning: {cause.message}" for cause in card.held_back]
-            write_card(folder, replace(card, notes=[*card.notes, *passed], held_back=()))
+            overruled = [f"Warning: {cause.message}" for cause in card.held_back]
+            write_card(folder, replace(card, notes=[*card.notes, *overruled], held_back=()))
         if own_report_quotes:
             (folder / REPORT).unlink(missing_ok=True)
 

@@ -1,7 +1,7 @@
 """The job, which is what the user needs of any version, and the recipe, which made one of them."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from tfwpl.decisions.operating_point import OperatingPoint
@@ -10,7 +10,7 @@ from tfwpl.rows import SourceColumns
 
 @dataclass(frozen=True)
 class ColumnOptions:
-    """Which columns of a table have which role, named as the options that choose them are."""
+    """The role of each column. The fields are named after the reading options."""
 
     text_column: list[str] = field(default_factory=list)
     label_column: list[str] = field(default_factory=list)
@@ -47,16 +47,13 @@ class Job:
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:
         point = OperatingPoint(**content["operating_point"]).checked()
-        records: dict[str, Any] = {
-            "columns": ColumnOptions(**content["columns"]),
-            "operating_point": point,
-        }
-        return cls(**{**content, **records})
+        columns = ColumnOptions(**content["columns"])
+        return replace(cls(**content), columns=columns, operating_point=point)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Only what the user named. The rest are the defaults of whichever release trains."""
+    """The preset and the settings that the user named. Defaults are not stored here."""
 
     preset: str | None = None
     named: dict[str, Any] = field(default_factory=dict)

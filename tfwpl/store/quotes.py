@@ -24,7 +24,7 @@ class Mistake(NamedTuple):
 
 
 def quoting_report(version: Path) -> Path:
-    """`BASE.reports/N.html`, whether or not it is there."""
+    """The path `BASE.reports/N.html`, which may not exist."""
     base = base_of(version)
     inside = version.relative_to(base)
     base = base if base.name not in ("", "..") else base.resolve()
@@ -32,30 +32,23 @@ def quoting_report(version: Path) -> Path:
 
 
 def _files(version: Path) -> tuple[Path, Path]:
-    """The page, and its mistakes as data, for the report of a later `threshold`."""
+    """The report, and its mistakes as JSON, from which `threshold` builds a later report."""
     return (page := quoting_report(version)), page.with_suffix(".json")
 
 
-def remove_quotes(version: Path) -> None:
-    """Those of an earlier model that had this number."""
-    for path in _files(version):
-        path.unlink(missing_ok=True)
-
-
 def write_quotes(version: Path, page: str, mistakes: Sequence[Sequence[Mistake]]) -> None:
-    for path, content in zip(
-        _files(version), (page, json.dumps(mistakes, default=int)), strict=True
-    ):
+    contents = page, json.dumps(mistakes, default=int)
+    for path, content in zip(_files(version), contents, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             file.write(content.encode(errors="replace"))
 
 
 def read_quotes(version: Path) -> list[list[Mistake]]:
-    """For each label. Empty if their owner has removed them, or left them on another machine."""
+    """Each label's stored mistakes, or an empty list if the file is missing or damaged."""
     try:
         stored = json.loads(_files(version)[1].read_bytes())
-        return [[Mistake(*each) for each in own] for own in stored]
+        return [[Mistake(*each) for each in of_label] for of_label in stored]
     except (OSError, TypeError, ValueError):
         return []
 
@@ -70,9 +63,10 @@ def copy_quotes(version: Path, copy: Path, own_report_quotes: bool) -> None:
 
 @contextlib.contextmanager
 def writing_quotes(version: Path) -> Iterator[None]:
-    """For writing the report with quotes. The version is there by now, so this must not fail."""
+    """Remove stale quotes, and only warn if writing fails, since the version is already live."""
     with contextlib.suppress(OSError):
-        remove_quotes(version)
+        for path in _files(version):  # An earlier model may have had this number.
+            path.unlink(missing_ok=True)
     try:
         yield
     except OSError as error:

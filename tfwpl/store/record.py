@@ -28,7 +28,7 @@ class Scored(NamedTuple):
 
 
 class RowKeys(NamedTuple):
-    """Which texts some scores are for, and a number for each one's group."""
+    """The identity and the group number of each scored row."""
 
     keys: np.ndarray
     groups: np.ndarray
@@ -39,14 +39,14 @@ class RowKeys(NamedTuple):
 
 
 class Folded(NamedTuple):
-    """The held-out scores of texts that the model then learnt, by their sorted keys."""
+    """Validation or out-of-fold scores, sorted by key, of rows that count as learnt."""
 
     keys: np.ndarray
     scores: np.ndarray
 
 
-class Labelled(NamedTuple):
-    """The labels that each distinct text of the source had, by sorted keys, as a sparse matrix."""
+class SourceLabels(NamedTuple):
+    """The labels of each distinct text of the source: a CSR matrix, its rows sorted by key."""
 
     keys: np.ndarray
     ends: np.ndarray
@@ -64,7 +64,7 @@ class Labelled(NamedTuple):
 
 
 class Groups(NamedTuple):
-    learnt: np.ndarray  # Their keys.
+    learnt: np.ndarray  # The keys of the groups that the model learnt from.
 
 
 class WordProfile(NamedTuple):
@@ -84,15 +84,15 @@ _PARTS: dict[str, Any] = {
     "test_rows": RowKeys,
     "sketches": Sketches,
     "groups": Groups,
-    "labelled": Labelled,
+    "labelled": SourceLabels,
 }
 
 
 @dataclass(frozen=True)
 class Record:
-    """Whatever is not known of a model is None."""
+    """A part is None if the model's kind or format does not have it."""
 
-    validation: Scored  # It chose the thresholds.
+    validation: Scored  # The thresholds were chosen on these.
     test: Scored | None = None
     folded: Folded | None = None
     roles: Roles | None = None
@@ -101,15 +101,15 @@ class Record:
     test_rows: RowKeys | None = None
     sketches: Sketches | None = None  # Of the texts that it learnt.
     groups: Groups | None = None
-    labelled: Labelled | None = None
+    labelled: SourceLabels | None = None
 
     @property
-    def judged(self) -> Scored:
-        """The rows to judge the model by."""
+    def reported(self) -> Scored:
+        """The scores behind the reported figures: the test rows', or else the validation rows'."""
         return self.test or self.validation
 
     @property
-    def judged_rows(self) -> RowKeys | None:
+    def reported_rows(self) -> RowKeys | None:
         return self.test_rows if self.test else self.validation_rows
 
     def as_arrays(self) -> dict[str, np.ndarray]:
@@ -153,10 +153,10 @@ def _read(folder: Path, names: Iterable[str]) -> dict[str, Any]:
 
 
 def read_record(folder: Path, card: Card) -> Record | None:
-    """None if the version's format kept none."""
+    """None for a version whose format had no record."""
     return Record(**_read(folder, _PARTS)) if has_record(card.stamp) else None
 
 
 def read_roles(folder: Path, card: Card) -> Roles | None:
-    """Without the scores, which may be large."""
+    """Read only the learnt and held-out keys, since the scores may be large."""
     return _read(folder, ["roles"]).get("roles") if has_record(card.stamp) else None

@@ -24,12 +24,12 @@ def _is_version(path: Path) -> bool:
 
 
 def versions(base: Path) -> list[Path]:
-    """Oldest first, so the last is live."""
+    """The version folders, oldest first. The last is live."""
     return list(filter(_is_version, _numbered(base)))
 
 
 def live_version(base: Path) -> Path | None:
-    """The one that TF Serving would serve."""
+    """The version that TF Serving would serve."""
     return next(reversed(versions(base)), None)
 
 
@@ -56,7 +56,7 @@ def base_of(version: Path) -> Path:
 
 
 def have_same_weights(first: Path, second: Path) -> bool:
-    """As the copies have that `threshold` and `rollback` make. The index holds their checksums."""
+    """Whether one is a copy of the other, going by the checksums in the variables' index."""
     indexes = [version / "variables/variables.index" for version in (first, second)]
     return all(map(Path.is_file, indexes)) and indexes[0].read_bytes() == indexes[1].read_bytes()
 
@@ -83,7 +83,7 @@ def add_version(
 ) -> Path:
     """Have `write` fill a hidden folder, then give that the next version number.
 
-    `check` may refuse it. No version can appear between that call and this one's.
+    `check` may refuse it. It runs again if another version appears first.
     """
     check_base(base)
     base.mkdir(parents=True, exist_ok=True)

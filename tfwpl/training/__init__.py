@@ -1,1 +1,1 @@
-"""Fitting the text CNN."""
+"""Training a blend of branches: the settings, the epoch loop and checkpoints."""

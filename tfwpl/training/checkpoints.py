@@ -77,7 +77,7 @@ class Checkpoints:
 
     @property
     def due(self) -> bool:
-        """False for a while after a large checkpoint."""
+        """False for a while after a large checkpoint was written."""
         return time.monotonic() >= self._next
 
     def open(self, identity: dict[str, Any]) -> Progress:
@@ -106,7 +106,7 @@ class Checkpoints:
                     variable.assign(arrays[key])
 
     def _find(self) -> Path | None:
-        """The checkpoint to resume. Refuses if there are only other runs'."""
+        """The checkpoint to resume. Raises if all those that exist belong to other runs."""
         waiting = self.waiting().items()
         changes = {path: _changes(header["identity"], self._identity) for path, header in waiting}
         if self._damage and all(changes.values()):  # It may be this run's.
@@ -126,10 +126,8 @@ class Checkpoints:
         values: dict[str, Any] = {"out_of_fold": state.out_of_fold}
         stored: dict[str, dict[str, list[str]]] = {name: {} for name in branches}
         for name, branch in branches.items():
-            for group, members in (
-                ("variables", branch.variables),
-                ("best", state.best.get(name, ())),
-            ):
+            groups = {"variables": branch.variables, "best": state.best.get(name, ())}
+            for group, members in groups.items():
                 stored[name][group] = [f"{name}_{group}_{n}" for n in range(len(members))]
                 values.update(zip(stored[name][group], members, strict=True))
         header = {
@@ -146,7 +144,7 @@ class Checkpoints:
             self._next = time.monotonic() + _REST_SECONDS * (file.tell() > _LARGE_BYTES)
 
     def keep_as_last(self) -> None:
-        """For trying another floor. Only one is kept, so a job that runs alone fills no disk."""
+        """Keep it for a retry with another floor. It replaces the last one kept, to save disk."""
         with contextlib.suppress(FileNotFoundError):
             self._path.replace(self._folder / _LAST_HELD_BACK)
 

@@ -1,4 +1,4 @@
-"""A run's branches, taken through their epochs together."""
+"""Taking a run's branches through their epochs together."""
 
 import math
 from collections.abc import Mapping
@@ -56,7 +56,7 @@ class EpochLoop:
         return self.state.epoch < self.most_epochs and (needed or patient)
 
     def train_epoch(self) -> dict[str, float] | None:
-        """The next epoch's loss and steps. None if every branch is done."""
+        """Train one epoch, and return its loss and steps. None if every branch is done."""
         epochs = {name: b.train_epoch(self.state.epoch + 1) for name, b in self.branches.items()}
         done = {name: epoch for name, epoch in epochs.items() if epoch}
         if not done:
@@ -81,7 +81,7 @@ class EpochLoop:
         return logits
 
     def best_blend(self, logits: np.ndarray, targets: np.ndarray) -> tuple[list[float], float]:
-        """The shares with the highest AP, and that AP. Workers take the chief's word for it."""
+        """The shares with the highest AP, and that AP. All workers use the chief's AP."""
 
         def precision(scores: np.ndarray) -> float:
             value = macro_average_precision(targets, scores)
@@ -90,7 +90,7 @@ class EpochLoop:
         return choose_shares(list(logits), self.exclusive, precision)
 
     def save_if_due(self) -> None:
-        """For cross-validation, whose many epochs can be quicker than an encoder is to write."""
+        """Save unless a large save was recent. A fold's epoch can take less time than a save."""
         if self.checkpoints and self.checkpoints.due:
             self.save()
 

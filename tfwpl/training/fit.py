@@ -26,14 +26,6 @@ from tfwpl.training.schedules import cross_validate, validate
 from tfwpl.training.settings import Settings
 
 
-def _check_trainable(splits: Splits, settings: Settings) -> None:
-    if settings.one_label_at_a_time and len(splits.labels) > 1:
-        raise InputError(
-            f"Class recombination trains one label at a time, and there are {len(splits.labels)}. "
-            "Choose one with --positive."
-        )
-
-
 class Trainer:
     """A run's branches, built and traced once. It can fit other labels and seeds on the same texts.
 
@@ -52,7 +44,11 @@ class Trainer:
 
         Only a model of `public_texts` keeps its `rare_words` when it scores.
         """
-        _check_trainable(splits, settings)
+        if settings.one_label_at_a_time and (count := len(splits.labels)) > 1:
+            raise InputError(
+                f"Class recombination trains one label at a time, and there are {count}. "
+                "Choose one with --positive."
+            )
         self.settings = replace(settings, precision=devices.resolve_precision(settings.precision))
         self._strategy = devices.make_strategy(settings.strategy)
         self._exclusive = splits.exclusive and settings.softmax

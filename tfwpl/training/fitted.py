@@ -36,8 +36,6 @@ class Fitted:
 
     @property
     def held_out(self) -> dict[str, HeldOut]:
-        """By part. The last is the one to judge the model by."""
-        return {
-            "validation": self.validation,
-            **({"test": self.trained.test} if self.trained else {}),
-        }
+        """The validation scores and, for a model that tfwpl trained, the test scores."""
+        test = {"test": self.trained.test} if self.trained else {}
+        return {"validation": self.validation, **test}

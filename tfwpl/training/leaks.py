@@ -1,4 +1,4 @@
-"""Which held-out rows count: none that the model which scored them had as good as learnt."""
+"""Leaving out held-out rows that are copies of learnt ones, or share a group with them."""
 
 from dataclasses import replace
 
@@ -7,16 +7,14 @@ import numpy as np
 from tfwpl.console import note
 from tfwpl.data.partitions import family_numbers, group_numbers
 from tfwpl.data.splits import Splits
-from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.errors import InputError
-from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import group_keys
 from tfwpl.training.fitted import Fitted
 
 
 def with_fair_test(splits: Splits) -> Splits:
-    """Less the test texts that are learnt, are near copies of such, or are in a learnt group."""
+    """Drop the test rows that are learnt, are near copies of such, or are in a learnt group."""
     test, seen = splits.test, splits.seen
     leaks = np.isin(test.keys, seen.keys)
     if splits.sketches:
@@ -45,9 +43,9 @@ def with_fair_test(splits: Splits) -> Splits:
 
 
 def _without_copy_across(splits: Splits) -> np.ndarray:
-    """For each validation or out-of-fold row. Copies part only where they are in several groups."""
-    rows, sides = splits.seen, np.arange(len(splits.seen)) >= len(splits.train)
-    sides = sides.astype(int)
+    """For each validation or out-of-fold row, whether all its copies are on its own side."""
+    rows = splits.seen
+    sides = (np.arange(len(rows)) >= len(splits.train)).astype(int)
     for number, fold in enumerate(splits.folds):
         sides[fold] = number
     families = family_numbers(rows)
@@ -55,12 +53,8 @@ def _without_copy_across(splits: Splits) -> np.ndarray:
     return (sides_of_family[families] == 1)[0 if splits.folds else len(splits.train) :]
 
 
-def _grouped(held_out: HeldOut, rows: Rows) -> HeldOut:
-    return replace(held_out, groups=group_numbers(rows))
-
-
-def counted(fitted: Fitted) -> Fitted:
-    """With only the validation rows that count, and with each held-out row's group."""
+def with_fair_validation(fitted: Fitted) -> Fitted:
+    """Drop the validation rows that have a learnt copy, and give each held-out row its group."""
     assert fitted.trained
     trained, validation, notes = fitted.trained, fitted.validation, list(fitted.notes)
     rows = trained.validation_rows
@@ -72,11 +66,10 @@ def counted(fitted: Fitted) -> Fitted:
         else:
             notes.append(f"Warning: {message}. Too few others are left, so the figures flatter.")
         note(notes[-1])
-    validation = _grouped(validation, rows)
+    validation = replace(validation, groups=group_numbers(rows))
     if len(trained.splits.test):
-        trained = trained._replace(test=_grouped(trained.test, trained.test_rows))
+        test = replace(trained.test, groups=group_numbers(trained.test_rows))
+        trained = trained._replace(test=test, validation_rows=rows)
     else:
-        trained = trained._replace(test=validation, test_rows=rows)
-    return replace(
-        fitted, validation=validation, notes=notes, trained=trained._replace(validation_rows=rows)
-    )
+        trained = trained._replace(test=validation, test_rows=rows, validation_rows=rows)
+    return replace(fitted, validation=validation, notes=notes, trained=trained)

@@ -40,7 +40,7 @@ class Schedule:
 
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Keras seeds Python's and NumPy's global generators, which are the caller's."""
+    """Seed Keras, and afterwards restore the caller's Python and NumPy generators."""
     states = random.getstate(), np.random.get_state()  # noqa: NPY002
     keras.utils.set_random_seed(int(seed))
     try:
@@ -158,12 +158,7 @@ class LossTrial:
         return special.log_softmax(scores, axis=-1) if self.from_logits and is_softmax else scores
 
     def run(
-        self,
-        loss: Any,
-        rows: tuple[np.ndarray, ...],
-        seed: int,
-        schedule: Schedule,
-        title: str,
+        self, loss: Any, rows: tuple[np.ndarray, ...], seed: int, schedule: Schedule, title: str
     ) -> dict[str, float]:
         """Train on the first rows, stop on the second, and measure on the third."""
         train, validation, test = rows
@@ -195,24 +190,24 @@ class LossTrial:
         return self._figures(model, test, is_softmax)
 
 
-def standard_losses(task: LossTrial, train: np.ndarray) -> dict[str, keras.losses.Loss]:
+def standard_losses(trial: LossTrial, train: np.ndarray) -> dict[str, keras.losses.Loss]:
     """Keras's cross-entropy for this head, and each of ours."""
-    logits: dict[str, Any] = {"from_logits": task.from_logits}
-    if not task.is_softmax:
-        plain = BiasedCrossEntropy(positive_weight=1.0, **logits) if task.of_class_ids else None
+    logits: dict[str, Any] = {"from_logits": trial.from_logits}
+    if not trial.is_softmax:
+        plain = BiasedCrossEntropy(positive_weight=1.0, **logits) if trial.of_class_ids else None
         plain = plain or keras.losses.BinaryCrossentropy(**logits)
-    elif task.of_class_ids:
+    elif trial.of_class_ids:
         plain = keras.losses.SparseCategoricalCrossentropy(**logits)
     else:
         plain = keras.losses.CategoricalCrossentropy(**logits)
-    weights, targets = task.weights[train], task.targets[train]
+    weights, targets = trial.weights[train], trial.targets[train]
     positives, negatives = ((weights * side).sum(axis=(0, 1)) for side in (targets, ~targets))
     ratio = np.divide(
         negatives, positives, np.ones(len(positives)), where=positives * negatives > 0
     )
     return {
         "cross-entropy": plain,
-        "CalibratedWPLoss": CalibratedWPLoss(softmax=task.is_softmax, **logits),
+        "CalibratedWPLoss": CalibratedWPLoss(softmax=trial.is_softmax, **logits),
         "WPLoss": WPLoss(**logits),
         "AUCLoss": AUCLoss(**logits),
         "FocalLoss": FocalLoss(**logits),

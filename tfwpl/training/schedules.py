@@ -1,4 +1,4 @@
-"""The two ways to choose the epoch and the blend. Each returns the held-out scores it chose by."""
+"""Choosing the epoch and the blend, on validation rows or by cross-validation."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tfwpl.training.epoch_loop import EpochLoop
 _AP = "validation_average_precision"
 
 
-def _judged_epoch(run: EpochLoop, splits: Splits) -> list[float] | None:
+def _validated_epoch(run: EpochLoop, splits: Splits) -> list[float] | None:
     """Train an epoch, add it to the history, and return its best shares."""
     if not (run.may_gain and (entry := run.train_epoch())):
         return None
@@ -30,7 +30,7 @@ def _report(run: EpochLoop, stage: str = "") -> None:
 def validate(run: EpochLoop, splits: Splits) -> np.ndarray:
     """Train a started run until the validation AP stops rising, and go back to its best epoch."""
     state = run.state
-    while (shares := _judged_epoch(run, splits)) is not None:
+    while (shares := _validated_epoch(run, splits)) is not None:
         if state.best_epoch == state.epoch:
             state.best.clear()  # Before the new copy is made, not after.
             for name, branch in run.branches.items():
@@ -48,10 +48,10 @@ def validate(run: EpochLoop, splits: Splits) -> np.ndarray:
 
 
 def _first_fold(run: EpochLoop, splits: Splits) -> None:
-    """Its early stopping decides how many epochs every fold runs."""
+    """Train the first fold, whose early stopping decides how many epochs every fold runs."""
     fold = splits.fold(0)
     run.start(fold)
-    while _judged_epoch(run, fold) is not None:
+    while _validated_epoch(run, fold) is not None:
         logits = np.zeros((len(run.branches), *splits.train.targets.shape), np.float32)
         logits[:, splits.folds[0]] = run.validation_logits()
         run.state.out_of_fold.append(logits)

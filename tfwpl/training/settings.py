@@ -53,7 +53,7 @@ class Settings(DescentSettings):
 
     @property
     def feature_columns(self) -> list[str]:
-        """The columns of numbers that its branches read, beside the text."""
+        """The columns of numbers that the branches read, beside the text."""
         named = (BRANCHES[name].feature_columns(self.options_of(name)) for name in self.branches)
         return list(dict.fromkeys(itertools.chain(*named)))
 
@@ -114,7 +114,6 @@ def setting_names() -> list[str]:
 
 def make_settings(preset: str = "default", **changes: Any) -> Settings:
     check_choice("preset", preset, PRESETS)
-    own = _names(Settings)
     known = setting_names()
     values = dict(PRESETS[preset])
     for name, value in changes.items():
@@ -122,9 +121,8 @@ def make_settings(preset: str = "default", **changes: Any) -> Settings:
             raise unknown("setting", name, known)
         # Neither Keras's seeds nor JSON take NumPy's numbers.
         values[name] = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    settings = Settings(
-        **{name: values.pop(name) for name in own if name in values}, options=values
-    )
+    of_the_run = {name: values.pop(name) for name in _names(Settings) if name in values}
+    settings = Settings(**of_the_run, options=values)
     if idle := [name for name in changes if name not in settings.as_json()]:
         if "encoder" in idle:
             raise InputError("Only --preset best has an encoder. Add that, or leave --encoder out.")

@@ -1,1 +1,1 @@
-"""Whole jobs: the other packages' steps, in order."""
+"""One file for each command, which calls the other packages' steps in order."""

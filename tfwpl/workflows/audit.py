@@ -30,10 +30,12 @@ def _conflicts(rows: Rows) -> dict[int, list[Place]]:
         alike[rows.keys[row]][rows.targets[row].tobytes()].append(row)
     conflicts = {}
     for sides in (sides for sides in alike.values() if len(sides) > 1):
-        for own in sides.values():
-            others = (rows.places[n] for side in sides.values() if side is not own for n in side)
+        for agreeing in sides.values():
+            others = (
+                rows.places[n] for side in sides.values() if side is not agreeing for n in side
+            )
             named = list(itertools.islice(others, _CONFLICTS_NAMED))
-            conflicts.update(dict.fromkeys(own, named))
+            conflicts.update(dict.fromkeys(agreeing, named))
     return conflicts
 
 
@@ -43,7 +45,7 @@ def _names(labels: list[str], flags: np.ndarray, several: bool, otherwise: str |
 
 
 def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
-    """Each listed row's own cells, and those that are added."""
+    """For each doubtful row, its cells from the source and the cells of `_ADDED`."""
     from tfwpl.models.linear.out_of_fold import out_of_fold_scores
 
     rows = splits.train
@@ -53,7 +55,7 @@ def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
     conflicts, several = _conflicts(everything), bool((everything.targets.sum(axis=1) != 1).any())
     # In multi-label data, a label too rare to learn is left as it was given.
     kept = [label for label in corpus.labels if label not in splits.labels]
-    unjudged = aligned(corpus, everything, kept)
+    of_rare_labels = aligned(corpus, everything, kept)
     order = np.argsort(-odds, kind="stable").tolist()
     order = order[:count] if count else [n for n in order if odds[n] > 0 or n in conflicts]
     note(
@@ -65,11 +67,11 @@ def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
         place = rows.places[row]
         better = _names(splits.labels, suggested[row], several, splits.other_label)
         if several:
-            better = sorted([*better, *itertools.compress(kept, unjudged.targets[row])])
+            better = sorted([*better, *itertools.compress(kept, of_rare_labels.targets[row])])
         given = _names(corpus.labels, everything.targets[row], several, None)
         doubt = round(float(special.expit(odds[row])), 6)
-        own = corpus.records[place] if corpus.records else {"text": rows.text_view[row]}
-        listed.append((own, (place, given, better, doubt, conflicts.get(row))))
+        cells = corpus.records[place] if corpus.records else {"text": rows.text_view[row]}
+        listed.append((cells, (place, given, better, doubt, conflicts.get(row))))
     return listed
 
 
@@ -96,13 +98,12 @@ def audit(
     check_integer("seed", seed, 0)
     listing = RowList(output, format, source)
     with verbosity(verbose):
-        corpus = read_corpus(
-            with_labels(source, labels), None, data_dir, {**reading, "keep_rows": True}
-        )
+        source = with_labels(source, labels)
+        corpus = read_corpus(source, None, data_dir, {**reading, "keep_rows": True})
         corpus = replace(corpus, test=None)
         splits = split_corpus(corpus, seed=seed, folds=5, min_examples=3)
         for message in splits.notes[len(corpus.notes) :]:
             note(message)
         note(f"Cross-validating {len(splits.train):,} texts in {len(splits.folds)} folds.")
-        own = corpus.columns.all_columns if corpus.columns and corpus.records else ["text"]
-        return listing.give(own, _ADDED, _ranked(corpus, splits, count))
+        columns = corpus.columns.all_columns if corpus.columns and corpus.records else ["text"]
+        return listing.give(columns, _ADDED, _ranked(corpus, splits, count))

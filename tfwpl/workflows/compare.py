@@ -1,4 +1,4 @@
-"""Every method and two linear SVMs on one data set."""
+"""Comparing every method, and two linear SVMs, on one data set."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -83,9 +83,8 @@ def compare(
     for method in methods or [""]:
         check_choice("methods", method, METHODS)
     with verbosity(verbose):
-        corpus = read_corpus(
-            with_labels(source, labels), test, data_dir, reading, sample_weight, groups
-        )
+        source = with_labels(source, labels)
+        corpus = read_corpus(source, test, data_dir, reading, sample_weight, groups)
         splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
         splits = with_fair_test(splits)
         splits.announce()

@@ -1,4 +1,4 @@
-"""A user's own Keras model under each loss, on the same folds."""
+"""Comparing losses on a user's own Keras model, on the same folds."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -50,15 +50,14 @@ def compare_losses(
     check_integer("seed", seed, 0)
     if losses is not None and not (isinstance(losses, Mapping) and losses):
         raise InputError('`losses` must be a dict, such as {"mine": tfwpl.WPLoss()}.')
-    task = LossTrial(build_model, *as_rows(x, y, sample_weight))
-    task.check_size(folds)
+    trial = LossTrial(build_model, *as_rows(x, y, sample_weight))
+    trial.check_size(folds)
     figures: dict[str, list[dict[str, float]]] = {}
     with verbosity(verbose):
-        for fold, rows in enumerate(stratified_folds(task.row_targets, folds, seed)):
-            for name, loss in (losses or standard_losses(task, rows[0])).items():
+        for fold, rows in enumerate(stratified_folds(trial.row_targets, folds, seed)):
+            for name, loss in (losses or standard_losses(trial, rows[0])).items():
                 title = f"Fold {fold + 1}/{folds}, {name}"
-                figures.setdefault(name, []).append(
-                    task.run(loss, rows, seed + fold, schedule, title)
-                )
-                note(f"{title}: AP {figures[name][-1]['AP']:.3f}")
+                found = trial.run(loss, rows, seed + fold, schedule, title)
+                figures.setdefault(name, []).append(found)
+                note(f"{title}: AP {found['AP']:.3f}")
     return loss_table(figures)

@@ -1,4 +1,4 @@
-"""Two versions on the same rows."""
+"""Comparing two versions on the same rows."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from tfwpl.serving.classifier import Classifier, load_text_model
 def _by_own_columns(
     model: Classifier, first: EvaluationRows, source: Any, reading: dict[str, Any]
 ) -> EvaluationRows:
-    """The same rows by this model's own text columns, if the table has them."""
+    """Read the same rows again from this model's text columns, if the table has them."""
     columns = first.corpus.columns
     if "text_column" in reading or not model.typed_card.reads_other_columns(columns):
         return first
@@ -79,36 +79,30 @@ def diff(
         # Either model's groups count for both.
         named = (model.typed_card.job.columns.group_column for model in models)
         group = next(filter(None, named), None)
-        judged = read_evaluation_rows(
-            models[0], with_labels(source, labels), data_dir, reading, group
-        )
-        other = _by_own_columns(models[1], judged, with_labels(source, labels), reading)
-        learnt = judged.learnt | learnt_by(models[1], other.corpus, other.rows)
+        source = with_labels(source, labels)
+        of_a = read_evaluation_rows(models[0], source, data_dir, reading, group)
+        of_b = _by_own_columns(models[1], of_a, source, reading)
+        learnt = of_a.learnt | learnt_by(models[1], of_b.corpus, of_b.rows)
     fair, seen = np.flatnonzero(~learnt | include_seen), int(learnt.sum())
-    rows = judged.rows.take(fair).with_labels(columns[0])
+    rows = of_a.rows.take(fair).with_labels(columns[0])
     if not has_both_classes(rows.targets).any():
         raise InputError(
-            f"Of the {len(judged.rows):,} rows of {judged.corpus.name}, the models learnt from "
+            f"Of the {len(of_a.rows):,} rows of {of_a.corpus.name}, the models learnt from "
             f"{seen:,}. A comparison needs positives and negatives that neither has seen."
         )
     replies, figures = [], []
-    for model, read, own_columns in zip(models, (judged, other), columns, strict=True):
+    for model, read, own_columns in zip(models, (of_a, of_b), columns, strict=True):
         reply = model.predict(read.rows.take(fair))
         replies.append(
             {key: reply[key][:, own_columns] for key in ("score", "probability", "decision")}
         )
         thresholds = [model.card["thresholds"][column] for column in own_columns]
-        own = summarise(shared, rows.targets, replies[-1]["score"], thresholds)
-        figures.append({"model": str(model.path), **own})
+        summary = summarise(shared, rows.targets, replies[-1]["score"], thresholds)
+        figures.append({"model": str(model.path), **summary})
     first, second = replies
+    groups = group_numbers(with_families(rows))
     return {
-        **paired_comparison(
-            shared,
-            rows.targets,
-            first["score"],
-            second["score"],
-            group_numbers(with_families(rows)),
-        ),
+        **paired_comparison(shared, rows.targets, first["score"], second["score"], groups),
         "seen": seen,
         "include_seen": include_seen,
         "a": figures[0],

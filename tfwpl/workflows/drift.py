@@ -1,4 +1,4 @@
-"""Whether new texts are like those that a model was judged on."""
+"""Testing whether new texts differ from a model's held-out texts."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ _SAMPLE, _FEW = 20_000, 50
 
 
 def _sample(file: Any, options: ReadingOptions, learnt: np.ndarray) -> tuple[list[str], int]:
-    """A random sample of the texts that were not learnt, and how many were."""
+    """A random sample of the texts that the model has not learnt, and a count of the others."""
     rng, seen, texts, draws = np.random.default_rng(0), 0, list[str](), np.zeros(0)
     with open_table(file, options) as table:
         for _, batch in text_batches(table, announced_text_columns(table, options)):
@@ -38,7 +38,7 @@ def _sample(file: Any, options: ReadingOptions, learnt: np.ndarray) -> tuple[lis
 
 def _reasons(found: dict[str, Any]) -> Iterator[str]:
     for key, subject in (("scores_moved", "scores"), ("flagged_moved", "share flagged")):
-        if moved := [label for label, own in found["labels"].items() if own[key]]:
+        if moved := [label for label, signs in found["labels"].items() if signs[key]]:
             yield f"The {subject} changed for {listing(moved, 5)}."
     if found["unknown_words"]["grew"]:
         yield "More of the words are unknown to the model."
@@ -56,13 +56,13 @@ class _Reference(NamedTuple):
 def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Reference:
     record = read_record(model.path, model.typed_card)
     if source is not None:
-        judged = read_evaluation_rows(model, source, None, reading)
-        if not (texts := judged.unseen.texts):
+        evaluation = read_evaluation_rows(model, source, None, reading)
+        if not (texts := evaluation.unseen.texts):
             raise InputError("The model learnt from every row of --reference. Give others.")
         from tfwpl.text.word_profile import profile_of
 
         words = profile_of(texts, record.words.known if record and record.words else None)
-        learnt = LearntRows.of(model.path, judged.corpus)
+        learnt = LearntRows.of(model.path, evaluation.corpus)
         roles = learnt.roles if learnt else None
         return _Reference(model.predict(texts)["score"], words, roles, False)
     if not (record and record.words):
@@ -71,7 +71,7 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
             "from the time it was trained, such as its training file."
         )
     folded = "test" in model.card.get("cross_validated", ())
-    return _Reference(record.judged.scores, record.words, record.roles, folded)
+    return _Reference(record.reported.scores, record.words, record.roles, folded)
 
 
 def drift(
@@ -92,9 +92,8 @@ def drift(
     with verbosity(verbose):
         before, words, roles, folded = _reference(model, reference, of_both)
         learnt = np.sort(roles.learnt) if roles else np.zeros(0, np.uint64)
-        texts, seen = _sample(
-            file, reading_options_for(model, {**reading, "texts_only": True}), learnt
-        )
+        options = reading_options_for(model, {**reading, "texts_only": True})
+        texts, seen = _sample(file, options, learnt)
         if min(len(texts), len(before)) < _FEW:
             note(
                 f"Warning: with {len(texts):,} new and {len(before):,} held-out texts, only a "
@@ -104,18 +103,11 @@ def drift(
     if texts:
         from tfwpl.text.drift_signs import grown_words, score_drift, unknown_words
 
-        found["labels"] = score_drift(
-            model.typed_card.decisions, before, model.predict(texts)["score"], folded
-        )
-        found.update(
-            unknown_words=unknown_words(words, texts), grown_words=grown_words(words, texts)
-        )
+        scores = model.predict(texts)["score"]
+        found["labels"] = score_drift(model.typed_card.decisions, before, scores, folded)
+        found["unknown_words"] = unknown_words(words, texts)
+        found["grown_words"] = grown_words(words, texts)
     reasons = list(_reasons(found)) if texts else []
     sizes = {"rows": len(texts), "held_out_rows": len(before), "seen": seen}
-    return {
-        "model": str(model.path),
-        "drifted": bool(reasons),
-        "reasons": reasons,
-        **sizes,
-        **found,
-    }
+    verdict = {"drifted": bool(reasons), "reasons": reasons}
+    return {"model": str(model.path), **verdict, **sizes, **found}

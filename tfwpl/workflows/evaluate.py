@@ -12,7 +12,7 @@ from tfwpl.decisions.intervals import all_intervals
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
-from tfwpl.release.publishing import judged_flags
+from tfwpl.release.publishing import reported_flags
 from tfwpl.rows.fingerprints import places_among
 from tfwpl.serving.classifier import Classifier, load, load_text_model
 from tfwpl.store.record import read_record
@@ -25,32 +25,28 @@ def _figures(
     return {**figures, "intervals": all_intervals(model.labels, targets, scores, flags, groups)}
 
 
-def _stored_figures(model: Classifier, judged: EvaluationRows) -> dict[str, Any]:
-    """For its own training file, a model has the scores that it gave rows while they were out."""
+def _stored_figures(model: Classifier, given: EvaluationRows) -> dict[str, Any]:
+    """The figures from the stored held-out scores, when given the model's own training file."""
     card = model.typed_card
-    record, is_own = (
-        read_record(model.path, card),
-        judged.corpus.train.fingerprint() == card.data.get("source_fingerprint"),
-    )
+    record = read_record(model.path, card)
+    is_own = given.corpus.train.fingerprint() == card.data.get("source_fingerprint")
     if not is_own or (record and card.thresholds_from and not record.folded):
         raise InputError(
-            f"The model learnt from every row of {judged.corpus.name}, or from its near copy or "
+            f"The model learnt from every row of {given.corpus.name}, or from its near copy or "
             "its group. Give other rows, or --include-seen for figures that flatter it."
         )
     load(model.path)  # A card that disagrees with its graph is refused.
     note("The model learnt every text, so these are its held-out figures.")
     if not record:
         return {**card.metrics["test"], "intervals": None}
-    if card.thresholds_from and record.folded:  # Its other scores are now those of other rows.
-        places = places_among(judged.rows.keys, record.folded.keys)
-        rows, scores = (
-            judged.rows.take(np.flatnonzero(places >= 0)),
-            record.folded.scores[places[places >= 0]],
-        )
+    if card.thresholds_from and record.folded:  # `threshold --data` replaced the other scores.
+        places = places_among(given.rows.keys, record.folded.keys)
+        rows = given.rows.take(np.flatnonzero(places >= 0))
+        scores = record.folded.scores[places[places >= 0]]
         flags = scores >= card.decisions.thresholds
         return _figures(model, rows.targets, scores, flags, group_numbers(with_families(rows)))
-    groups = record.judged_rows.groups if record.judged_rows else None
-    return _figures(model, *record.judged, judged_flags(card, record), groups)
+    groups = record.reported_rows.groups if record.reported_rows else None
+    return _figures(model, *record.reported, reported_flags(card, record), groups)
 
 
 def evaluate(
@@ -71,18 +67,17 @@ def evaluate(
     """
     classifier = load_text_model(model)
     with verbosity(verbose):
-        judged = read_evaluation_rows(classifier, with_labels(source, labels), data_dir, reading)
-        rows, seen = judged.rows if include_seen else judged.unseen, int(judged.learnt.sum())
+        source = with_labels(source, labels)
+        evaluation = read_evaluation_rows(classifier, source, data_dir, reading)
+        rows = evaluation.rows if include_seen else evaluation.unseen
+        seen, total = int(evaluation.learnt.sum()), len(evaluation.rows)
         result = {"model": str(classifier.path), "seen": seen}
         if not rows:
-            return {**result, **_stored_figures(classifier, judged)}
-        learnt = f"{seen:,} of these {len(judged.rows):,} texts, or their near copies or groups"
+            return {**result, **_stored_figures(classifier, evaluation)}
+        learnt = f"{seen:,} of these {total:,} texts, or their near copies or groups"
         if seen and include_seen:
             note(f"Warning: the model was trained on {learnt}, so the figures flatter it.")
         elif seen:
             note(f"The model was trained on {learnt}, so those are left out.")
     reply, groups = classifier.predict(rows), group_numbers(with_families(rows))
-    return {
-        **result,
-        **_figures(classifier, rows.targets, reply["score"], reply["decision"], groups),
-    }
+    return result | _figures(classifier, rows.targets, reply["score"], reply["decision"], groups)

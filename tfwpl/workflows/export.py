@@ -10,7 +10,7 @@ import keras
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.files import StrPath
-from tfwpl.release.outcomes import floor_warnings, past_floors
+from tfwpl.release.outcomes import floor_warnings, publish_checking_floors
 from tfwpl.release.publishing import Release, new_graph
 from tfwpl.serving.own_model import adopt
 
@@ -44,4 +44,4 @@ def export(
     for message in (*fitted.notes, *floor_warnings(decisions, strict)):
         warnings.warn(message, stacklevel=2)
     graph = new_graph(fitted.graph(), decisions, base)
-    return past_floors(Release.describing(fitted, decisions), graph, base, strict)
+    return publish_checking_floors(Release.from_fitted(fitted, decisions), graph, base, strict)

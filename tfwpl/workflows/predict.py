@@ -54,13 +54,12 @@ def predict_file(
         def batches() -> Iterator[Records]:
             nonlocal count
             for rows, inputs in row_batches(table, columns, options):
-                answers = answer_columns(
-                    classifier.predict(inputs), classifier.labels, top
-                ).values()
+                reply = classifier.predict(inputs)
+                answers = answer_columns(reply, classifier.labels, top).values()
                 count += len(rows)
                 yield [
-                    table.record(cells) | dict(zip(added, own, strict=True))
-                    for (_, cells), *own in zip(rows, *map(_cells, answers), strict=True)
+                    table.record(cells) | dict(zip(added, answer, strict=True))
+                    for (_, cells), *answer in zip(rows, *map(_cells, answers), strict=True)
                 ]
 
         destination.write(header, batches())

@@ -13,7 +13,7 @@ from tfwpl.store.versions import HELD_BACK, check_base, versions
 
 
 def _before_live(found: list[Path]) -> Path:
-    """If the live version is itself a copy, the one before its original."""
+    """The version before the live one or, if that is a copy, before its original."""
 
     def identity(version: Path) -> bytes | Path:
         return (version / CARD).read_bytes() if (version / CARD).is_file() else version

@@ -52,11 +52,13 @@ def _rows_learnt(model: Classifier) -> int:
 
 
 def _positives_learnt(model: Classifier) -> np.ndarray:
-    """Estimated from the held-out rows, which are stratified."""
+    """Estimate each label's training positives from the held-out rows, which are stratified."""
     card, sizes = model.card, model.card["data"]["sizes"]
     counts = [each["positives"] for each in card["metrics"]["validation"]["labels"].values()]
-    judged = card.get("thresholds_from", {}).get("rows") or sizes["validation"] or sizes["training"]
-    return np.array(counts) * _rows_learnt(model) / judged
+    held_out = (
+        card.get("thresholds_from", {}).get("rows") or sizes["validation"] or sizes["training"]
+    )
+    return np.array(counts) * _rows_learnt(model) / held_out
 
 
 def _unlabelled(
@@ -66,7 +68,7 @@ def _unlabelled(
     known: set[int],
     options: ReadingOptions,
 ) -> Iterator[tuple[list[Row], list[str]]]:
-    """Each new text once."""
+    """Batches of the rows that have no label and no known text, without repeats."""
     for rows, texts in text_batches(table, columns):
         # An earlier round's CSV may have put an apostrophe before a text.
         keys = (text_keys(each).tolist() for each in (texts, map(spreadsheet_safe, texts)))
@@ -82,13 +84,13 @@ def _unlabelled(
 def _pool(
     model: Classifier, batches: Iterator[tuple[list[Row], list[str]]], size: int
 ) -> tuple[list[_Candidate], np.ndarray]:
-    """The `size` worthiest rows, and the `size` most unfamiliar."""
+    """Keep the `size` rows most worth a label, and the `size` most unfamiliar ones."""
     pool, positives, rng = list[_Candidate](), _positives_learnt(model), np.random.default_rng(0)
     p = np.zeros((0, len(positives)), np.float32)
     for rows, texts in batches:
-        own = model.predict(texts)["probability"]
-        strange = unfamiliarity(own, positives.sum() / _rows_learnt(model), rng)
-        pool, p = [*pool, *map(_Candidate, rows, texts, strange)], np.vstack([p, own])
+        batch_p = model.predict(texts)["probability"]
+        strange = unfamiliarity(batch_p, positives.sum() / _rows_learnt(model), rng)
+        pool, p = [*pool, *map(_Candidate, rows, texts, strange)], np.vstack([p, batch_p])
         goals = worth(p, positives), np.array([each.strange for each in pool])
         kept = np.unique([np.argsort(-goal, kind="stable")[:size] for goal in goals])
         pool, p = [pool[row] for row in kept], p[kept]
@@ -96,7 +98,7 @@ def _pool(
 
 
 def _picks(model: Classifier, pool: list[_Candidate], p: np.ndarray, count: int) -> list[int]:
-    """Labels that were too rare to learn get their share."""
+    """Choose from the pool, leaving a share of the picks for labels too rare to be learnt."""
     data, strange = model.card["data"], np.array([each.strange for each in pool])
     is_chosen = data.get("positive") or model.card["other_label"] or "labels" not in data
     explored = 0 if is_chosen else 1 - len(model.labels) / len(data["labels"])
@@ -104,7 +106,7 @@ def _picks(model: Classifier, pool: list[_Candidate], p: np.ndarray, count: int)
 
 
 def _header(table: Table, text_columns: list[str], options: ReadingOptions) -> list[str]:
-    """Names for a file that had none, so that the output can be trained on."""
+    """The column names. A file without any gets the model's, so the output can be trained on."""
     if table.has_header:
         return table.columns
     names = dict(zip(text_columns, options.trained_names("text") or ["text"], strict=False))

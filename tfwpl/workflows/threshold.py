@@ -17,9 +17,9 @@ from tfwpl.errors import InputError, check_flag, listing
 from tfwpl.files import StrPath
 from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
 from tfwpl.release.gate import Gate
-from tfwpl.release.inheritance import spelt_as
+from tfwpl.release.inheritance import with_floor_labels
 from tfwpl.release.live_comparison import LiveScores
-from tfwpl.release.publishing import Release, graph_like, validation_of
+from tfwpl.release.publishing import Release, copied_graph, validation_of
 from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.serving.classifier import Classifier, load
 from tfwpl.store.card import Card
@@ -36,7 +36,7 @@ from tfwpl.store.versions import (
 
 _MORE_ROWS = "--data takes more labelled rows."
 _CROSS_VALIDATE = "Train with this floor, which cross-validates, or give --data more labelled rows."
-_OF_THE_FILE = ("fewer_rows", "relabelled", "unfamiliar")  # Causes that no threshold mends.
+_FILE_CAUSES = ("fewer_rows", "relabelled", "unfamiliar")  # No threshold mends these.
 
 
 def _on_arrays(model: Classifier, data: Any) -> Record:
@@ -58,14 +58,15 @@ def _on_arrays(model: Classifier, data: Any) -> Record:
     return Record(Scored(read_targets(y, len(model.labels)), scores))
 
 
-def _on_texts(model: Classifier, judged: EvaluationRows, before: Record | None) -> Record:
+def _on_texts(model: Classifier, evaluation: EvaluationRows, before: Record | None) -> Record:
     from tfwpl.text.word_profile import profile_of
 
-    rows = judged.unseen
-    if seen := judged.learnt.sum():
+    rows = evaluation.unseen
+    if seen := evaluation.learnt.sum():
         note(f"Left out {seen:,} row(s) that the model learnt from, or as good as learnt.")
     if not rows:
-        raise InputError(f"The model learnt from every row of {judged.corpus.name}. Give others.")
+        name = evaluation.corpus.name
+        raise InputError(f"The model learnt from every row of {name}. Give others.")
     scored = Scored(rows.targets, model.predict(rows)["score"])
     words = profile_of(rows.text_view, before.words.known if before and before.words else None)
     return replace(
@@ -79,11 +80,11 @@ def _on_texts(model: Classifier, judged: EvaluationRows, before: Record | None) 
 
 
 def _from_new_rows(card: Card, record: Record, source: str) -> Card:
-    """These rows stand for those in service from now on."""
+    """Take the base rates and the calibration from new rows that stand for those in service."""
     targets, labels = record.validation.targets, card.job.labels
-    if not (judged := np.flatnonzero(has_both_classes(targets))).size:
+    if not (usable := np.flatnonzero(has_both_classes(targets))).size:
         raise InputError("Choosing a threshold needs both positives and negatives.")
-    rates = {**card.job.base_rates, **{labels[n]: float(targets[:, n].mean()) for n in judged}}
+    rates = {**card.job.base_rates, **{labels[n]: float(targets[:, n].mean()) for n in usable}}
     shares = listing([f"{name}: {rate:.2%}" for name, rate in rates.items()], 5).replace("'", "")
     note(f"This and later versions take these for the shares of positives in service: {shares}.")
     decisions = replace(card.decisions, base_rates=rates)
@@ -103,18 +104,20 @@ def _base_of(version: Path) -> Path:
     return base_of(version)
 
 
-def _examine(
-    gate: Gate, model: Classifier, release: Release, data: Any, judged: EvaluationRows | None
+def _run_checks(
+    gate: Gate, model: Classifier, release: Release, data: Any, evaluation: EvaluationRows | None
 ) -> None:
     card, record = release.card, release.record
-    validation, keys = validation_of(card, record), record.judged_rows
+    validation, keys = validation_of(card, record), record.reported_rows
     groups = keys.groups if keys else None
-    rows: HeldOut = replace(validation, **record.judged._asdict(), groups=groups)
+    rows: HeldOut = replace(validation, **record.reported._asdict(), groups=groups)
     is_live = bool(gate.live and have_same_weights(model.path, gate.live))
 
-    def rival(live: Path) -> LiveScores:
-        if judged:
-            return LiveScores.on_texts(live, judged.corpus, judged.unseen, rows_are_new=True)
+    def live_scores(live: Path) -> LiveScores:
+        if evaluation:
+            return LiveScores.on_texts(
+                live, evaluation.corpus, evaluation.unseen, rows_are_new=True
+            )
         if data is not None:
             return LiveScores(live, (other := load(live)).labels, other.predict(data[0])["score"])
         return LiveScores.on_stored(live, keys.keys if keys else None)
@@ -123,9 +126,9 @@ def _examine(
         gate.check_chance([rows, validation] if record.test else [rows])
     if not is_live:
         if model.path.parent.name == HELD_BACK:
-            gate.add(cause for cause in card.held_back if cause.kind in _OF_THE_FILE)
+            gate.causes += (cause for cause in card.held_back if cause.kind in _FILE_CAUSES)
         gate.check_labels(model.labels)
-        gate.compare(rival, rows)
+        gate.compare(live_scores, rows)
     advice = _MORE_ROWS if card.data.get("folds") or not card.settings else _CROSS_VALIDATE
     gate.check_floors(card.decisions, rows if record.test else None, advice)
 
@@ -159,18 +162,16 @@ def threshold(
     gate, model = Gate(base, strict), Classifier(given)
     if base.resolve() != base_of(model.path).resolve():
         check_same_labels(base, model.labels)
-    card, judged = replace(model.typed_card, against_live=None), None
-    record, point = (
-        read_record(model.path, card),
-        spelt_as(in_place_of(card.job.operating_point, point), model.labels),
-    )
+    card, evaluation = replace(model.typed_card, against_live=None), None
+    record = read_record(model.path, card)
+    point = with_floor_labels(in_place_of(card.job.operating_point, point), model.labels)
     with verbosity(verbose):
         if data is not None:
             is_matrix = isinstance(data, tuple) and len(getattr(data[-1], "shape", ())) > 1
             if card.kind == "text" and (card.settings or not is_matrix):
-                judged = read_evaluation_rows(model, data, data_dir, reading)
-            record = _on_texts(model, judged, record) if judged else _on_arrays(model, data)
-            card = _from_new_rows(card, record, judged.corpus.name if judged else "arrays")
+                evaluation = read_evaluation_rows(model, data, data_dir, reading)
+            record = _on_texts(model, evaluation, record) if evaluation else _on_arrays(model, data)
+            card = _from_new_rows(card, record, evaluation.corpus.name if evaluation else "arrays")
         if record is None:
             raise InputError(
                 f"{model.path} is from before held-out scores were stored. Give --data a "
@@ -180,11 +181,11 @@ def threshold(
         decisions = replace(card.decisions, operating_point=point)
         decisions = with_thresholds(decisions, validation_of(card, record))
         card = replace(card, job=replace(card.job, operating_point=point), decisions=decisions)
-        mistakes = (
-            worst_mistakes(judged.unseen, record.validation.scores, decisions.thresholds)
-            if judged
-            else read_quotes(model.path)
-        )
+        if evaluation:
+            scores = record.validation.scores
+            mistakes = worst_mistakes(evaluation.unseen, scores, decisions.thresholds)
+        else:
+            mistakes = read_quotes(model.path)
         release = Release.of(card, record, mistakes if len(mistakes) == len(model.labels) else [])
-        _examine(gate, model, release, data, judged)
-        return gate.release(release, graph_like(model.path, decisions))
+        _run_checks(gate, model, release, data, evaluation)
+        return gate.release(release, copied_graph(model.path, decisions))

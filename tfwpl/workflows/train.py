@@ -19,7 +19,7 @@ from tfwpl.readers.unpacking import plain_name
 from tfwpl.release.gate import Gate
 from tfwpl.release.live_comparison import LiveScores
 from tfwpl.release.publishing import Release, new_graph
-from tfwpl.release.source_checks import changes_since, shrinkage
+from tfwpl.release.source_checks import fewer_rows, signs_of_damage
 from tfwpl.release.training_run import Request, TrainingRun
 from tfwpl.serving.classifier import Classifier
 from tfwpl.store.versions import check_base
@@ -43,25 +43,27 @@ def _default_base(name: str, labels: Sequence[str]) -> Path:
 
 
 def _check_comparable(gate: Gate, run: TrainingRun) -> None:
-    """Refuse before training, if there will be nothing to go by."""
+    """Refuse before training, if the new model could not be compared with the live one."""
     rows = run.splits.test or run.splits.train
     try:
         if gate.live:
-            rival = LiveScores.on_texts(gate.live, run.splits.corpus, rows)
-            rival.common_ground(run.splits.labels, rows.targets)
+            live_scores = LiveScores.on_texts(gate.live, run.splits.corpus, rows)
+            live_scores.comparable_part(run.splits.labels, rows.targets)
     except InputError as error:
         raise InputError(f"--only-if-better has nothing to go by. {error}") from error
 
 
-def _examine(gate: Gate, release: Release, trained: TrainingDetails, validation: HeldOut) -> None:
+def _run_checks(
+    gate: Gate, release: Release, trained: TrainingDetails, validation: HeldOut
+) -> None:
     splits, decisions = trained.splits, release.card.decisions
     if gate.live and (live := gate.live_card):
-        gate.add(shrinkage(live, trained))
-        gate.add(changes_since(gate.live, trained, validation))
+        gate.causes += fewer_rows(live, trained)
+        gate.causes += signs_of_damage(gate.live, trained, validation)
     gate.check_labels(splits.labels)
     gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
-    rival = partial(LiveScores.on_texts, corpus=splits.corpus, rows=trained.test_rows)
-    gate.compare(rival, trained.test)
+    live_scores = partial(LiveScores.on_texts, corpus=splits.corpus, rows=trained.test_rows)
+    gate.compare(live_scores, trained.test)
     gate.check_floors(decisions, trained.test if len(splits.test) else None, _ANOTHER_FLOOR)
 
 
@@ -98,8 +100,8 @@ def train(
     `HeldBack` is raised if the gate keeps the model from going live; `strict=False` opens the gate.
     Under the multi-worker strategy only the chief writes, and the other workers return None.
     """
-    for name, flag in (("strict", strict), ("fresh", fresh)):
-        check_flag(name, flag)
+    check_flag("strict", strict)
+    check_flag("fresh", fresh)
     source = with_labels(source, labels, texts)
     request = Request(
         preset,
@@ -136,12 +138,12 @@ def train(
         if not run.is_chief:
             return None
         assert fitted.trained
-        release = Release.describing(fitted, decisions, run.plan.stored_recipe)
+        release = Release.from_fitted(fitted, decisions, run.plan.stored_recipe)
         job = replace(release.card.job, file_options=run.plan.file_options(request.suffix))
-        _examine(gate, release, fitted.trained, fitted.validation)
+        _run_checks(gate, release, fitted.trained, fitted.validation)
         try:
             graph = new_graph(fitted.graph(), decisions, gate.base)
-            classifier = gate.release(release.noting(job=job), graph)
+            classifier = gate.release(release.with_card(job=job), graph)
         except HeldBack:
             (run.checkpoints.keep_as_last if decisions.misses else run.checkpoints.discard)()
             raise

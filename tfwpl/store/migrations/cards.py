@@ -22,9 +22,8 @@ def report_quotes_texts(stamp: Mapping[str, Any]) -> bool:
 def _job(card: Mapping[str, Any]) -> Job:
     columns, rates = ColumnOptions.as_read(SourceColumns.from_json(card["data"].get("columns"))), {}
     if rows := card.get("thresholds_from", {}).get("rows"):
-        counts = {
-            name: own["positives"] for name, own in card["metrics"]["validation"]["labels"].items()
-        }
+        labels = card["metrics"]["validation"]["labels"]
+        counts = {name: figures["positives"] for name, figures in labels.items()}
         rates = {name: count / rows for name, count in counts.items() if 0 < count < rows}
     point = OperatingPoint(**card["operating_point"]).with_default_confidence()
     extras = columns.group_column is not None, columns.weight_column is not None
@@ -38,7 +37,7 @@ def trained_branches(settings: Mapping[str, Any]) -> list[str]:
 
 
 def upgraded_recipe(recipe: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the two settings that format 3 could name and that are gone."""
+    """Drop `folding`, and turn `bag_of_words` into `branches`. Format 3 could name both."""
     named = {n: v for n, v in recipe["named"].items() if n not in ("bag_of_words", "folding")}
     if "bag_of_words" in recipe["named"]:
         named["branches"] = trained_branches(settings)
@@ -46,21 +45,19 @@ def upgraded_recipe(recipe: Mapping[str, Any], settings: Mapping[str, Any]) -> d
 
 
 def _recipe(settings: Mapping[str, Any]) -> Recipe:
-    """The card does not say what was named, so its branches and its encoder stand for that."""
-    named: dict[str, Any] = (
-        {"branches": trained_branches(settings)} if "branches" in settings else {}
-    )
+    """An old card does not say what the user named, so take its branches and its encoder."""
+    named = {"branches": trained_branches(settings)} if "branches" in settings else {}
     return Recipe(None, named | {n: v for n, v in settings.items() if n == "encoder"})
 
 
 def _rows(sizes: Mapping[str, int]) -> int:
-    """Of the training file. Test rows beyond the usual share came from another."""
+    """Estimate the training file's rows. Test rows beyond the usual share came from another."""
     seen = sizes.get("training", 0) + sizes.get("validation", 0)
     return min(sum(sizes.values()), round(seen / (1 - TEST_SHARE)))
 
 
 def upgraded_card(card: Mapping[str, Any]) -> Mapping[str, Any]:
-    """With today's entries added."""
+    """Add the entries that the card's format did not have."""
     if card["format_version"] >= 3:
         return {**card, "recipe": upgraded_recipe(card["recipe"], card["settings"])}
     return {
@@ -77,7 +74,7 @@ def upgraded_card(card: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def roles_from_its_file(data: Mapping[str, Any], rows: Rows) -> Roles | None:
-    """Format 1 kept no roles. If `rows` begin with its training file, all of that counts."""
+    """For a version with no record: if `rows` begin with its source, count all that as learnt."""
     if "source_fingerprint" not in data:
         return None
     seen = data["sizes"]["training"] + data["sizes"]["validation"]

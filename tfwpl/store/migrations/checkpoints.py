@@ -40,7 +40,7 @@ def upgraded_checkpoint(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
 
 
 def _with_branches(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
-    """In format 1 the CNN and the linear branch are one model. This says which arrays are whose."""
+    """Divide the arrays of format 1, where the CNN and the linear branch were one model."""
     settings, sizes = header["identity"], header["sizes"]
     keys = {group: iter([f"{group}_{n}" for n in range(size)]) for group, size in sizes.items()}
 
@@ -63,8 +63,11 @@ def _with_branches(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
         linear += take(keys["variable"], of_linear * has_linear)
 
     stored = {
-        name: {"variables": own + take(keys["averaged"], count), "best": take(keys["best"], count)}
-        for name, own, count in (("cnn", cnn, weights), ("words", linear, 4))
+        name: {
+            "variables": trained + take(keys["averaged"], count),
+            "best": take(keys["best"], count),
+        }
+        for name, trained, count in (("cnn", cnn, weights), ("words", linear, 4))
     }
     shares = [round(float(arrays[stored["words"]["best"][-1]]), 6)] if has_linear else []
     return {**header, "arrays": stored, "shares": shares, "epoch": len(header["history"])}

@@ -30,7 +30,7 @@ def register_old_paths() -> None:
 
 
 def upgraded_estimator(state: dict[str, Any]) -> dict[str, Any]:
-    """A `TextClassifier`'s state. Formats 2 and 3 held its Keras model as an object."""
+    """Convert a pickled `TextClassifier`. Formats 2 and 3 keep their Keras model as an object."""
     state = {"strict": True, "minus_one": None, **state}
     if release := state.pop("_release", None):  # Format 2 held more objects, and texts among them.
         state["_stored"] = release.card, release.record.as_arrays()
