@@ -58,3 +58,9 @@ def test_a_feature_may_have_the_name_of_a_role():
     rows = rows.take([3]) + rows.take([1])
     assert (rows.features["weight"].tolist(), rows.weights.tolist()) == ([3, 2], [1, 1])
     assert rows.input_dtypes == {"text": "string", "weight": "float32"}
+
+
+def test_other_labels_leave_the_texts_the_same_to_a_cache():
+    rows = whole()
+    assert rows.with_labels([0]).text_view == rows.text_view != rows.take([1, 0, 2, 3]).text_view
+    assert rows.text_view != Rows.of(list("wxyz")).text_view

@@ -66,3 +66,14 @@ def test_stray_files_do_not_block_a_resume(tickets, capsys):
         Path("out/.checkpoints", name).write_text("stray")
     tfwpl.train(tickets, out="out", preset="fast", folds=0, resume=True)
     assert "Resuming after epoch 1" in capsys.readouterr().err
+
+
+def test_of_two_waiting_runs_the_sources_own_keeps_its_floor():
+    files = [write_csv(f"{seed}.csv", ticket_rows(seed=seed)) for seed in (1, 2)]
+    floors = [{"min_recall": floor, "confidence": 0} for floor in (0.5, 0.6)]
+    for file, floor in zip(files, floors, strict=True):
+        train_until_killed(file, 1, out="out", preset="fast", **floor)
+    for file, floor in zip(files, floors, strict=True):
+        out = shutil.copytree("out", f"out-{floor['min_recall']}")
+        resumed = tfwpl.train(file, out=out, resume=True)
+        assert resumed.card["operating_point"]["min_recall"] == floor["min_recall"]

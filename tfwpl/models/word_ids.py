@@ -67,7 +67,7 @@ class WordIds:
 
     def encode(self, texts: Sequence[str]) -> Tokens:
         for part, tokens in self._known:
-            if part is texts:
+            if part == texts:
                 return tokens
         if self._row_of and all(text in self._row_of for text in texts):  # A fold.
             return self._known[0][1].take(np.array([self._row_of[text] for text in texts], int))

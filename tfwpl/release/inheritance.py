@@ -185,10 +185,11 @@ def with_floor_labels(
     return point if point.has_floors else point._replace(confidence=None)
 
 
-def with_live_outputs(live: Card, splits: Splits) -> Splits:
+def with_live_outputs(live: Card, splits: Splits, source_picks_labels: bool) -> Splits:
     """Keep the live version's `top_label`, and note any new class that gets no output."""
     corpus, before = splits.corpus, live.decisions
-    known = live.data.get("labels", before.labels)
+    # Labels that the live version left out by choice need no note.
+    known = live.data.get("labels", ()) if source_picks_labels or before.other_label else ()
     picked, notes = live.data.get("positive"), list(splits.notes)
     answered = {*splits.labels, *before.labels, before.other_label}
     others = [label for label in corpus.labels if label not in answered]

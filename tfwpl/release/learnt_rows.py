@@ -48,7 +48,8 @@ class LearntRows:
         card = read_card(version)
         record = intact_record(version, card)
         roles = record.roles if record else None
-        roles = roles or roles_from_its_file(card.data, corpus.train)
+        if not (roles or corpus.earlier):  # Other versions' records tell more than the file does.
+            roles = roles_from_its_file(card.data, corpus.train)
         return cls(card, record, roles, corpus) if roles else None
 
     @property

@@ -17,7 +17,7 @@ from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.release.inheritance import RunPlan, with_live_outputs
 from tfwpl.release.learnt_rows import roles_so_far
-from tfwpl.release.resuming import nearest_first, resumed_settings
+from tfwpl.release.resuming import Header, nearest_first, resumed_settings
 from tfwpl.store.card import Card, read_card
 from tfwpl.store.job import Job, Recipe
 from tfwpl.store.versions import check_same_labels, live_version
@@ -64,6 +64,12 @@ class TrainingRun:
         headers = self.checkpoints.waiting().values()
         self._waiting = nearest_first(headers, request.preset, request.options)
         self._live = None if request.fresh else _live_card(base)
+        self._make_plan()
+        self.is_chief = not self._has_workers or _devices().is_chief(self._strategy())
+
+    def _make_plan(self) -> None:
+        """Fill in the flags that were left out, from the first waiting run or the live version."""
+        request = self._request
         before, self._inherits_from = None, "the live version"
         if self._live:
             before = self._live.job, self._live.recipe
@@ -78,7 +84,6 @@ class TrainingRun:
             request.preset, request.options, request.point, request.suffix, before
         )
         self.settings, self._near_copies = self.plan.settings(), True
-        self.is_chief = not self._has_workers or _devices().is_chief(self._strategy())
 
     @property
     def _has_workers(self) -> bool:
@@ -98,10 +103,10 @@ class TrainingRun:
             corpus, positive=positives, near_copies=self._near_copies, **splitting
         )
         if self._live and not positives:
-            splits = with_live_outputs(self._live, splits)
+            splits = with_live_outputs(self._live, splits, self._source_picks_labels)
         return with_fair_test(splits) if self._near_copies else splits
 
-    def _resumed_splits(self, corpus: Corpus) -> Splits | None:
+    def _resumed_splits(self, corpus: Corpus) -> tuple[Header, Splits] | None:
         """Rebuild a checkpoint's splits and adopt its settings. None if none fits the source."""
         planned = self.settings
         for header in self._waiting:
@@ -110,7 +115,7 @@ class TrainingRun:
             for roles, needs_folds in itertools.product((corpus.earlier, None), (False, True)):
                 splits = self._split(replace(corpus, earlier=roles, needs_folds=needs_folds))
                 if splits.fingerprint() == header["identity"]["data"]:
-                    return splits
+                    return header, splits
         self.settings, self._near_copies = planned, True
         return None
 
@@ -133,13 +138,18 @@ class TrainingRun:
         except InputError as error:
             raise plan.explain(error) from error.__cause__
         plan.check_extras(corpus)
+        self._source_picks_labels = bool(corpus.default_labels)
         corpus, roles = plan.with_outputs(corpus, bool(positives)), roles_so_far(self._base)
         if not self._agreed(len(roles.held_out) if roles else 0):
             note("Warning: the workers do not share --out, so other texts may be held out now.")
             roles = None
         corpus = replace(corpus, earlier=roles)
         resumed = self._resumed_splits(corpus)
-        self.splits = resumed or self._split(corpus)
+        if resumed and resumed[0]["request"] != self._waiting[0]["request"]:
+            self._waiting = [resumed[0]]  # The source is another waiting run's, so its job counts.
+            self._make_plan()
+            return self.split(read)
+        self.splits = resumed[1] if resumed else self._split(corpus)
         if positives and self._live:
             check_same_labels(
                 self._base, self.splits.labels, " or, to replace it, give --fresh --no-strict"

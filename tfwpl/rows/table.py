@@ -113,8 +113,10 @@ class Rows:
     def _values(self, role: Role) -> Any:
         """A NumPy array, or None if no column has the role."""
         for _, array in self._columns(role):
-            is_text = pa.types.is_large_string(array.type)
-            return np.array(as_strings(array), object) if is_text else array.to_numpy(False)
+            if not pa.types.is_large_string(array.type):
+                return array.to_numpy(False)
+            names = array.dictionary_encode()  # Rows of one group share one string.
+            return np.array(as_strings(names.dictionary), object)[names.indices.to_numpy()]
         return None
 
     @cached_property

@@ -52,6 +52,7 @@ class TextView(Sequence[str]):
 
     def __init__(self, column: pa.DictionaryArray) -> None:
         self.numbers, self.store = column.indices.to_numpy(), column.dictionary
+        self.source = self.store.buffers()[1].address
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -59,6 +60,12 @@ class TextView(Sequence[str]):
     def __getitem__(self, index: Any) -> Any:
         texts = as_strings(self.store.take(np.atleast_1d(self.numbers[index])))
         return texts if isinstance(index, slice) else texts[0]
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both are the same rows of one source."""
+        if not isinstance(other, TextView) or other.source != self.source:
+            return False
+        return np.array_equal(self.numbers, other.numbers)
 
     def chunks(self) -> Iterator[list[str]]:
         return (self[n : n + _ROWS_A_CHUNK] for n in range(0, len(self), _ROWS_A_CHUNK))
@@ -68,7 +75,7 @@ class TextView(Sequence[str]):
 
 
 def joined_texts(parts: Sequence[TextView]) -> pa.DictionaryArray:
-    if len({part.store.buffers()[1].address for part in parts}) > 1:
+    if len({part.source for part in parts}) > 1:
         return text_column(chunk for part in parts for chunk in part.chunks())
     numbers = np.concatenate([part.numbers for part in parts])
     return pa.DictionaryArray.from_arrays(numbers, parts[0].store)

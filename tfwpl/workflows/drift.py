@@ -68,7 +68,7 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
     if not (record and record.words):
         raise InputError(
             f"{model.path} has no record of its held-out texts. Give --reference a labelled file "
-            "from the time it was trained, such as its training file."
+            "from the time it was trained, with rows that it has not learnt."
         )
     folded = "test" in model.card.get("cross_validated", ())
     return _Reference(record.reported.scores, record.words, record.roles, folded)
