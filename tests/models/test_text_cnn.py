@@ -63,8 +63,7 @@ def test_ragged_ids_in_lanes_match_padded_conv1d_in_values_and_gradients(convolu
         np.testing.assert_allclose(own, plain, atol=1e-4 * (1 + np.abs(plain).max()))
 
 
-def test_winning_windows_are_those_of_conv1d(monkeypatch):
-    monkeypatch.setattr("tfwpl.models.cnn.packed._LANES", 5)
+def test_winning_windows_are_those_of_conv1d():
     pool, ids = (
         random_model().pool,
         tf.constant(np.random.default_rng(0).integers(1, WORDS, (1, 90), "i")),

@@ -157,6 +157,8 @@ def test_no_normaliser_is_given_a_long_run_to_sort(between, folding, monkeypatch
 
     for name in ("normalize_utf8", "case_fold_utf8"):
         monkeypatch.setattr(text_ops(), name, watched(getattr(text_ops(), name)))
-    words = split_words(as_tensor(["a" + f"\u0301\u0323{between}" * 500 + " refund"]), folding)
+    words = split_words.__wrapped__(  # Eagerly, so that each step can be watched.
+        as_tensor(["a" + f"\u0301\u0323{between}" * 500 + " refund"]), folding
+    )
     assert max(runs) <= 2 * MOST_MARKS  # A mark may decompose into two.
     assert words.values[-1] == b"refund"

@@ -23,8 +23,10 @@ def end_to_end(ids: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Padded or ragged ids as one vector, the text of each, and the number of texts. All int32."""
     import tensorflow as tf
 
+    from tfwpl.text.words import row_numbers
+
     if is_ragged(ids):
-        return ids.values, tf.cast(ids.value_rowids(), tf.int32), ids.nrows(tf.int32)
+        return ids.values, tf.cast(row_numbers(ids.row_splits), tf.int32), ids.nrows(tf.int32)
     texts, width = tf.unstack(tf.shape(ids))
     return tf.reshape(ids, [-1]), tf.range(texts * width) // tf.maximum(width, 1), texts
 

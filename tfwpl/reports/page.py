@@ -1,6 +1,7 @@
 """The HTML report that goes with every model."""
 
 import base64
+import functools
 import hashlib
 from collections.abc import Sequence
 from importlib import resources
@@ -17,6 +18,7 @@ from tfwpl.store.quotes import Mistake
 from tfwpl.store.record import Record
 
 
+@functools.cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tfwpl.reports"),

@@ -75,10 +75,10 @@ def _resources(model: keras.Model, signature: Any) -> tf.Module:
     module.weights = [variable.value for variable in model.variables]
     module.captured = list(signature.variables)
     # A table may be held by any object, or by a closure, and its handle does not lead back to it.
-    handles = set(map(id, signature.captured_inputs))
+    handles = set(map(id, signature.captured_inputs)) - {id(v.handle) for v in module.captured}
     module.tables = [
         each
-        for each in gc.get_objects()
+        for each in (gc.get_objects() if handles else ())
         if issubclass(type(each), tf.saved_model.experimental.TrackableResource)
         and not handles.isdisjoint(map(id, vars(each).values()))
     ]

@@ -69,8 +69,6 @@ def fold(texts: tf.Tensor, text_ops: Any) -> tf.Tensor:
     """Of valid UTF-8. Texts in ASCII need only their capitals lowered."""
     texts = tf.strings.lower(texts)
     rows = tf.where(tf.strings.length(texts) > tf.strings.length(texts, unit="UTF8_CHAR"))
-    if tf.executing_eagerly() and not len(rows):
-        return texts
     others = text_ops.normalize_utf8(
         _replaced(with_bounded_marks(tf.gather_nd(texts, rows))), "NFD"
     )

@@ -47,6 +47,4 @@ def with_bounded_marks(texts: tf.Tensor) -> tf.Tensor:
     # themselves is too large for RE2's fast matcher.
     long_run = rf"(?s).*[^\x00-\x7F]{{{MOST_MARKS + 1}}}.*"
     rows = tf.where(tf.strings.regex_full_match(texts, long_run))
-    if tf.executing_eagerly() and not len(rows):
-        return texts
     return tf.tensor_scatter_nd_update(texts, rows, _bounded(tf.gather_nd(texts, rows)))

@@ -1,6 +1,7 @@
 """Splitting text into words, with only the ops that TF Serving links."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -44,6 +45,27 @@ def _within_limit(texts: tf.Tensor) -> tf.Tensor:
         return tf.identity(texts)
 
 
+def traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One graph for all models, and for tensors of any size. A float's rows keep their shape."""
+    traced = tf.function(function, autograph=False)
+
+    def spec(value: Any) -> Any:
+        if not tf.is_tensor(value):
+            return value
+        free = 1 if value.dtype.is_floating else len(value.shape)
+        return tf.TensorSpec([None] * free + value.shape[free:], value.dtype)
+
+    return functools.wraps(function)(
+        lambda *given: traced.get_concrete_function(*tf.nest.map_structure(spec, given))(*given)
+    )
+
+
+def row_numbers(splits: tf.Tensor) -> tf.Tensor:
+    """`RaggedTensor.value_rowids`, in far fewer ops."""
+    return tf.searchsorted(splits, tf.range(splits[-1]), "right", splits.dtype) - 1
+
+
+@traced_once
 def split_words(texts: tf.Tensor, folding: int = FOLDING) -> tf.RaggedTensor:
     """The normalised, case-folded words of each text in a `string[B]` tensor."""
     # Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
@@ -64,6 +86,5 @@ def split_words(texts: tf.Tensor, folding: int = FOLDING) -> tf.RaggedTensor:
     values = words.values
     if folding > 1:
         values = tf.strings.substr(values, 0, _LONGEST_WORD, unit="UTF8_CHAR")
-    return tf.RaggedTensor.from_value_rowids(
-        values, words.indices[:, 0], nrows=words.shape[0], validate=False
-    )
+    splits = tf.searchsorted(words.indices[:, 0], tf.range(words.shape[0] + 1), out_type=tf.int64)
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)

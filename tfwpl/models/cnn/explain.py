@@ -24,6 +24,6 @@ def phrase_effects(model: TextCNN, ids: np.ndarray, label: int) -> dict[tuple[in
 
     effects: defaultdict[tuple[int, int], float] = defaultdict(float)
     widths = [kernel.shape[0] for kernel in model.pool.kernels for _ in range(kernel.shape[1])]
-    for start, width, part in zip(starts.numpy().tolist(), widths, parts, strict=True):
+    for start, width, part in zip(starts.tolist(), widths, parts, strict=True):
         effects[start, min(start + width, len(ids))] += part
     return {span: float(effect) for span, effect in effects.items() if effect}

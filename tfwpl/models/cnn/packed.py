@@ -16,6 +16,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfwpl.models.token_ops import end_to_end
+from tfwpl.text.words import row_numbers, traced_once
 
 _LANES = 4096
 _FORWARD_ONLY = ContextVar("forward_only", default=False)
@@ -34,25 +35,25 @@ def forward_only() -> Iterator[None]:
 class _Packing(NamedTuple):
     tokens: tf.Tensor  # The distinct ids; the first is padding.
     windows: tf.Tensor  # (steps, widest, lanes): places in `tokens`. A short lane repeats its last.
-    first_of_lane: tf.Tensor  # The number of its first window.
     text_of_lane: tf.Tensor
     texts: tf.Tensor
     has_tokens: tf.Tensor
 
 
-def _pack(ids: tf.Tensor, widest: int) -> _Packing:
-    ids, text, texts = end_to_end(ids)
+@traced_once
+def _pack(flat: tuple[tf.Tensor, ...], widest: int, most_lanes: int) -> _Packing:
+    ids, text, texts = flat
     tokens, places = tf.unique(tf.pad(ids, [[1, widest]]))
     starts = tf.cast(tf.where(ids)[:, 0], tf.int32)
     edges = tf.searchsorted(tf.gather(text, starts), tf.range(texts + 1))
-    steps = tf.size(starts) // _LANES + 1
+    steps = tf.size(starts) // most_lanes + 1
     lanes = tf.ragged.range(edges[:-1], edges[1:], steps, row_splits_dtype=tf.int32)
-    owner = lanes.value_rowids()
+    owner = row_numbers(lanes.row_splits)
     window = tf.minimum(lanes.values + tf.range(steps)[:, None], tf.gather(edges[1:], owner) - 1)
     read = tf.gather(starts, window)[:, None] + tf.range(widest)[:, None]
     end = tf.gather(tf.searchsorted(text, tf.range(texts), side="right"), owner)
     windows = tf.where(read < end, tf.gather(places, read + 1), 0)
-    return _Packing(tokens, windows, lanes.values, owner, texts, (edges[1:] > edges[:-1])[:, None])
+    return _Packing(tokens, windows, owner, texts, (edges[1:] > edges[:-1])[:, None])
 
 
 def _products(vectors: tf.Tensor, kernel: tf.Tensor, width: int) -> tf.Tensor:
@@ -61,6 +62,7 @@ def _products(vectors: tf.Tensor, kernel: tf.Tensor, width: int) -> tf.Tensor:
     return tf.stop_gradient(tf.reshape(products, [-1, width, kernel.shape[0] // width]))
 
 
+@traced_once
 def _peaks(packing: _Packing, products: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each filter's largest response in each lane, and in each text."""
     width, filters = products.shape[1:]
@@ -90,6 +92,7 @@ def _true_places(flags: tf.Tensor, group: int) -> tf.Tensor:
     return tf.gather(groups, found // group) * group + found % group
 
 
+@traced_once
 def _winners(packing: _Packing, responses: tf.Tensor, peaks: tf.Tensor) -> tuple[tf.Tensor, ...]:
     """The filter, the text and the first lane that reaches it, for each peak that is not NaN."""
     lanes, filters = tf.shape(responses)[0], responses.shape[1]
@@ -102,6 +105,7 @@ def _winners(packing: _Packing, responses: tf.Tensor, peaks: tf.Tensor) -> tuple
     return peak // packing.texts, peak % packing.texts, tf.gather(first, peak)
 
 
+@traced_once
 def _best_steps(
     packing: _Packing, products: tf.Tensor, unit: tf.Tensor, lane: tf.Tensor
 ) -> tf.Tensor:
@@ -168,21 +172,7 @@ def packed_convolution(
     biases: Sequence[tf.Tensor],
 ) -> tf.Tensor:
     """Each filter's largest response in each text, after bias and ReLU."""
-    packing = _pack(ids, max(kernel.shape[0] for kernel in kernels))
+    packing = _pack(end_to_end(ids), max(kernel.shape[0] for kernel in kernels), _LANES)
     vectors = embed(packing.tokens)
     pooled = [_pool(packing, vectors, *weights) for weights in zip(kernels, biases, strict=True)]
     return tf.concat(pooled, axis=1)
-
-
-def winning_windows(
-    ids: tf.Tensor, embed: Callable[[tf.Tensor], tf.Tensor], kernels: Sequence[tf.Tensor]
-) -> tf.Tensor:
-    """For a batch of one text, the number of each filter's best window."""
-    packing = _pack(ids, max(kernel.shape[0] for kernel in kernels))
-    vectors, found = embed(packing.tokens), []
-    for kernel in kernels:
-        products = _products(vectors, tf.reshape(kernel, [-1, kernel.shape[2]]), kernel.shape[0])
-        lane = tf.argmax(_peaks(packing, products)[0], axis=0, output_type=tf.int32)
-        step = _best_steps(packing, products, tf.range(kernel.shape[1]), lane)
-        found.append(tf.gather(packing.first_of_lane, lane) + step)
-    return tf.concat(found, axis=0)

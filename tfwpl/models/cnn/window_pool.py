@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tfwpl.models.token_ops import end_to_end, is_ragged, look_up
 from tfwpl.pairwise.problem import Tensor
@@ -76,11 +78,13 @@ class WindowPool(keras.layers.Layer):
         responses = tf.gather(self.responses(row[None])[0], places)
         return tf.nn.relu(tf.math.unsorted_segment_max(responses, text, texts))
 
-    def winning_windows(self, ids: Tensor) -> Tensor:
+    def winning_windows(self, ids: Tensor) -> np.ndarray:
         """Where each filter's best window starts in one text, `(1, tokens)`, with no padding."""
-        from tfwpl.models.cnn.packed import winning_windows
-
-        return winning_windows(ids, self._embed, self._in_compute_dtype(self.kernels))
+        count, widest = ids.shape[1], max(kernel.shape[0] for kernel in self.kernels)
+        tokens, places = np.unique(np.pad(ids[0], (0, widest)), return_inverse=True)
+        vectors, at = np.asarray(self._embed(tokens)), sliding_window_view(places, count)
+        filters = (own for k in self.kernels for own in (k.numpy() @ vectors.T).swapaxes(0, 1))
+        return np.array([np.argmax(sum(map(np.take, products, at))) for products in filters])
 
     def call(self, ids: Tensor, packed: bool = False) -> Tensor:
         if not packed and is_ragged(ids):

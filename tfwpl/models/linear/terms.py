@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfwpl.text.words import split_words
+from tfwpl.text.words import row_numbers, split_words, traced_once
 
 # Stored models depend on these. A key times the base fits in 63 bits.
 KEYS, _BASE = 2**41 - 21, 1_787_647
@@ -31,9 +31,10 @@ class Windows(NamedTuple):
     start: tf.Tensor  # For each window, its first word's place among all the texts' words.
 
 
+@traced_once
 def words_of(texts: tf.Tensor, max_tokens: int | None, folding: int) -> Words:
     words = split_words(texts, folding)
-    values, text = words.values, words.value_rowids()
+    values, text = words.values, row_numbers(words.row_splits)
     if max_tokens:
         place = tf.range(tf.size(text, tf.int64)) - tf.gather(words.row_splits, text)
         kept = tf.where(place < max_tokens)[:, 0]
@@ -47,17 +48,18 @@ def windows_of(words: Words, texts: tf.Tensor | int, width: int) -> Windows:
     edges = tf.searchsorted(words.text, tf.range(tf.cast(texts, tf.int64) + 1), out_type=tf.int64)
     last, stride = tf.maximum(edges[1:] - width, edges[:-1]), width // 2
     starts = tf.ragged.range(edges[:-1], last + stride, stride)
-    text = starts.value_rowids()
+    text = row_numbers(starts.row_splits)
     start = tf.minimum(starts.values, tf.gather(last, text))
     places = tf.ragged.range(start, tf.minimum(start + width, tf.gather(edges[1:], text)))
-    inside = words._replace(index=tf.gather(words.index, places.values), text=places.value_rowids())
-    return Windows(inside, text, start)
+    index, window = tf.gather(words.index, places.values), row_numbers(places.row_splits)
+    return Windows(words._replace(index=index, text=window), text, start)
 
 
 def _extended(keys: tf.Tensor, by: tf.Tensor) -> tf.Tensor:
     return (keys * _BASE + by) % KEYS
 
 
+@traced_once
 def pairs_of(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
     """The key of each pair of neighbours, and the place of its first word."""
     keys = tf.gather(words.keys, words.index)
@@ -72,13 +74,14 @@ def words_and_pairs(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
     return keys, tf.concat([words.text, tf.gather(words.text, first)], 0)
 
 
+@traced_once
 def grams_of(distinct: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The key of each run of 2 to 5 characters in " word ", and the place of its word."""
     spaced = tf.strings.join(
         [" ", tf.strings.substr(distinct, 0, _LONGEST_WORD, unit="UTF8_CHAR"), " "]
     )
     splits, codes = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8")
-    codes, word = tf.cast(codes, tf.int64), tf.ragged.row_splits_to_segment_ids(splits)
+    codes, word = tf.cast(codes, tf.int64), row_numbers(splits)
     running, keys, words = codes, [], []
     for last in range(1, _WIDEST):
         running = _extended(running[:-1], codes[last:])
