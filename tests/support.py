@@ -1,5 +1,6 @@
 """Made-up data, and ways to run things in a fresh process."""
 
+import contextlib
 import csv
 import io
 import os
@@ -23,6 +24,21 @@ _CUES = {
     "login": ["password", "locked", "reset", "username", "token"],
     "outage": ["down", "offline", "crash", "timeout", "unreachable"],
 }
+
+
+@contextlib.contextmanager
+def graph_optimisations(wanted):
+    """Grappler takes longer over a tiny model's graphs than they take to run."""
+    if "tensorflow" not in sys.modules:
+        yield
+        return
+    optimizer = sys.modules["tensorflow"].config.optimizer
+    before = optimizer.get_experimental_options().get("disable_meta_optimizer", False)
+    optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
+    try:
+        yield
+    finally:
+        optimizer.set_experimental_options({"disable_meta_optimizer": before})
 
 
 def tiny_settings(**changes):

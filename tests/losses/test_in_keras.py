@@ -104,7 +104,9 @@ print(json.dumps(numpy.array(model.test_on_batch(data["x"], [data["y"]] * 6)).to
 
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 def test_other_backends(backend):
-    found = json.loads(run_python(PROGRAMS / "on_backend.py", KERAS_BACKEND=backend).stdout)
+    quick = "--xla_backend_optimization_level=0"  # JAX has an XLA of its own, with other flags.
+    done = run_python(PROGRAMS / "on_backend.py", KERAS_BACKEND=backend, XLA_FLAGS=quick)
+    found = json.loads(done.stdout)
     y, scores = np.array(found["y"]), np.array(found["scores"])
     assert (len(found["pairwise"]), len(found["calibrated"])) == (3, 4)
     for combination, *result in found["pairwise"]:
