@@ -1,14 +1,12 @@
-import functools
 import gc
 import os
-import sys
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.support import ROOT, TINY, graph_optimisations, ticket_rows, write_csv
+from tests.quick_graphs import XLA_FLAGS, graph_optimisations
+from tests.support import ROOT, THREE_WIDTHS, ticket_rows, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
 settings.load_profile("seeded")
@@ -16,31 +14,20 @@ settings.load_profile("seeded")
 _DATA = os.environ.get("TFWPL_DATA")
 _DATA = _DATA and Path(_DATA).resolve()
 
-# The tests' models are tiny, so building a graph costs far more than running it.
-_XLA_FLAGS = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
-if version("tensorflow").startswith("2.21."):  # XLA aborts on a flag that it does not know.
-    _XLA_FLAGS += " --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-os.environ.setdefault("XLA_FLAGS", _XLA_FLAGS)
+os.environ.setdefault("XLA_FLAGS", XLA_FLAGS)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads spin on the other worker's core.
 gc.set_threshold(50_000, 20, 20)
-
-# These run their graphs as a user's process does.
-_OPTIMISED = [
-    ROOT / "tests" / name
-    for name in ("cli", "serving", "test_docs.py", "training/test_resuming.py")
-]
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or every full collection, and every export, walks all that was imported.
-    if ops := sys.modules.get("tensorflow.python.framework.ops"):
-        # Each op would record its Python stack, which only adorns error messages.
-        ops._create_c_op = functools.partial(ops._create_c_op, extract_traceback=False)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _graph_optimisations(request):
-    with graph_optimisations(any(map(request.path.is_relative_to, _OPTIMISED))):
+    def is_in(*names):
+        return any(request.path.is_relative_to(ROOT / "tests" / name) for name in names)
+
+    if is_in("readers", "decisions"):  # They need not wait for TensorFlow.
+        yield
+        return
+    with graph_optimisations(is_in("cli", "serving", "test_docs.py", "training/test_resuming.py")):
         yield
 
 
@@ -83,4 +70,6 @@ def classifier(tickets, tmp_path_factory):
     import tfwpl
 
     with graph_optimisations(True):  # Whichever test asks first.
-        return tfwpl.train(tickets, out=tmp_path_factory.mktemp("model") / "tickets", **TINY)
+        return tfwpl.train(
+            tickets, out=tmp_path_factory.mktemp("model") / "tickets", **THREE_WIDTHS
+        )

@@ -1,6 +1,5 @@
 """Made-up data, and ways to run things in a fresh process."""
 
-import contextlib
 import csv
 import io
 import os
@@ -13,7 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 TINY = {"embedding_size": 8, "filters": 4, "epochs": 4, "learning_rate": 0.02, "verbose": False}
-TINY["folds"] = 0
+TINY |= {"folds": 0, "widths": (2,)}  # Each width is a graph of its own to build.
+THREE_WIDTHS = {**TINY, "widths": (1, 2, 3)}
 TINY_FLAGS = ["--set", "embedding_size=8", "--set", "filters=4", "--set", "learning_rate=0.02"]
 TINY_FLAGS += ["--set", "folds=0"]
 
@@ -24,21 +24,6 @@ _CUES = {
     "login": ["password", "locked", "reset", "username", "token"],
     "outage": ["down", "offline", "crash", "timeout", "unreachable"],
 }
-
-
-@contextlib.contextmanager
-def graph_optimisations(wanted):
-    """Grappler takes longer over a tiny model's graphs than they take to run."""
-    if "tensorflow" not in sys.modules:
-        yield
-        return
-    optimizer = sys.modules["tensorflow"].config.optimizer
-    before = optimizer.get_experimental_options().get("disable_meta_optimizer", False)
-    optimizer.set_experimental_options({"disable_meta_optimizer": not wanted})
-    try:
-        yield
-    finally:
-        optimizer.set_experimental_options({"disable_meta_optimizer": before})
 
 
 def tiny_settings(**changes):

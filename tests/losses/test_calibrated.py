@@ -1,3 +1,5 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -97,11 +99,17 @@ def test_a_positives_weight_is_so_many_copies_and_rows_add_up():
     assert float(total) == pytest.approx(rows.numpy().sum(), 1e-5)
 
 
+@functools.cache
+def compiled(mode, head=None):
+    """Cases that differ only in their numbers share a graph."""
+    return MODES[mode](behind(head, CalibratedWPLoss()) if head else ON_LOGITS)
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("unit", [1e-20, 1e-3, 1e3, 1e20])
 def test_the_unit_of_the_weights_only_scales_it(mode, unit):
     y, z, uneven = batch()
-    loss = MODES[mode](ON_LOGITS)
+    loss = compiled(mode)
     for weights in (np.ones_like(uneven), uneven):
         value, gradient = value_and_gradient(loss, y, z, np.float32(unit * weights))
         assert_same((value / unit, gradient / unit), calibrated(y, z, weights))
@@ -125,7 +133,7 @@ def test_ignored_and_masked_tokens_are_left_out_even_if_nan():
 def test_a_saturated_head_gets_a_gradient(mode, dtype, size):
     y, z = np.float32([[1, 0], [0, 1]]), tf.cast([[-size, size], [size, -size]], dtype)
     for head in (keras.activations.sigmoid, keras.activations.softmax):
-        value, gradient = value_and_gradient(MODES[mode](behind(head, CalibratedWPLoss())), y, z)
+        value, gradient = value_and_gradient(compiled(mode, head), y, z)
         assert size <= float(value) < np.inf
         assert (np.float32(gradient) * (1 - 2 * y) > 0.2).all()
 
@@ -151,7 +159,7 @@ def test_soft_labels_are_their_own_minimum():
 
 def fitted_line(x, y, weights, start):
     """Where the gradient of `slope * x + intercept` is zero. Each column is a batch of its own."""
-    loss, total = tf.function(ON_LOGITS), np.mean(y if weights is None else y * weights)
+    loss, total = compiled("graph"), np.mean(y if weights is None else y * weights)
 
     def slopes(line):
         gradient = value_and_gradient(loss, y, line[0] * x + line[1], weights)[1].numpy()

@@ -1,3 +1,5 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -107,12 +109,14 @@ def test_the_options_of_any_keras_loss(loss):
     assert same(twin(y, scores), loss(y, scores))
 
 
+with_xla = functools.cache(lambda loss: tf.function(loss, jit_compile=True))
+
+
 @every_loss
 @pytest.mark.parametrize("y", [[0.9, 0.1, 0.9, 0.1], [0.7, 0.0, 1.0000001, 0.35]])
 def test_soft_labels_prefer_the_right_order(loss, y):
     scores = tf.constant([1.0, -1.0, 1.0, -1.0])
-    compiled = tf.function(loss, jit_compile=True)
-    assert same(compiled(tf.constant(y), scores), loss(y, scores))
+    assert same(with_xla(loss)(tf.constant(y), scores), loss(y, scores))
     assert 0 < float(loss(y, scores)) < float(loss(y, -scores))
 
 

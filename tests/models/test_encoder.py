@@ -40,6 +40,16 @@ def splits(tickets):
     return split_corpus(load_corpus(tickets))
 
 
+@pytest.fixture(scope="module")
+def in_float32(splits, encoder):
+    return fit(splits, make_settings(encoder=encoder, precision="float32", **TUNED))
+
+
+@pytest.fixture(scope="module")
+def untuned(splits, encoder):
+    return fit(splits, make_settings(encoder=encoder, **{**TUNED, "encoder_layers": 0}))
+
+
 def vectors(folder, layout=Packed):
     source = Source(str(folder))
     layout = layout(load_tokenizer(source, 12)(tf.constant(list(PIECES))), HEADS)
@@ -98,12 +108,12 @@ def training_loss(blend, splits):
 
 
 @pytest.mark.parametrize("layers", [0, 1, 2])
-def test_it_learns_and_serves_what_it_scored(splits, encoder, layers):
-    fitted = fit(splits, make_settings(encoder=encoder, **{**TUNED, "encoder_layers": layers}))
+def test_it_learns_and_serves_what_it_scored(splits, encoder, untuned, layers):
+    settings = make_settings(encoder=encoder, **{**TUNED, "encoder_layers": layers})
+    fitted = fit(splits, settings) if layers else untuned
     history, blend = fitted.trained.progress.history, fitted.trained.blend
     assert len(history) == (3 if layers else 1)
     if layers:
-        untuned = fit(splits, make_settings(encoder=encoder, **{**TUNED, "encoder_layers": 0}))
         assert training_loss(blend, splits) < training_loss(untuned.trained.blend, splits) - 0.02
     assert history[-1]["validation_average_precision"] > 0.6  # Guessing gives a third.
     texts = tf.constant(splits.validation.texts)
@@ -114,9 +124,8 @@ def test_it_learns_and_serves_what_it_scored(splits, encoder, layers):
     assert np.array_equal(lowest, pretrained) == (layers < 2)
 
 
-def test_a_words_effect_is_its_tokens_part_of_the_logit(splits, encoder):
-    settings = make_settings(encoder=encoder, **{**TUNED, "encoder_layers": 0})
-    branch = fit(splits, settings).trained.blend.branches["encoder"]
+def test_a_words_effect_is_its_tokens_part_of_the_logit(untuned):
+    branch = untuned.trained.blend.branches["encoder"]
     layout = Packed(branch.tokenizer(tf.constant(["Refunded my invoice"])), HEADS)
     tokens = branch.scorer.tokens(layout).numpy()  # [CLS] refund ##ed my invoice [SEP]
     parts = tokens @ branch.scorer.head.kernel.numpy()[:, 1] / np.linalg.norm(tokens.sum(axis=0))
@@ -125,9 +134,8 @@ def test_a_words_effect_is_its_tokens_part_of_the_logit(splits, encoder):
 
 
 @pytest.mark.parametrize("precision", ["float32", "mixed_float16", "mixed_bfloat16"])
-def test_the_gpu_path_gives_the_cpu_result(splits, encoder, precision, monkeypatch):
-    plain = fit(splits, make_settings(encoder=encoder, precision="float32", **TUNED))
-    expected = plain.trained.progress.history
+def test_the_gpu_path_gives_the_cpu_result(splits, encoder, in_float32, precision, monkeypatch):
+    expected = in_float32.trained.progress.history
     monkeypatch.setattr(devices, "_gpu_generation", lambda: 6)
     trained = fit(splits, make_settings(encoder=encoder, precision=precision, **TUNED)).trained
     assert trained.blend.branches["encoder"].learner.uses_xla
@@ -136,13 +144,12 @@ def test_the_gpu_path_gives_the_cpu_result(splits, encoder, precision, monkeypat
     )
 
 
-def test_a_cpu_with_bfloat16_tunes_in_it_and_scores_in_float32(splits, encoder, monkeypatch):
+def test_a_cpu_with_bfloat16_tunes_in_it_and_scores_in_float32(
+    splits, encoder, in_float32, monkeypatch
+):
     monkeypatch.setattr(devices, "_cpu_multiplies_bfloat16", lambda: True)
     monkeypatch.setattr(devices, "_gpu_generation", lambda: 0)
-    plain, fitted = (
-        fit(splits, make_settings(encoder=encoder, precision=precision, **TUNED))
-        for precision in ("float32", "auto")
-    )
+    plain, fitted = in_float32, fit(splits, make_settings(encoder=encoder, **TUNED))
     branch = fitted.trained.blend.branches["encoder"]
     assert branch.learner.model.compute_dtype == "bfloat16"
     assert branch.record()["precision"] == "mixed_bfloat16"

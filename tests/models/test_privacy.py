@@ -98,7 +98,7 @@ def test_an_encoders_version_holds_none_and_its_embeddings_learn_nothing(encoder
 
 
 def test_an_estimators_pickled_model_and_record_hold_none():
-    settings = {"embedding_size": 8, "filters": 4, "folds": 0}
+    settings = {"embedding_size": 8, "filters": 4, "widths": (2,), "folds": 0}
     fitted = tfwpl.TextClassifier(epochs=1, settings=settings).fit(TEXTS, LABELS)
     assert leaks(content := pickle.dumps((fitted._model, fitted._release.record))) == []
     assert b"refund" in content

@@ -1,3 +1,5 @@
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -27,6 +29,9 @@ def random_model(convolution="packed", **options):
     return model
 
 
+shared_model = functools.cache(random_model)  # For the examples of one test, which only read it.
+
+
 def logits_and_gradients(model, ids):
     with tf.GradientTape() as tape:
         logits = model(ids)
@@ -41,7 +46,7 @@ def logits_and_gradients(model, ids):
 def test_packed_matches_conv1d_in_values_and_gradients(texts, filters):
     ids = keras.utils.pad_sequences(texts, 14, padding="post")
     packed, plain = (
-        logits_and_gradients(random_model(kind, filters=filters), ids)
+        logits_and_gradients(shared_model(kind, filters=filters), ids)
         for kind in ("packed", "conv1d")
     )
     for found, expected in zip(packed, plain, strict=True):
@@ -57,9 +62,9 @@ def test_ragged_ids_in_lanes_match_padded_conv1d_in_values_and_gradients(convolu
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tfwpl.models.cnn.packed._LANES", lanes)
         ragged = tf.ragged.constant(texts, tf.int32, ragged_rank=1)
-        found = logits_and_gradients(random_model(convolution), ragged)
+        found = logits_and_gradients(shared_model(convolution), ragged)
     padded = keras.utils.pad_sequences(texts, 30, padding="post")
-    for own, plain in zip(found, logits_and_gradients(random_model("conv1d"), padded), strict=True):
+    for own, plain in zip(found, logits_and_gradients(shared_model("conv1d"), padded), strict=True):
         np.testing.assert_allclose(own, plain, atol=1e-4 * (1 + np.abs(plain).max()))
 
 

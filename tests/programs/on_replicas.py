@@ -3,6 +3,7 @@
 With TF_CONFIG set, this is one of two workers. Otherwise it mirrors two logical CPUs.
 """
 
+import gc
 import json
 import os
 import sys
@@ -18,6 +19,10 @@ from tfwpl.models.gradient_descent import learner
 from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
 
+# Building these tiny graphs costs far more than running them.
+gc.disable()
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
 tickets, encoder, out = sys.argv[1:]
 name = "multi-worker" if "TF_CONFIG" in os.environ else "mirrored"
 if name == "mirrored":
@@ -25,7 +30,8 @@ if name == "mirrored":
     tf.config.set_visible_devices([], "GPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 strategies = make_strategy(name), tf.distribute.get_strategy()
-options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "epochs": 2, "folds": 0}
+options = {"embedding_size": 8, "filters": 4, "widths": (2,), "dropout": 0.0}
+options.update(epochs=2, folds=0)
 
 
 def our_steps(strategy, method):

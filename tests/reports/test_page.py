@@ -1,7 +1,9 @@
 from html.parser import HTMLParser
 
 import tfwpl
-from tests.support import TINY, ticket_rows, write_csv
+from tests.support import ticket_rows, write_csv
+
+QUICK = {"preset": "fast", "folds": 0}
 
 
 class Page(HTMLParser):
@@ -33,7 +35,7 @@ def test_markup_in_texts_labels_and_file_names_stays_text():
     rows = [
         (n, f"<script>alert(1)</script> {text}", f'"><img src={label}>') for n, text, label in rows
     ]
-    page = Page(tfwpl.train(write_csv("<iframe>.csv", [header, *rows]), **TINY))
+    page = Page(tfwpl.train(write_csv("<iframe>.csv", [header, *rows]), **QUICK))
     assert not {"img", "iframe"} & set(page.tags)
     assert page.tags.count("script") == 1  # The slider.
     for shown in ("<script>alert(1)</script>", "<img src=login>", "<iframe>"):
@@ -43,6 +45,6 @@ def test_markup_in_texts_labels_and_file_names_stays_text():
 def test_a_repeated_mistake_is_shown_once(tickets):
     header, *rows = ticket_rows(60, seed=1)
     test = write_csv("test.csv", [header, *rows, *[(0, "zebra refund invoice", "login")] * 4])
-    page = Page(tfwpl.train(tickets, test=test, positive="billing", **TINY))
+    page = Page(tfwpl.train(tickets, test=test, positive="billing", **QUICK))
     assert page.text.count("zebra refund invoice\n") == 1
     assert "row 65, probability" in page.text  # The last of its four lines.

@@ -12,7 +12,7 @@ from tests.support import PROGRAMS, run_python
 
 @pytest.fixture(scope="module")
 def one_device_losses(tickets, encoder, tmp_path_factory):
-    options = {"embedding_size": 8, "filters": 4, "dropout": 0.0, "folds": 0}
+    options = {"embedding_size": 8, "filters": 4, "widths": (2,), "dropout": 0.0, "folds": 0}
     options.update(preset="best", encoder=encoder, encoder_layers=1, precision="float32")
     card = tfwpl.train(
         tickets, out=tmp_path_factory.mktemp("one"), batch_size=45, epochs=2, **options

@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 
 import tfwpl
-from tests.support import TINY, TINY_FLAGS, ticket_rows, train_until_killed, write_csv
+from tests.support import THREE_WIDTHS, TINY_FLAGS, ticket_rows, train_until_killed, write_csv
 
 
 @pytest.fixture(scope="module")
 def interrupted(tickets, tmp_path_factory):
     out = tmp_path_factory.mktemp("interrupted")
-    train_until_killed(tickets, 2, out=out, **TINY)
+    train_until_killed(tickets, 2, out=out, **THREE_WIDTHS)
     return out
 
 
 def test_resumed_run_equals_the_unbroken_one(interrupted, tickets, classifier, capsys):
     shutil.copytree(interrupted, "out")
-    resumed = tfwpl.train(tickets, out="out", resume=True, **{**TINY, "verbose": True})
+    resumed = tfwpl.train(tickets, out="out", resume=True, **{**THREE_WIDTHS, "verbose": True})
     assert "Epoch 2/" not in capsys.readouterr().err
     assert resumed.card["history"] == classifier.card["history"]
     np.testing.assert_array_equal(
@@ -31,20 +31,22 @@ def test_resumed_run_equals_the_unbroken_one(interrupted, tickets, classifier, c
 
 def test_changed_settings_or_data_are_refused(interrupted, tickets):
     with pytest.raises(tfwpl.InputError, match=r"filters \(was 4\)"):
-        tfwpl.train(tickets, out=interrupted, resume=True, **{**TINY, "filters": 5})
+        tfwpl.train(tickets, out=interrupted, resume=True, **{**THREE_WIDTHS, "filters": 5})
     with pytest.raises(tfwpl.InputError, match="changed: the data"):
-        tfwpl.train(write_csv("b.csv", ticket_rows()[:-1]), out=interrupted, resume=True, **TINY)
+        tfwpl.train(
+            write_csv("b.csv", ticket_rows()[:-1]), out=interrupted, resume=True, **THREE_WIDTHS
+        )
 
 
 def test_a_damaged_checkpoint_is_refused(interrupted, tickets):
     (path,) = Path(shutil.copytree(interrupted, "out")).glob(".checkpoints/*")
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(tfwpl.InputError, match="damaged"):
-        tfwpl.train(tickets, out="out", resume=True, **TINY)
+        tfwpl.train(tickets, out="out", resume=True, **THREE_WIDTHS)
 
 
 def test_ctrl_c_says_how_to_resume(tickets):
-    endless = ["--epochs", "9999", "--set", "patience=9999", *TINY_FLAGS]
+    endless = ["--epochs", "9999", "--set", "patience=9999", "--set", "widths=2", *TINY_FLAGS]
     with subprocess.Popen(
         [sys.executable, "-m", "tfwpl_cli", "train", tickets, "--out", "out", *endless],
         stderr=subprocess.PIPE,

@@ -29,7 +29,7 @@ def test_texts_and_labels_in_python(capsys):
 def test_evaluate_repeats_the_training_figures(tickets):
     test = write_csv("test.csv", ticket_rows(100, seed=1))
     trained = tfwpl.train(
-        tickets, test=test, positive=["outage", "billing"], min_recall=0.5, **TINY
+        tickets, test=test, positive=["outage", "billing"], min_recall=0.5, preset="fast", folds=0
     )
     assert trained.path == Path("saved_models/tickets-outage-billing/1")
     assert all(
