@@ -1,16 +1,34 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.support import TINY, ticket_rows, write_csv
+from tests.quick_graphs import XLA_FLAGS, graph_optimisations
+from tests.support import ROOT, THREE_WIDTHS, ticket_rows, write_csv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=20)
 settings.load_profile("seeded")
 
 _DATA = os.environ.get("TFWPL_DATA")
 _DATA = _DATA and Path(_DATA).resolve()
+
+os.environ.setdefault("XLA_FLAGS", XLA_FLAGS)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads spin on the other worker's core.
+gc.set_threshold(50_000, 20, 20)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _graph_optimisations(request):
+    def is_in(*names):
+        return any(request.path.is_relative_to(ROOT / "tests" / name) for name in names)
+
+    if is_in("readers", "decisions"):  # They need not wait for TensorFlow.
+        yield
+        return
+    with graph_optimisations(is_in("cli", "serving", "test_docs.py", "training/test_resuming.py")):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,4 +69,7 @@ def classifier(tickets, tmp_path_factory):
     """A small model of three exclusive classes."""
     import tfwpl
 
-    return tfwpl.train(tickets, out=tmp_path_factory.mktemp("model") / "tickets", **TINY)
+    with graph_optimisations(True):  # Whichever test asks first.
+        return tfwpl.train(
+            tickets, out=tmp_path_factory.mktemp("model") / "tickets", **THREE_WIDTHS
+        )

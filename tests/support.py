@@ -12,7 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 TINY = {"embedding_size": 8, "filters": 4, "epochs": 4, "learning_rate": 0.02, "verbose": False}
-TINY["folds"] = 0
+TINY |= {"folds": 0, "widths": (2,)}  # Each width is a graph of its own to build.
+THREE_WIDTHS = {**TINY, "widths": (1, 2, 3)}
 TINY_FLAGS = ["--set", "embedding_size=8", "--set", "filters=4", "--set", "learning_rate=0.02"]
 TINY_FLAGS += ["--set", "folds=0"]
 
