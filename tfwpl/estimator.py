@@ -24,8 +24,8 @@ from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.errors import HeldBack, InputError, listing
 from tfwpl.files import StrPath, check_format
 from tfwpl.models.graph import Graph
-from tfwpl.readers.classes import read_classes
 from tfwpl.readers.in_memory import as_texts
+from tfwpl.readers.labels.from_sklearn import read_classes
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_rows
 from tfwpl.release.inheritance import as_stored, with_floor_labels

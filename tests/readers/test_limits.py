@@ -130,4 +130,4 @@ def test_workbooks():
 def test_the_index_that_pandas_stores_is_no_column():
     FRAME.iloc[[3, 0, 1]].to_parquet("a.parquet")
     assert "__index_level_0__" in pq.read_schema("a.parquet").names
-    assert load_corpus("a.parquet").columns["all_columns"] == ["text", "label"]
+    assert load_corpus("a.parquet").columns.all_columns == ["text", "label"]

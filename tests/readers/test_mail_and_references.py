@@ -13,7 +13,8 @@ from tests.readers.test_other_tools import zipped
 from tests.readers.test_user_files import read
 from tfwpl.data import load_corpus
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.unlabelled import read_texts
+from tfwpl.readers.table_files import open_table
+from tfwpl.readers.unlabelled import announced_text_columns, row_batches
 
 SUBJECT, BODY = "Café order", "My café bill is wrong.\nFrom now on, refund it."
 TEXT = f"{SUBJECT}\n{BODY}"
@@ -38,7 +39,9 @@ def write_mbox(path, *messages):
 
 def texts(name, content):
     Path(name).write_bytes(content)
-    return read_texts(name, ReadingOptions(texts_only=True))[0]
+    with open_table(name, options := ReadingOptions(texts_only=True)) as table:
+        batches = row_batches(table, announced_text_columns(table, options), options)
+        return [text for _, rows in batches for text in rows.texts]
 
 
 @pytest.mark.parametrize("name", ["a.eml", "1700000000.M1P2.host"])

@@ -156,4 +156,4 @@ def test_what_goes_into_the_card_quotes_no_text():
     Path("set/test.csv").write_text(table("ab", (1, "my secret")))
     corpus = load_corpus("set")
     assert "test.csv is not used" in corpus.notes[-1]
-    assert "secret" not in json.dumps([corpus.notes, corpus.columns])
+    assert "secret" not in json.dumps([corpus.notes, corpus.columns.as_json()])

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from tfwpl.corpora.archives import BuiltIn
 from tfwpl.corpora.demo import read_demo
 from tfwpl.corpora.newsgroups import read_newsgroups
 from tfwpl.corpora.reuters import read_reuters
 from tfwpl.files import StrPath
+from tfwpl.readers.corpus import Corpus
 
 # Each is called with the folder to look in first.
-CORPORA: dict[str, Callable[[StrPath | None], BuiltIn]] = {
+CORPORA: dict[str, Callable[[StrPath | None], Corpus]] = {
     "demo": lambda _: read_demo(),
     "20newsgroups": read_newsgroups,
     "20newsgroups-stripped": partial(read_newsgroups, strip=True),

@@ -1,4 +1,4 @@
-"""Reading a corpus straight from its archive."""
+"""What the built-in corpora share: reading an archive, and making rows of its documents."""
 
 import gzip
 import io
@@ -9,15 +9,21 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tfwpl.errors import InputError
-from tfwpl.readers.rows import LabelledRows
+from tfwpl.readers.corpus import Corpus, flag_matrix
+from tfwpl.rows import Rows
 
 
-class BuiltIn(NamedTuple):
-    """A corpus's halves. Its labels are the training half's `declared` ones."""
+class Document(NamedTuple):
+    place: str
+    text: str
+    labels: list[str]
 
-    train: LabelledRows
-    test: LabelledRows | None = None
-    default_labels: list[str] | None = None
+
+def as_rows(documents: list[Document], labels: list[str]) -> Rows:
+    """Other labels than these are dropped."""
+    places, texts, label_sets = zip(*documents, strict=True)
+    flags = flag_matrix(label_sets, {label: column for column, label in enumerate(labels)})
+    return Rows.of(texts, flags, places)
 
 
 def archive_texts(path: Path) -> Iterator[tuple[PurePosixPath, str]]:
@@ -35,13 +41,15 @@ def archive_texts(path: Path) -> Iterator[tuple[PurePosixPath, str]]:
         ) from error
 
 
-def check_sizes(path: Path, found: tuple[int, int], expected: tuple[int, int]) -> list[str]:
-    """Refuse an archive that is not the corpus, and return a note if it is only part of it."""
-    if not all(found):
+def published_corpus(
+    name: str, path: Path, halves: list[list[Document]], labels: list[str], sizes: tuple[int, int]
+) -> Corpus:
+    """Refuses an archive that is not the corpus, and warns if its halves have other `sizes`."""
+    if not all(halves):
         raise InputError(f"{path} does not hold the corpus: it has no training or no test texts.")
-    if found == expected:
-        return []
-    return [
-        f"Warning: {path.name} has {found[0]:,} training and {found[1]:,} test texts, where the "
-        f"published corpus has {expected[0]:,} and {expected[1]:,}."
-    ]
+    train, test = (as_rows(half, labels) for half in halves)
+    warning = (
+        f"Warning: {path.name} has {len(train):,} training and {len(test):,} test texts, where the "
+        f"published corpus has {sizes[0]:,} and {sizes[1]:,}."
+    )
+    return Corpus(name, labels, train, test, notes=[warning] * ((len(train), len(test)) != sizes))

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfwpl.corpora.archives import BuiltIn
-from tfwpl.readers.rows import LabelledRows
+from tfwpl.corpora.archives import Document, as_rows
+from tfwpl.readers.corpus import Corpus
 
 _TEST_FOLDERS = {"test", "tests", "idle_test"}
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -21,17 +21,15 @@ def _docstrings(node: ast.AST) -> Iterator[str]:
             yield from _docstrings(child)
 
 
-def read_demo() -> BuiltIn:
+def read_demo() -> Corpus:
     library = Path(sysconfig.get_path("stdlib"))
     packages = sorted(init.parent for init in library.glob("*/__init__.py"))
-    texts, label_sets, places = [], [], []
+    documents: list[Document] = []
     for package in packages:
         for path in sorted(package.rglob("*.py")):
-            if _TEST_FOLDERS.isdisjoint(path.relative_to(library).parts):
+            if _TEST_FOLDERS.isdisjoint((place := path.relative_to(library)).parts):
                 with warnings.catch_warnings(action="ignore"):
-                    docstrings = list(_docstrings(ast.parse(path.read_bytes())))
-                texts += docstrings
-                label_sets += [(package.name,)] * len(docstrings)
-                places += [path.relative_to(library).as_posix()] * len(docstrings)
-    labels = sorted({name for (name,) in label_sets})
-    return BuiltIn(LabelledRows("demo", texts, label_sets, places, labels), None, ["email"])
+                    texts = _docstrings(ast.parse(path.read_bytes()))
+                documents += [Document(place.as_posix(), text, [package.name]) for text in texts]
+    labels = sorted({document.labels[0] for document in documents})
+    return Corpus("demo", labels, as_rows(documents, labels), default_labels=["email"])

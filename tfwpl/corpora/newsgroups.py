@@ -2,10 +2,10 @@
 
 import re
 
-from tfwpl.corpora.archives import BuiltIn, archive_texts, check_sizes
+from tfwpl.corpora.archives import Document, archive_texts, published_corpus
 from tfwpl.downloads import download
 from tfwpl.files import StrPath
-from tfwpl.readers.rows import LabelledRows
+from tfwpl.readers.corpus import Corpus
 
 GROUPS = (
     *("alt.atheism", "comp.graphics", "comp.os.ms-windows.misc", "comp.sys.ibm.pc.hardware"),
@@ -26,26 +26,14 @@ def _stripped(post: str) -> str:
     return "\n".join(line for line in lines if not _QUOTING.search(line))
 
 
-def read_newsgroups(data_dir: StrPath | None, *, strip: bool = False) -> BuiltIn:
+def read_newsgroups(data_dir: StrPath | None, *, strip: bool = False) -> Corpus:
     path = download("20newsgroups", data_dir=data_dir)
-    halves: dict[str, list[tuple[str, str, str]]] = {
-        "20news-bydate-train": [],
-        "20news-bydate-test": [],
-    }
-    for name, post in archive_texts(path):
+    halves: dict[str, list[Document]] = {"20news-bydate-train": [], "20news-bydate-test": []}
+    for name, post in sorted(archive_texts(path), key=lambda file: file[0].parts[-2:]):
         if len(name.parts) >= 3 and name.parts[-3] in halves and not name.name.startswith("."):
+            half, group, number = name.parts[-3:]
             text = _stripped(post) if strip else post
-            halves[name.parts[-3]].append((name.parts[-2], name.name, text))
-
-    train, test = (
-        LabelledRows(
-            "20newsgroups" + "-stripped" * strip,
-            [text for _, _, text in posts],
-            [(group,) for group, _, _ in posts],
-            [f"{group}/{number}" for group, number, _ in posts],
-            sorted({group for half in halves.values() for group, _, _ in half}),
-        )
-        for posts in map(sorted, halves.values())
-    )
-    notes = check_sizes(path, (len(train.texts), len(test.texts)), (11_314, 7_532))
-    return BuiltIn(train._replace(notes=notes), test)
+            halves[half].append(Document(f"{group}/{number}", text, [group]))
+    labels = sorted({post.labels[0] for half in halves.values() for post in half})
+    corpus_name = "20newsgroups" + "-stripped" * strip
+    return published_corpus(corpus_name, path, list(halves.values()), labels, (11_314, 7_532))

@@ -2,13 +2,13 @@
 
 import html
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from tfwpl.corpora.archives import BuiltIn, archive_texts, check_sizes
+from tfwpl.corpora.archives import Document, archive_texts, published_corpus
 from tfwpl.downloads import download
 from tfwpl.files import StrPath
-from tfwpl.readers.rows import LabelledRows
+from tfwpl.readers.corpus import Corpus
 
 PAPER_TOPICS = (
     *("acq", "crude", "earn", "grain", "interest"),
@@ -16,26 +16,20 @@ PAPER_TOPICS = (
 )
 
 
-class _Story(NamedTuple):
-    text: str
-    topics: list[str]
-    place: str
-
-
 def _elements(tag: str, sgml: str) -> list[str]:
     return re.findall(rf"<{tag}(?: [^>]*)?>(.*?)</{tag}>", sgml, re.DOTALL)
 
 
-def _read_story(attributes: str, sgml: str) -> _Story:
+def _read_story(attributes: str, sgml: str) -> Document:
     content = "".join(_elements("TEXT", sgml))
     parts = _elements("TITLE", content) + _elements("BODY", content) or [content]
     topics = _elements("D", "".join(_elements("TOPICS", sgml)))
     number = "".join(re.findall(r'NEWID="(\d+)"', attributes))
-    return _Story(html.unescape("\n".join(parts)).strip(), topics, f"story {number}")
+    return Document(f"story {number}", html.unescape("\n".join(parts)).strip(), topics)
 
 
-def _mod_apte(path: Path) -> list[list[_Story]]:
-    halves: dict[str, list[_Story]] = {"TRAIN": [], "TEST": []}
+def _mod_apte(path: Path) -> list[list[Document]]:
+    halves: dict[str, list[Document]] = {"TRAIN": [], "TEST": []}
     for name, sgml in sorted(archive_texts(path)):
         if name.suffix == ".sgm":
             for attributes, story in re.findall(
@@ -47,28 +41,17 @@ def _mod_apte(path: Path) -> list[list[_Story]]:
     return list(halves.values())
 
 
-def read_reuters(data_dir: StrPath | None, *, first_topic_only: bool = False) -> BuiltIn:
+def read_reuters(data_dir: StrPath | None, *, first_topic_only: bool = False) -> Corpus:
     """The ModApte stories with a topic seen in both halves, or the split nearest the paper's."""
     path = download("reuters", data_dir=data_dir)
     halves = _mod_apte(path)
     if first_topic_only:
         name, sizes, kept = "reuters-paper", (6_588, 2_553), set(PAPER_TOPICS)
-        halves = [[story._replace(topics=story.topics[:1]) for story in half] for half in halves]
+        halves = [[story._replace(labels=story.labels[:1]) for story in half] for half in halves]
     else:
         name, sizes = "reuters", (7_770, 3_019)
-        kept = set.intersection(*({t for story in half for t in story.topics} for half in halves))
+        kept = set.intersection(*({t for story in half for t in story.labels} for half in halves))
 
-    halves = [[story for story in half if kept.intersection(story.topics)] for half in halves]
-    train, test = (
-        LabelledRows(
-            name,
-            [story.text for story in half],
-            [tuple(story.topics) for story in half],
-            [story.place for story in half],
-            sorted(kept),
-        )
-        for half in halves
-    )
-    notes = check_sizes(path, (len(train.texts), len(test.texts)), sizes)
-    defaults = [topic for topic in PAPER_TOPICS if topic in kept]
-    return BuiltIn(train._replace(notes=notes), test, defaults)
+    halves = [[story for story in half if kept.intersection(story.labels)] for half in halves]
+    corpus = published_corpus(name, path, halves, sorted(kept), sizes)
+    return replace(corpus, default_labels=[topic for topic in PAPER_TOPICS if topic in kept])

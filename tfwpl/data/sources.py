@@ -4,7 +4,9 @@ import difflib
 import os
 import tempfile
 import zipfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,65 +14,49 @@ import numpy as np
 
 from tfwpl.console import note
 from tfwpl.corpora import CORPORA
-from tfwpl.data.corpus import Corpus, aligned, corpus_of, examples_of, foreign_labels
-from tfwpl.data.split_files import check_parts, joined, split_files
+from tfwpl.data.corpus import Corpus, aligned, foreign_labels
+from tfwpl.data.split_files import read_parts, split_files
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.columns import extra_columns
-from tfwpl.readers.extras import read_groups, read_weights
-from tfwpl.readers.folders import class_files, class_folders, read_folder
+from tfwpl.readers.containers.folders import class_files, class_folders
+from tfwpl.readers.containers.unpacking import Growth, archive_members
 from tfwpl.readers.in_memory import is_frame, table_in_memory
-from tfwpl.readers.labelled_tables import read_labelled_table
-from tfwpl.readers.lists import read_lists
+from tfwpl.readers.labelled import read_class_folder, read_labelled_table
+from tfwpl.readers.labels.from_lists import list_labels
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.table_files import archive_members, explaining
+from tfwpl.readers.table_files import explaining
 from tfwpl.readers.unlabelled import read_rows
-from tfwpl.readers.unpacking import Growth
+from tfwpl.readers.weights_and_features import read_groups, read_weights
 from tfwpl.rows import Role
 
 
-def _read_built_in(name: str, data_dir: StrPath | None) -> Corpus:
-    train, test, default_labels = CORPORA[name](data_dir)
-    labels = list(train.declared)
-    columns = {label: column for column, label in enumerate(labels)}, len(labels)
-    halves = examples_of(train, *columns), None if test is None else examples_of(test, *columns)
-    return Corpus(name, labels, *halves, default_labels, train.notes)
+def _with_test(corpus: Corpus, options: ReadingOptions, read: Callable[..., Corpus]) -> Corpus:
+    """`read` takes the options by which the test source is read as `corpus` was."""
+    options = replace(options, weight_column=None, group_column=None)
+    test = read(options.like(corpus.columns, corpus.labels))
+    corpus = corpus.with_notes([*test.notes, *foreign_labels(test, corpus.labels)])
+    return replace(corpus, test=aligned(test, test.test or test.train, corpus.labels))
 
 
-def _with_test(corpus: Corpus, test: Corpus) -> Corpus:
-    notes = [*corpus.notes, *test.notes, *foreign_labels(test, corpus.labels)]
-    return replace(corpus, test=aligned(test, test.test or test.train, corpus.labels), notes=notes)
-
-
-def _for_test(layout: ReadingOptions, corpus: Corpus) -> ReadingOptions:
-    return replace(layout, weight_column=None, group_column=None).like(
-        corpus.columns, corpus.labels
-    )
-
-
-def _read_split_files(files: dict[str, list[Path]], layout: ReadingOptions) -> Corpus:
-    def read(part: str, layout: ReadingOptions) -> Corpus:
-        check_parts(files[part])
-        return joined([corpus_of(read_labelled_table(path, layout)) for path in files[part]])
-
-    corpus = read("train", layout)
+def _read_split_files(files: dict[str, list[Path]], options: ReadingOptions) -> Corpus:
+    corpus = read_parts(files["train"], options)
     others = listing([path.name for path in files["other"]])
     notes = [f"Read only the train and test files, not {others}."] if others else []
     try:
-        corpus = (
-            _with_test(corpus, read("test", _for_test(layout, corpus))) if files["test"] else corpus
-        )
+        if files["test"]:
+            corpus = _with_test(corpus, options, partial(read_parts, files["test"]))
     except InputError as error:  # A competition's test file has no labels.
         note(str(error))  # It may quote a cell, which a model's card must not.
         notes.append(f"Warning: {files['test'][0].name} is not used: its labels cannot be read.")
-    return replace(corpus, notes=[*corpus.notes, *notes])
+    return corpus.with_notes(notes)
 
 
 def _has_classes(folder: Path) -> bool:
     return bool(class_folders(folder) or class_files(folder)[1:])
 
 
-def _read_archive(path: Path, layout: ReadingOptions) -> Corpus | None:
+def _read_archive(path: Path, options: ReadingOptions) -> Corpus | None:
     """A zip of several files, as the folder that it unpacks to. None for any other file."""
     with explaining(path.name):
         if not (path.is_file() and zipfile.is_zipfile(path)):
@@ -84,22 +70,21 @@ def _read_archive(path: Path, layout: ReadingOptions) -> Corpus | None:
                 folder = inside[0]
             if not (_has_classes(folder) or split_files(folder)):
                 return None
-            return replace(_read_folders(folder, layout), name=path.stem)
+            return replace(_read_folders(folder, options), name=path.stem)
 
 
-def _read_folders(path: Path, layout: ReadingOptions) -> Corpus:
+def _read_folders(path: Path, options: ReadingOptions) -> Corpus:
     """Train and test files, one subfolder a class, or `train` and `test` subfolders of those."""
     if files := split_files(path):
-        return replace(_read_split_files(files, layout), name=path.resolve().name)
+        return replace(_read_split_files(files, options), name=path.resolve().name)
     parts = {folder.name.lower(): folder for folder in class_folders(path)}
     if "train" not in parts or not _has_classes(parts["train"]):
-        return corpus_of(read_folder(path, layout))
-    corpus = corpus_of(read_folder(parts.pop("train"), layout))
+        return read_class_folder(path, options)
+    corpus = read_class_folder(parts.pop("train"), options)
     if "test" in parts:
-        test = read_folder(parts.pop("test"), _for_test(layout, corpus))
-        corpus = _with_test(corpus, corpus_of(test))
+        corpus = _with_test(corpus, options, partial(read_class_folder, parts.pop("test")))
     unused = [f"Read only the train and test folders, not {listing(parts)}."] if parts else []
-    return replace(corpus, name=path.resolve().name, notes=[*corpus.notes, *unused])
+    return replace(corpus, name=path.resolve().name).with_notes(unused)
 
 
 def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> Corpus:
@@ -121,48 +106,51 @@ def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> 
     return replace(corpus, train=examples)
 
 
-def read_source(source: Any, layout: ReadingOptions, data_dir: StrPath | None = None) -> Corpus:
-    corpus = _read_any(source, layout, data_dir)
+def read_source(source: Any, options: ReadingOptions, data_dir: StrPath | None = None) -> Corpus:
+    corpus = _read_any(source, options, data_dir)
     is_table = bool(corpus.columns.label_columns)
-    if not is_table and (layout.weight_column, layout.group_column) != (None, None):
+    if not is_table and (options.weight_column, options.group_column) != (None, None):
         raise InputError(
             f"Only a table has a weight or group column, and {corpus.name} is not one. With texts "
             "in Python, give `sample_weight` or `groups`."
         )
+    if options.feature_columns and not corpus.columns.feature_columns:
+        raise InputError(
+            f"The model reads {listing(options.feature_columns)} beside the text, but "
+            f"{corpus.name} is not a table, and has no columns."
+        )
     return corpus
 
 
-def _read_in_python(given: Any, labels: Any, layout: ReadingOptions) -> Corpus:
-    inputs, columns = read_rows(given, layout)
-    rows = read_lists(inputs.text_view, labels, layout)
-    rows = rows._replace(features=inputs.take(np.array(rows.places, int) - 1).features)
-    corpus = replace(corpus_of(rows), default_labels=rows.declared or None, columns=columns)
-    if is_frame(given) and (
-        group := extra_columns(table := table_in_memory(given), layout).get("group")
-    ):
-        corpus = with_extras(corpus, len(given), None, table.cells(list(table.rows), group))
-    return corpus
+def _read_in_python(given: Any, labels: Any, options: ReadingOptions) -> Corpus:
+    rows, columns = read_rows(given, options)
+    label_sets, declared = list_labels(labels, len(rows), options)
+    table = table_in_memory(given) if is_frame(given) else None
+    if table and (group := extra_columns(table, options).get("group")):
+        rows = rows.with_column(Role.GROUP, read_groups(table.cells(list(table.rows), group)))
+    corpus = Corpus("texts", [], rows, default_labels=declared or None, columns=columns)
+    return corpus.labelled(label_sets, declared=declared)
 
 
-def _read_any(source: Any, layout: ReadingOptions, data_dir: StrPath | None) -> Corpus:
+def _read_any(source: Any, options: ReadingOptions, data_dir: StrPath | None) -> Corpus:
     if isinstance(source, tuple) and len(source) == 2:
-        return _read_in_python(*source, layout)
+        return _read_in_python(*source, options)
     if is_frame(source):
-        return corpus_of(read_labelled_table(source, layout))
+        return read_labelled_table(source, options)
     if not isinstance(source, str | os.PathLike):
         raise InputError("Give a corpus's name, a path, a DataFrame, or texts with their labels.")
     if isinstance(source, str) and source in CORPORA:
-        return _read_built_in(str(source), data_dir)
+        return CORPORA[source](data_dir)
     path = Path(source)
     if path.is_dir():
-        return _read_folders(path, layout)
+        return _read_folders(path, options)
     if not path.exists():
         nearest = difflib.get_close_matches(str(source), list(CORPORA), n=1)
         hint = (
             f"Did you mean {nearest[0]!r}?" if nearest else f"The corpora are {listing(CORPORA)}."
         )
-        raise InputError(f"There is no file or folder {source}. {hint}")
-    return _read_archive(path, layout) or corpus_of(read_labelled_table(path, layout))
+        raise InputError(f"There is no file or folder {os.fspath(source)}. {hint}")
+    return _read_archive(path, options) or read_labelled_table(path, options)
 
 
 def load_corpus(
@@ -178,8 +166,8 @@ def load_corpus(
         **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding`,
             `sheet`, `minus_one`, `weight_column` and `group_column`, as on the command line.
     """
-    layout = ReadingOptions(**reading)
-    corpus = read_source(source, layout, data_dir)
+    options = ReadingOptions(**reading)
+    corpus = read_source(source, options, data_dir)
     if test is None:
         return corpus
-    return _with_test(corpus, read_source(test, _for_test(layout, corpus), data_dir))
+    return _with_test(corpus, options, partial(read_source, test, data_dir=data_dir))

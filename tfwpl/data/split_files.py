@@ -10,9 +10,11 @@ from pathlib import Path
 
 from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.folders import class_files, class_folders
-from tfwpl.readers.labels import key_for
-from tfwpl.readers.minus_one import check_parts_agree
+from tfwpl.readers.containers.folders import class_files, class_folders
+from tfwpl.readers.labelled import read_labelled_table
+from tfwpl.readers.labels.minus_one import check_parts_agree
+from tfwpl.readers.labels.spelling import key_for
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.rows import Role
 
 _TABLE = re.compile(
@@ -29,9 +31,9 @@ def _tables(folder: Path) -> dict[str, list[Path]]:
     return found
 
 
-def _are_classes(folder: Path) -> bool:
-    """Mailboxes or RIS files, unless they are the numbered parts of one."""
-    return len({re.sub(r"\d+", "", path.name) for path in class_files(folder)}) > 1
+def _are_parts(paths: Sequence[Path]) -> bool:
+    """Whether the names differ only in their numbers."""
+    return len({re.sub(r"\d+", "", path.name) for path in paths}) < 2
 
 
 def split_files(folder: Path) -> dict[str, list[Path]]:
@@ -42,11 +44,8 @@ def split_files(folder: Path) -> dict[str, list[Path]]:
     is_plain = any(re.match(r"train(ing)?\.", path.name.lower()) for path in found["train"])
     if found["train"] and (is_plain or len(inside) < 2):
         return found
-    if (
-        "train" in inside
-        and not class_folders(inside["train"])
-        and not _are_classes(inside["train"])
-    ):
+    train = inside.get("train")
+    if train and not class_folders(train) and _are_parts(class_files(train)):
         for part in inside.keys() & {"train", "test"}:
             own = itertools.chain(*_tables(inside[part]).values())
             found[part] = sorted(path for path in own if path.suffix != ".txt")
@@ -54,14 +53,12 @@ def split_files(folder: Path) -> dict[str, list[Path]]:
     return split_files(inside["data"]) if list(inside) == ["data"] else {}
 
 
-def check_parts(paths: Sequence[Path]) -> None:
-    if len({re.sub(r"\d+", "", path.name) for path in paths}) > 1:
+def read_parts(paths: Sequence[Path], options: ReadingOptions) -> Corpus:
+    """One file, or its numbered parts. Then each row's place names its part."""
+    if not _are_parts(paths):
         names = listing([path.name for path in paths])
         raise InputError(f"Cannot tell which of {names} to read. Name the file, and give --test.")
-
-
-def joined(parts: Sequence[Corpus]) -> Corpus:
-    """The numbered parts of one file. Each row's place names its part."""
+    parts = [read_labelled_table(path, options) for path in paths]
     if len(parts) == 1:
         return parts[0]
     spellings = [label for part in reversed(parts) for label in part.labels]

@@ -8,74 +8,26 @@ from numbers import Real
 from typing import Any
 
 from tfwpl.errors import InputError, listing, unknown
-from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
 from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
-from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import GAPS, label_key, truth
+from tfwpl.readers.labels.cells import read_cell
+from tfwpl.readers.labels.spelling import GAPS, label_key, truth
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.repeated_columns import check_not_repeated, list_parts
-from tfwpl.readers.spools import RowSpool
-from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.stored_rows import StoredRows
+from tfwpl.readers.tables import Table, TableRow
+from tfwpl.rows import SourceColumns
 
+_INFERENCE_ROWS, _INFERENCE_CELLS = 5_000, 100_000
 _WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
 
 
-def _find_column(table: Table, name: str) -> str | None:
-    """By exact name, then by a looser match, then by position from 1."""
-    if name in table.columns:
-        return name
-    alike = [column for column in table.columns if name_key(column) == name_key(name)]
-    if len(alike) == 1:
-        return alike[0]
-    if table.export.annotations and f"{name}.responses" in table.columns:  # Argilla's question.
-        return f"{name}.responses"
-    if name.isdecimal() and 1 <= int(name) <= len(table.columns):
-        return table.columns[int(name) - 1]
-    return None
-
-
-def _named_columns(table: Table, names: Sequence[str]) -> list[str]:
-    columns = []
-    for name in names:
-        if (column := _find_column(table, name)) is None:
-            raise unknown("column", name, table.columns)
-        columns.append(column)
-    return list(dict.fromkeys(columns))
-
-
-def _as_text(table: Table, number: int, cell: Any) -> str:
-    if isinstance(cell, list | dict):
-        table.count("Warning: a list or an object is taken for one text in", "", number)
-    return cell_text(cell)
-
-
-def row_texts(table: Table, rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
-    if lists := table.export.list_columns:
-        columns = [c for own in columns for c in (table.repeats(own) if own in lists else [own])]
-    parts = [
-        [
-            cell if type(cell) is str else _as_text(table, row[0], cell)
-            for row, cell in zip(rows, table.cells(rows, column), strict=True)
-        ]
-        for column in columns
-    ]
-    texts = (
-        ["\n".join(filter(None, each)) for each in zip(*parts, strict=True)]
-        if parts[1:]
-        else parts[0]
-    )
-    if texts and len(longest := max(texts, key=len)) > MAX_ROW_BYTES:
-        raise too_long(table.name, f"Row {rows[texts.index(longest)][0]:,}")
-    return texts
-
-
-def _values(table: Table, rows: Sequence[Row], column: str) -> list[Any]:
+def _values(table: Table, rows: Sequence[TableRow], column: str) -> list[Any]:
     cells = table.cells(rows, column)
     return [cell for cell in cells if (cell if type(cell) is str else cell_text(cell)).strip()]
 
 
-def _first_filled(table: Table, rows: Sequence[Row], column: str) -> list[Any]:
-    return list(itertools.islice(filter(None, table.cells(rows, column)), 9))
+def _first_filled(stored: StoredRows, column: str) -> list[Any]:
+    cells = (cell for rows in stored.in_memory for cell in stored.table.cells(rows, column))
+    return list(itertools.islice(filter(None, cells), 9))
 
 
 def _is_prose(values: list[Any]) -> bool:
@@ -118,9 +70,11 @@ def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
     return [column for column in columns if name_key(re.sub(r" \(\d+\)$", "", column)) in names]
 
 
-def _infer_text_columns(table: Table, rows: Sequence[Row], taken: Sequence[str] = ()) -> list[str]:
+def _infer_text_columns(
+    table: Table, rows: Sequence[TableRow], taken: Sequence[str] = ()
+) -> list[str]:
     export = table.export
-    found = (_find_column(table, name) for name in export.text_columns)
+    found = (table.find(name) for name in export.text_columns)
     if usual := [column for column in found if column and column not in taken]:
         return usual
     free = [column for column in table.columns if column not in (*taken, *export.bookkeeping)]
@@ -157,10 +111,9 @@ def _chosen_question(table: Table, questions: list[str]) -> list[str]:
     return named or questions
 
 
-def _usual_label_column(table: Table, spool: RowSpool) -> list[str]:
+def _usual_label_column(table: Table, stored: StoredRows) -> list[str]:
     for column in table.export.label_columns:
-        cells = (cell for rows in spool.chunks() for cell in table.cells(rows, column))
-        if any(cell_text(cell).strip() not in ("", "[]") for cell in cells):
+        if any(cell_text(cell).strip() not in ("", "[]") for cell in stored.cells(column)):
             return [column]
     raise InputError(
         f"{table.name} ({table.export.tool}) has no labels. Give a folder with a file or a "
@@ -169,21 +122,18 @@ def _usual_label_column(table: Table, spool: RowSpool) -> list[str]:
     )
 
 
-def _infer_label_columns(
-    table: Table, rows: Sequence[Row], every_row: Sequence[Row], taken: Sequence[str]
-) -> list[str]:
+def _infer_label_columns(stored: StoredRows, rows: list[TableRow], taken: list[str]) -> list[str]:
+    table = stored.table
     free = [c for c in table.columns if c not in taken and c not in table.export.bookkeeping]
     if annotations := table.export.annotations:
-        free = [
-            column for column in free if name_key(column) != name_key(annotations.item_column or "")
-        ]
+        free = [c for c in free if name_key(c) != name_key(annotations.item_column or "")]
     named = _with_names(free, LABEL_NAMES)
-    if named and list_parts(table, named):
+    if named and table.list_parts(named):
         return named[:1]
     if len(named) == 1 and name_key(named[0]) not in _WEAK_NAMES:
         return named
     # A sparse column may be blank in all of a sample.
-    values = {c: _values(table, rows, c) or _first_filled(table, every_row, c) for c in free}
+    values = {c: _values(table, rows, c) or _first_filled(stored, c) for c in free}
     candidates = [column for column in free if _is_categorical(values[column], len(rows))]
     texts = {c: {cell_text(value).strip() for value in values[c]} - GAPS for c in free}
     others = {c: sorted(text for text in texts[c] if truth(text) is None) for c in free}
@@ -201,20 +151,18 @@ def _infer_label_columns(
 
 
 def _is_other_format(table: Table, options: ReadingOptions) -> bool:
-    return table.export.tool not in ("", options.trained.get("export"))
+    return table.export.tool not in ("", options.trained.export)
 
 
 def stated_columns(table: Table, options: ReadingOptions, kind: str) -> list[str]:
     """The columns asked for, else those of the training file that this one has."""
     if given := getattr(options, f"{kind}_column"):
-        return _named_columns(table, given)
-    if table.columns == options.trained.get("all_columns"):
-        return list(options.trained.get(f"{kind}_columns", ()))
-    found = [
-        column for name in options.trained_names(kind) if (column := _find_column(table, name))
-    ]
+        return list(dict.fromkeys(map(table.column, given)))
+    if table.columns == options.trained.all_columns:
+        return list(getattr(options.trained, f"{kind}_columns"))
+    found = [column for name in options.trained_names(kind) if (column := table.find(name))]
     if kind == "label" and _is_other_format(table, options):  # Not what was imported into the tool.
-        found = [_find_column(table, f"{column}.responses") or column for column in found]
+        found = [table.find(f"{column}.responses") or column for column in found]
         return [column for column in found if column not in table.export.bookkeeping]
     return found
 
@@ -222,17 +170,26 @@ def stated_columns(table: Table, options: ReadingOptions, kind: str) -> list[str
 def extra_columns(table: Table, options: ReadingOptions) -> dict[str, str]:
     """The "weight" and "group" columns. A file that is only scored need not have the model's."""
     given = {kind: getattr(options, f"{kind}_column") for kind in ("weight", "group")}
-    named = {k: _named_columns(table, [str(v)])[0] for k, v in given.items() if v is not None}
-    if "group" not in named and (group := options.trained.get("group_column")):
-        in_place = table.columns == options.trained.get("all_columns")
-        if (in_place or not group.isdecimal()) and (column := _find_column(table, group)):
+    named = {k: table.column(str(v)) for k, v in given.items() if v is not None}
+    if "group" not in named and (group := options.trained.group_column):
+        in_place = table.columns == options.trained.all_columns
+        if (in_place or not group.isdecimal()) and (column := table.find(group)):
             named["group"] = column
     return named
 
 
-def text_columns(table: Table, rows: Sequence[Row], options: ReadingOptions) -> list[str]:
-    if not (columns := stated_columns(table, options, "text")):
-        taken = [*stated_columns(table, options, "label"), *extra_columns(table, options).values()]
+def _taken(table: Table, options: ReadingOptions) -> dict[str, str]:
+    """The role of each column that holds neither text nor labels."""
+    features = dict.fromkeys(map(table.column, options.feature_columns), "feature")
+    return features | {column: kind for kind, column in extra_columns(table, options).items()}
+
+
+def text_columns(table: Table, rows: Sequence[TableRow], options: ReadingOptions) -> list[str]:
+    columns = stated_columns(table, options, "text")
+    if both := [name for name in options.feature_columns if table.column(name) in columns]:
+        raise InputError(f"The column {both[0]!r} cannot be both text and feature.")
+    if not columns:
+        taken = [*stated_columns(table, options, "label"), *_taken(table, options)]
         columns = _infer_text_columns(table, rows, taken)
         if options.texts_only and not table.has_header and table.columns[1:]:
             table.notes.append(
@@ -247,50 +204,29 @@ def text_columns(table: Table, rows: Sequence[Row], options: ReadingOptions) -> 
     return columns
 
 
-def label_columns(
-    table: Table,
-    rows: Sequence[Row],
-    spool: RowSpool,
-    options: ReadingOptions,
-    texts: list[str],
-    questions: list[str],
-) -> list[str]:
-    """`questions` are those that an annotation tool's export has answers to."""
-    extras = extra_columns(table, options)
-    if columns := stated_columns(table, options, "label"):
-        if len(options.label_column) == 1 and not options.trained:
-            check_not_repeated(table, rows, options.label_column[0], columns[0])
-    elif questions:
-        columns = _chosen_question(table, questions)
-    elif (annotations := table.export.annotations) and annotations.without_questions:
-        raise InputError(f"{table.name} is {annotations.without_questions}")
-    elif table.export.label_columns:
-        columns = _usual_label_column(table, spool)
-    else:
-        columns = _infer_label_columns(table, rows, spool.first, [*texts, *extras.values()])
-    for kind, column in extras.items():
-        if column in columns:
-            raise InputError(f"The column {column!r} cannot be both {kind} and label.")
-    if both := [column for column in texts if column in columns]:
-        raise InputError(f"The column {both[0]!r} cannot be both text and label.")
-    return columns
+def _check_not_repeated(table: Table, rows: Sequence[TableRow], name: str, column: str) -> None:
+    """Of a column that was asked for by `name`, repeats could be more labels or other opinions."""
+    if name.isdecimal() or table.list_parts([column]):
+        return
+    repeats = [own for own in table.repeats(column) if own == column or own.endswith(")")]
+    if any(table.cells(rows, own) != table.cells(rows, column) for own in repeats[1:]):
+        places = [table.columns.index(own) + 1 for own in repeats]
+        raise InputError(
+            f"{table.name} has {len(repeats)} columns with the same name, {column!r}. Choose one "
+            f"by its position ({listing(places)}), or name them all 'labels' if each holds one of "
+            "a row's labels."
+        )
 
 
-def _is_pair(table: Table, options: ReadingOptions) -> bool:
-    """Whether both the table and the training file have one text column and one of labels."""
-    trained = [*options.trained_names("text"), *options.trained_names("label")]
-    return len(table.columns) == len(trained) == 2
-
-
-def require_trained_columns(table: Table, options: ReadingOptions) -> None:
+def _require_trained_columns(table: Table, options: ReadingOptions) -> None:
     """Figures measured on other columns than a model's own would be wrong, and look right."""
+    trained = [*options.trained_names("text"), *options.trained_names("label")]
+    is_bare_pair = not table.has_header and len(table.columns) == len(trained) == 2
     for kind in ("text", "label"):
         names = [] if getattr(options, f"{kind}_column") else options.trained_names(kind)
-        if not (missing := [name for name in names if _find_column(table, name) is None]):
+        if not (missing := [name for name in names if table.find(name) is None]):
             continue
-        if missing == names and (
-            _is_other_format(table, options) or (not table.has_header and _is_pair(table, options))
-        ):
+        if missing == names and (is_bare_pair or _is_other_format(table, options)):
             continue  # The file could not have had those names, and leaves no choice.
         if table.has_header and table.columns[1:]:
             raise unknown("column", missing[0], table.columns)
@@ -298,3 +234,46 @@ def require_trained_columns(table: Table, options: ReadingOptions) -> None:
             f"{table.name} has no column {missing[0]!r}. Give it a header, or give positions with "
             "--text-column and --label-column. A fastText file needs its __label__ marks."
         )
+
+
+def choose_columns(stored: StoredRows, options: ReadingOptions) -> SourceColumns:
+    """The role of each of a labelled table's columns."""
+    table, annotations = stored.table, stored.table.export.annotations
+    if isinstance(stored.in_memory[0][0][1], dict):  # A key may first appear late.
+        keys = itertools.chain.from_iterable(stored.records())
+        table.columns = list(dict.fromkeys(itertools.chain(table.columns, keys)))
+    questions = annotations.questions(stored.records()) if annotations else []
+    table.columns = list(dict.fromkeys([*table.columns, *questions]))
+    _require_trained_columns(table, options)
+    most = min(_INFERENCE_ROWS, max(_INFERENCE_CELLS // max(len(table.columns), 1), 20))
+    texts = text_columns(table, rows := stored.sample(most), options)
+    taken = _taken(table, options) | dict.fromkeys(texts, "text")
+    if labels := stated_columns(table, options, "label"):
+        if len(options.label_column) == 1 and not options.trained:
+            _check_not_repeated(table, rows, options.label_column[0], labels[0])
+    elif questions:
+        labels = _chosen_question(table, questions)
+    elif annotations and annotations.without_questions:
+        raise InputError(f"{table.name} is {annotations.without_questions}")
+    elif table.export.label_columns:
+        labels = _usual_label_column(table, stored)
+    else:
+        labels = _infer_label_columns(stored, rows, list(taken))
+    if both := [column for column in taken if column in labels]:
+        raise InputError(f"The column {both[0]!r} cannot be both {taken[both[0]]} and label.")
+    tool, extras = table.export.tool, extra_columns(table, options)
+    name = f"{table.name} ({tool})" if tool else table.name
+    table.notes.append(f"{name}: text from {listing(texts)}; labels from {listing(labels)}.")
+    class_names = table.class_names.get(labels[0]) or options.trained.class_names
+    learnt_ids = options.trained and not options.trained.class_names  # It goes on reading ids.
+    return SourceColumns(
+        all_columns=table.columns,
+        text_columns=texts,
+        feature_columns=list(options.feature_columns),
+        label_columns=labels,
+        label_separator=options.label_separator,
+        weight_column=extras.get("weight"),
+        group_column=extras.get("group"),
+        class_names=[] if learnt_ids else class_names,
+        export=tool or None,
+    )

@@ -1,8 +1,8 @@
 """What is known of a file before it is opened."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Self
 
 from tfwpl.errors import check_choice
 from tfwpl.rows import SourceColumns
@@ -21,7 +21,7 @@ class ReadingOptions:
     weight_column: str | int | None = None
     group_column: str | int | None = None
     minus_one: str | None = None
-    trained: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    trained: SourceColumns = field(default_factory=SourceColumns, kw_only=True)
     known_labels: Sequence[str] = field(default=(), kw_only=True)  # Those of the training file.
     texts_only: bool = field(default=False, kw_only=True)  # The file needs no other column.
     feature_columns: Sequence[str] = field(default=(), kw_only=True)  # Those that branches read.
@@ -36,22 +36,16 @@ class ReadingOptions:
             object.__setattr__(self, option, list(map(str, names)))
 
     def like(self, columns: SourceColumns, labels: Sequence[str] = ()) -> Self:
-        """The layout for reading a file as a training file was read, options apart.
-
-        `trained` is that file's `Corpus.columns`, and `labels` its `Corpus.labels`. A model's card
-        keeps both.
-        """
-        separator, trained = self.label_separator, columns.as_json()
-        if separator is None and trained:
-            separator = trained.get("label_separator")
-        options = replace(self, feature_columns=columns.feature_columns)
-        return replace(
-            options, label_separator=separator, trained=trained or {}, known_labels=labels
+        """For reading a file as the training file with these columns and labels was read."""
+        separator = (
+            columns.label_separator if self.label_separator is None else self.label_separator
         )
+        options = replace(self, label_separator=separator, feature_columns=columns.feature_columns)
+        return replace(options, trained=columns, known_labels=labels)
 
     def trained_names(self, kind: str) -> list[str]:
         """A column that was known only by its place may be elsewhere in a file with a header."""
-        return [name for name in self.trained.get(f"{kind}_columns", ()) if not name.isdecimal()]
+        return [name for name in getattr(self.trained, f"{kind}_columns") if not name.isdecimal()]
 
     @property
     def header_names(self) -> list[str]:

@@ -11,7 +11,7 @@ from tfwpl.data.corpus import Corpus, aligned, foreign_labels
 from tfwpl.data.sources import read_source
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
-from tfwpl.readers.labels import truth
+from tfwpl.readers.labels.spelling import truth
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.release.learnt_rows import LearntRows
 from tfwpl.rows import Rows

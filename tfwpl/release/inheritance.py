@@ -12,7 +12,7 @@ from tfwpl.data.corpus import Corpus
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.labels import key_for, truth
+from tfwpl.readers.labels.spelling import key_for, truth
 from tfwpl.readers.options import READING_OPTIONS
 from tfwpl.store.card import Card
 from tfwpl.store.job import ColumnOptions, Job, Recipe

@@ -14,8 +14,8 @@ import pandas as pd
 
 from tfwpl.errors import InputError, check_choice, listing
 from tfwpl.files import StrPath, check_writable, replacing
+from tfwpl.readers.containers.unpacking import source_name
 from tfwpl.readers.tables import unique_names
-from tfwpl.readers.unpacking import content_suffix
 from tfwpl.reports.row_formats import BINARY_WRITERS, TEXT_WRITERS, Records, as_text
 
 _FORMATS = [*TEXT_WRITERS, *BINARY_WRITERS]
@@ -41,12 +41,12 @@ class RowOutput:
     def __init__(self, output: StrPath | None, format: str | None) -> None:
         self._path = None if output in (None, "-") else _writable(output)
         name = self._path.name.lower() if self._path else ""
-        self._format = format or _BY_SUFFIX.get(content_suffix(name), "csv")
+        self._format = format or _BY_SUFFIX.get(source_name(name).suffix, "csv")
         check_choice("format", self._format, _FORMATS)
         self._pack = _PACKERS.get(Path(name).suffix)
         if (
             name.endswith((".zip", ".zst"))
-            or (not format and content_suffix(name) in _NOT_WRITTEN)
+            or (not format and source_name(name).suffix in _NOT_WRITTEN)
             or (self._pack and self._format in BINARY_WRITERS)
         ):
             raise InputError(

@@ -13,10 +13,10 @@ from tfwpl.decisions.texts_to_label import pick, unfamiliarity, worth
 from tfwpl.errors import InputError, check_integer
 from tfwpl.files import StrPath
 from tfwpl.readers.columns import stated_columns
+from tfwpl.readers.labels.already_labelled import are_labelled
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.pools import are_labelled
 from tfwpl.readers.table_files import open_table
-from tfwpl.readers.tables import Row, Table, unique_names
+from tfwpl.readers.tables import Table, TableRow, unique_names
 from tfwpl.readers.unlabelled import announced_text_columns, text_batches
 from tfwpl.reports.row_formats import spreadsheet_safe
 from tfwpl.reports.row_output import RowList
@@ -28,7 +28,7 @@ _MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
 
 
 class _Candidate(NamedTuple):
-    row: Row
+    row: TableRow
     text: str
     strange: float
 
@@ -67,7 +67,7 @@ def _unlabelled(
     label_columns: list[str],
     known: set[int],
     options: ReadingOptions,
-) -> Iterator[tuple[list[Row], list[str]]]:
+) -> Iterator[tuple[list[TableRow], list[str]]]:
     """Batches of the rows that have no label and no known text, without repeats."""
     for rows, texts in text_batches(table, columns):
         # An earlier round's CSV may have put an apostrophe before a text.
@@ -82,7 +82,7 @@ def _unlabelled(
 
 
 def _pool(
-    model: Classifier, batches: Iterator[tuple[list[Row], list[str]]], size: int
+    model: Classifier, batches: Iterator[tuple[list[TableRow], list[str]]], size: int
 ) -> tuple[list[_Candidate], np.ndarray]:
     """Keep the `size` rows most worth a label, and the `size` most unfamiliar ones."""
     pool, positives, rng = list[_Candidate](), _positives_learnt(model), np.random.default_rng(0)

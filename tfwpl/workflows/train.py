@@ -15,7 +15,7 @@ from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.operating_point import Floor, asked_point
 from tfwpl.errors import HeldBack, InputError, check_flag
 from tfwpl.files import StrPath
-from tfwpl.readers.unpacking import plain_name
+from tfwpl.readers.containers.unpacking import source_name
 from tfwpl.release.gate import Gate
 from tfwpl.release.live_comparison import LiveScores
 from tfwpl.release.publishing import Release, new_graph
@@ -26,13 +26,6 @@ from tfwpl.store.versions import check_base
 from tfwpl.training.fitted import TrainingDetails
 
 _ANOTHER_FLOOR = "`tfwpl threshold` can give the held-back model another floor."
-
-
-def _source_name(source: Any) -> str:
-    if not isinstance(source, str | Path):
-        return "texts"
-    path = Path(source)
-    return path.resolve().name if path.is_dir() else Path(plain_name(path.name)).stem
 
 
 def _default_base(name: str, labels: Sequence[str]) -> Path:
@@ -108,7 +101,7 @@ def train(
         {**options, **({} if embeddings is None else {"embeddings": embeddings})},
         asked_point(beta, min_precision, min_recall, confidence),
         label_names(positive),
-        Path(plain_name(str(source))).suffix.lower() if isinstance(source, str | Path) else "",
+        source_name(source).suffix,
         fresh,
         resume,
     )
@@ -125,9 +118,9 @@ def train(
             )
         return gate, run
 
-    gate, run = prepare(Path(out or _default_base(_source_name(source), request.positives)))
+    gate, run = prepare(Path(out or _default_base(source_name(source).stem, request.positives)))
     # A default folder has the chosen labels as the file spells them.
-    spelt = _default_base(_source_name(source), run.splits.labels)
+    spelt = _default_base(source_name(source).stem, run.splits.labels)
     if out is None and request.positives and spelt != gate.base:
         gate, run = prepare(spelt)
     with verbosity(verbose and run.is_chief):

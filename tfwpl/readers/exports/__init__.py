@@ -1,1 +1,1 @@
-"""Other programs' exports, one format a file. `annotations` and `votes` are what they share."""
+"""Other tools' exports, one tool a file."""

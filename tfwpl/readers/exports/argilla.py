@@ -5,18 +5,18 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tfwpl.readers.exports.annotations import (
+from tfwpl.readers.annotations import (
+    NO_LABEL,
     PENDING,
     Annotations,
     Answer,
     Fields,
+    Unlabelled,
     field,
-    names_in,
-    word,
 )
+from tfwpl.readers.exports.fields import names_in, word
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import NO_LABEL, Unlabelled
+from tfwpl.readers.labels.cells import read_cell
 from tfwpl.readers.tables import Export, Table
 
 _RESPONSES = ".responses"

@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from typing import IO, Any
 
 from tfwpl.errors import InputError
-from tfwpl.readers.decoding import byte_lines, decode, too_long
+from tfwpl.readers.containers.decoding import byte_lines, decode, too_long
 from tfwpl.readers.tables import Export, Table
 
 MAX_MESSAGE_BYTES = 2**27  # With its attachments, which are not read.

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from tfwpl.readers.exports.annotations import Fields
+from tfwpl.readers.annotations import Fields
 from tfwpl.readers.headers import cell_text, name_key
-from tfwpl.readers.tables import Export, Row, Table
+from tfwpl.readers.tables import Export, Table, TableRow
 
 # However few times they are repeated in one export, so that a blank always means "none".
 _LIST_FIELDS = {"labels", "component/s", "components"}
 
 
-def _issues(table: Table, rows: Iterator[Row], key: str) -> Iterator[Row]:
+def _issues(table: Table, rows: Iterator[TableRow], key: str) -> Iterator[TableRow]:
     """Without a footer, such as "Generated at ...", whose blank labels would count as none."""
     for row in rows:
         if cell_text(table.cells([row], key)[0]).strip():

@@ -4,18 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tfwpl.readers.exports.annotations import (
-    PENDING,
-    Annotations,
-    Answer,
-    Fields,
-    columns_named,
-    field,
-    names_in,
-    word,
-)
+from tfwpl.readers.annotations import PENDING, Annotations, Answer, Fields, Unlabelled, field
+from tfwpl.readers.exports.fields import columns_named, names_in, word
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.labels import Unlabelled, tidy
+from tfwpl.readers.labels.spelling import tidy
 from tfwpl.readers.tables import Export, Table
 
 _FLAT_MARKS = {"annotation_id", "annotator", "lead_time"}
@@ -51,7 +43,7 @@ def _results(annotation: Fields) -> Iterator[tuple[str, str, Any]]:
             yield from ((name, kind, value[kind]) for kind in _KINDS if kind in value)
 
 
-class _Tasks(Annotations):
+class _NestedTasks(Annotations):
     without_questions = (
         "a Label Studio export in which no task has been given a choice. Spans, drafts and "
         "predictions are not labels."
@@ -87,7 +79,7 @@ class _Tasks(Annotations):
         return answers
 
 
-class _Rows(Annotations):
+class _FlatAnnotations(Annotations):
     item_column = "id"
 
     def questions(self, records: Iterable[Fields]) -> list[str]:
@@ -115,9 +107,9 @@ def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     columns = set(table.columns)
     if columns_named(columns, ["annotation_id"]) and len(columns_named(columns, _FLAT_MARKS)) > 1:
         own = columns_named(columns, _FLAT_BOOKKEEPING)
-        return Export("Label Studio", bookkeeping=own, annotations=_Rows())
+        return Export("Label Studio", bookkeeping=own, annotations=_FlatAnnotations())
     is_nested = all(isinstance(record.get("data"), dict) for record in records)
     if not (is_nested and columns & {"annotations", "completions", "predictions"}):
         return None
     table.add_fields(_data, records)
-    return Export("Label Studio", bookkeeping=columns - {"id"}, annotations=_Tasks())
+    return Export("Label Studio", bookkeeping=columns - {"id"}, annotations=_NestedTasks())

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from tfwpl.errors import InputError
-from tfwpl.readers.decoding import byte_lines, too_long
+from tfwpl.readers.containers.decoding import byte_lines, too_long
 from tfwpl.readers.exports.eml import COLUMNS, EXPORT, MAX_MESSAGE_BYTES, message_cells
-from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.tables import Table, TableRow
 
 # A sender and a date, or no more than an address. A sentence may start with "From" too.
 _SEPARATOR = re.compile(
@@ -49,7 +49,7 @@ def _contents(lines: Iterator[bytes], name: str) -> Iterator[bytes]:
 
 
 def read_mbox(table: Table, head: bytes, stream: IO[bytes], encoding: str | None) -> None:
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for number, content in enumerate(_contents(byte_lines(head, stream), table.name), 1):
             where = f"Message {number:,} of {table.name}"
             yield number, message_cells(_QUOTED_FROM.sub(rb"\1", content), where, encoding)

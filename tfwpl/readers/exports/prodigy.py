@@ -3,18 +3,17 @@
 import functools
 from collections.abc import Iterable, Sequence
 
-from tfwpl.readers.exports.annotations import (
+from tfwpl.readers.annotations import (
+    NO_LABEL,
     PENDING,
     Annotations,
     Answer,
     Fields,
-    columns_named,
+    Unlabelled,
     field,
-    names_in,
-    word,
 )
+from tfwpl.readers.exports.fields import columns_named, names_in, word
 from tfwpl.readers.headers import cell_text, name_key
-from tfwpl.readers.labels import NO_LABEL, Unlabelled
 from tfwpl.readers.tables import Export, Table
 
 _VERDICTS = {"accept", "reject", "ignore"}
@@ -26,7 +25,7 @@ def _is_choice(record: Fields) -> bool:
     return any(cell_text(field(record, name)) for name in ("accept", "options"))
 
 
-class _Tasks(Annotations):
+class _Verdicts(Annotations):
     without_questions = (
         "a Prodigy export with no 'label' or 'accept', so its texts have no classes. For a plain "
         "yes or no, give --label-column answer."
@@ -73,4 +72,4 @@ def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     if not is_judged and len(named(_MARKS)) < 2:
         return None
     own = {name for name in table.columns if name.startswith("_")} | named({*_BOOKKEEPING, *_MARKS})
-    return Export("Prodigy", ["text"], bookkeeping=own, annotations=_Tasks(table))
+    return Export("Prodigy", ["text"], bookkeeping=own, annotations=_Verdicts(table))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfwpl.errors import InputError
-from tfwpl.readers.decoding import MAX_ROW_BYTES, too_long
+from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, too_long
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.tables import Export, Row, Table
+from tfwpl.readers.tables import Export, Table, TableRow
 
 _DASH = r"\s{1,2}[-–—]"
 _START, _END = re.compile(rf"\s*TY{_DASH}(\s|$)"), re.compile(rf"\s*ER{_DASH}")
@@ -56,7 +56,7 @@ def _cells(lines: list[str]) -> list[Any]:
     return [*cells.values(), _included(entry.get("notes", []))]
 
 
-def references(lines: Iterator[str], name: str) -> Iterator[Row]:
+def references(lines: Iterator[str], name: str) -> Iterator[TableRow]:
     """One at a time: given a whole file, rispy holds it all and drops one that has no end."""
     own: list[str] = []
     first = size = 0

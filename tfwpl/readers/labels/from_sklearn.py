@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from tfwpl.arrays import to_numpy
 from tfwpl.errors import InputError, check_choice
-from tfwpl.readers.rows import check_label_count
+from tfwpl.readers.labels.spelling import check_label_count
 
 
 class Classes(NamedTuple):

@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.labels import FASTTEXT_MARK, label_key
-from tfwpl.readers.minus_one import sign
+from tfwpl.readers.labels.minus_one import sign
+from tfwpl.readers.labels.spelling import FASTTEXT_MARK, label_key
 
 _STRING = r"""[bu]?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _ITEM = rf"{_STRING}|-?\d+(?:\.\d*)?(?:e[-+]\d+)?|(?i:true|false|none|null|nan|na)"

@@ -5,28 +5,25 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+
+from tfwpl.errors import InputError
 
 _TRUTH = {
     **dict.fromkeys(("1", "+1", "true", "yes", "y"), True),
     **dict.fromkeys(("0", "-1", "false", "no", "n"), False),
 }
-
-
+MAX_LABELS = 2_000
 GAPS = frozenset({"NA", "NaN", "nan", "<NA>", "NULL"})  # As R, NumPy, pandas and SQL print one.
 FASTTEXT_MARK = "__label__"
 _WHOLE = re.compile(r"^([-+]?\d+)(?:[.,]0{1,2}|(?:\.0*)?[eE]\+00)$")
 
 
-@dataclass(frozen=True)
-class Unlabelled:
-    """A row whose labels are not known, which is not a row that has none."""
-
-    reason: str
-
-
-Labels = tuple[str, ...] | Unlabelled
-NO_LABEL = Unlabelled("no label")
+def check_label_count(labels: int) -> None:
+    if labels > MAX_LABELS:
+        raise InputError(
+            f"There are {labels:,} different labels; the limit is {MAX_LABELS:,}. "
+            "Is the label column the right one?"
+        )
 
 
 def _spaced(label: str) -> str:

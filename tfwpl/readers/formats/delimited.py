@@ -1,20 +1,22 @@
-"""CSV and TSV: CleverCSV finds the delimiter, and the standard library's reader splits cells."""
+"""CSV and TSV: CleverCSV finds the delimiter, and Arrow or `csv.reader` splits the cells."""
 
 import csv
 import itertools
 import re
 import statistics
-from collections import Counter, deque
-from collections.abc import Iterator
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 import clevercsv
+import numpy as np
 
 from tfwpl.errors import InputError
-from tfwpl.readers.decoding import MAX_ROW_BYTES
+from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, Lines
+from tfwpl.readers.formats.arrow_csv import ArrowChunks
+from tfwpl.readers.formats.header_row import name_columns
 from tfwpl.readers.headers import TEXT_NAMES, has_names, name_key
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.tables import SAMPLE_ROWS, Row, Table
+from tfwpl.readers.tables import SAMPLE_ROWS, Table, TableRow
 
 _DELIMITERS = ",;\t|"
 _ALL_QUOTED = re.compile(r'"[^"]*"([,;\t]"[^"]*")+\s*')
@@ -39,15 +41,13 @@ def _from_r(line: str) -> str:
 
 def _are_sentences(rows: list[list[str]], options: ReadingOptions) -> bool:
     """Whether the cells that a comma or a semicolon made are parts of one text a row."""
-    if len(rows[0]) == 1 and name_key(rows[0][0]) in {
-        *TEXT_NAMES,
-        *map(name_key, options.header_names),
-    }:
+    names = {*TEXT_NAMES, *map(name_key, options.header_names)}
+    if len(rows[0]) == 1 and name_key(rows[0][0]) in names:
         return options.texts_only
     wide, widths = [row for row in rows if row[1:]], Counter(map(len, rows))
     is_told = any(map(str.isdecimal, options.text_column)) or (options.header and rows[0][1:])
     numbered = [str(n) for n in range(1, len(wide[0]) + 1)]
-    as_trained = len(widths) == 1 and options.trained.get("all_columns") == numbered
+    as_trained = len(widths) == 1 and options.trained.all_columns == numbered
     has_ids = all(re.fullmatch(r"\S*\d\S*", row[0]) for row in wide[1:] or wide)
     if not options.texts_only or is_told or as_trained or has_ids:
         return False
@@ -85,51 +85,56 @@ def _check_pairing(table: Table, lines: list[str], number: int, delimiter: str, 
     if width == 1:  # Nothing tells a stray quote here.
         table.count("Read a quoted text of several lines in", "", number)
     elif delimiter != "\t" and len(lines) > 3:
-        table.saw_long_cell(number, number + len(lines) - 1, like_rows=all(fits))
+        table.saw_quoted_lines(np.array([number]), np.array([len(lines) - 1]), all(fits))
 
 
-def read_delimited(
-    table: Table, lines: Iterator[str], usual: str, options: ReadingOptions
-) -> tuple[Iterator[Row], str]:
-    """The cells by line number, and the delimiter: `usual`, unless the file shows another."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    lines = map(_from_r, lines) if usual == " " else lines
-    waiting, taken = deque(itertools.islice(lines, SAMPLE_ROWS)), list[str]()
-    if hint := waiting and re.fullmatch(r'"?sep=([,;\t|])"?\s*', waiting[0]):  # Excel's.
-        usual, _ = hint[1], waiting.popleft()
-    delimiter, width = _dialect(list(waiting), usual, options)
-    spaced = bool(re.search(f'[{delimiter}] "[^"{delimiter}\r\n]', "".join(waiting)))  # a, "b"
-    spaced &= delimiter not in "\t " and width > 1
-    table.bare_na_is_gap = bool(waiting and _ALL_QUOTED.fullmatch(waiting[0]))
+def _rows(
+    table: Table, lines: Lines, delimiter: str, width: int, spaced: bool
+) -> Iterator[TableRow]:
+    taken: list[str] = []  # The lines of the row that is being read.
+    as_csv: Callable[[str], str] = _from_r if delimiter == " " else str
 
     def feed() -> Iterator[str]:
-        while line := waiting.popleft() if waiting else next(lines, ""):
+        for line in lines:
             taken.append(line)
             table.bare_na_is_gap = table.bare_na_is_gap and '"NA"' not in line
-            yield line
+            yield as_csv(line)
 
-    def records(number: int) -> Iterator[Row]:
-        reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=spaced, strict=True)
-        while True:
-            try:
-                for cells in reader(feed()):
-                    if len(taken) > 1:
-                        _check_pairing(table, taken, number, delimiter, width)
-                    yield number, cells if width > 1 or not cells else [delimiter.join(cells)]
-                    number += len(taken)
-                    taken.clear()
-                return
-            except csv.Error as error:  # Take the first line as it stands, and go on from the next.
-                cells = taken[0].rstrip("\r\n\x1a").split(delimiter, -(width > 1))
-                if len(cells) != width and delimiter != "\t":
-                    raise InputError(
-                        f"Line {number:,} of {table.name} has a quote that is not closed ({error})."
-                        ' Inside a quoted cell, write a quote as "".'
-                    ) from error
-                table.count("Kept a stray quote as text in", "", number)
-                yield number, cells
-                waiting.extendleft(reversed(taken[1:]))
-                number += 1
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True
+            ):
+                number = lines.number - len(taken) + 1
+                if len(taken) > 1:
+                    _check_pairing(table, taken, number, delimiter, width)
                 taken.clear()
+                yield number, cells if width > 1 or not cells else [delimiter.join(cells)]
+            return
+        except csv.Error as error:  # Take the first line as it stands, and go on from the next.
+            lines.put_back(taken[1:])
+            cells = as_csv(taken[0]).rstrip("\r\n\x1a").split(delimiter, -(width > 1))
+            if len(cells) != width and delimiter != "\t":
+                raise InputError(
+                    f"Line {lines.number:,} of {table.name} has a quote that is not closed "
+                    f'({error}). Inside a quoted cell, write a quote as "".'
+                ) from error
+            table.count("Kept a stray quote as text in", "", lines.number)
+            taken.clear()
+            yield lines.number, cells
 
-    return records(1 + bool(hint)), delimiter
+
+def read_delimited(table: Table, lines: Lines, options: ReadingOptions, usual: str = ",") -> None:
+    """A row's number is its first line. The delimiter is `usual`, unless the file shows another."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    top = [_from_r(line) if usual == " " else line for line in lines.top(SAMPLE_ROWS)]
+    if hint := top and re.fullmatch(r'"?sep=([,;\t|])"?\s*', top[0]):  # Excel's.
+        usual, top, _ = hint[1], top[1:], next(lines)
+    delimiter, width = _dialect(top, usual, options)
+    spaced = bool(re.search(f'[{delimiter}] "[^"{delimiter}\r\n]', "".join(top)))  # a, "b"
+    spaced &= delimiter not in "\t " and width > 1
+    table.bare_na_is_gap = bool(top and _ALL_QUOTED.fullmatch(top[0]))
+    table.rows = _rows(table, lines, delimiter, width, spaced)
+    name_columns(table, options, delimiter)
+    if len(table.columns) == width > 1 and delimiter != " " and not spaced:
+        table.arrow_chunks = ArrowChunks(table, lines, delimiter)

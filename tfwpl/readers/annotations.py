@@ -1,15 +1,23 @@
-"""What an annotation tool's export says of a row, beyond its cells."""
+"""What is known of a row's labels, and how an annotation tool's export is asked for them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tfwpl.readers.headers import cell_text, name_key
-from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import Unlabelled, label_key
+from tfwpl.readers.headers import name_key
 
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A row whose labels are not known, which is not a row that has none."""
+
+    reason: str
+
+
+Labels = tuple[str, ...] | Unlabelled
 Fields = dict[str, Any]
-PENDING = Unlabelled("pending, with no answer yet")
+NO_LABEL, PENDING = Unlabelled("no label"), Unlabelled("pending, with no answer yet")
 
 
 class Answer(NamedTuple):
@@ -47,21 +55,3 @@ def field(record: Fields, name: str) -> Any:
         return record[name]
     key = name_key(name)
     return next((cell for own, cell in record.items() if name_key(own) == key), None)
-
-
-def word(cell: Any) -> str:
-    """A status, however it is spelt."""
-    return label_key(cell_text(cell))
-
-
-def columns_named(columns: Iterable[str], names: Iterable[str]) -> set[str]:
-    keys = set(map(name_key, names))
-    return {column for column in columns if name_key(column) in keys}
-
-
-def names_in(cell: Any) -> tuple[str, ...]:
-    """The labels of one answer, also as a CSV prints them."""
-    value = read_cell(cell)
-    if isinstance(value, dict):
-        value = [name for name, flag in value.items() if flag == 1]
-    return tuple(filter(str.strip, map(cell_text, value if isinstance(value, list) else [value])))

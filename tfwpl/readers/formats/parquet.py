@@ -6,8 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+import pyarrow.parquet
+from pyarrow import compute, types
+
+from tfwpl.readers.containers.unpacking import Growth
 from tfwpl.readers.tables import Table, unique_names
-from tfwpl.readers.unpacking import Growth
 
 _ROWS_A_BATCH, _BYTES_A_CELL = 1024, 8
 _STRING_TYPES = ("string", "large_string", "binary", "large_binary")
@@ -16,12 +19,10 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 def _cells(column: Any) -> list[Any]:
     """Python has no type for some values, such as a date after the year 9999."""
-    import pyarrow
-
     unconvertible = pyarrow.ArrowException, ArithmeticError, LookupError, TypeError, ValueError
     with contextlib.suppress(*unconvertible):
         cells = column.to_pylist()
-        return [dict(each or ()) for each in cells] if pyarrow.types.is_map(column.type) else cells
+        return [dict(each or ()) for each in cells] if types.is_map(column.type) else cells
     with contextlib.suppress(*unconvertible):
         return column.cast(pyarrow.string()).to_pylist()
     return [None] * len(column)
@@ -41,8 +42,6 @@ def _class_names(metadata: dict[bytes, bytes] | None) -> dict[str, list[str]]:
 
 def _decoded_bytes(array: Any) -> int:
     """A value that a dictionary holds once is copied for each cell that has it."""
-    from pyarrow import compute, types
-
     if types.is_dictionary(array.type) and array.type.value_type in _STRING_TYPES:
         return compute.binary_length(array.dictionary).take(array.indices).sum().as_py() or 0
     if types.is_struct(array.type):
@@ -52,8 +51,6 @@ def _decoded_bytes(array: Any) -> int:
 
 def _batches(stream: IO[bytes], metadata: Any, growth: Growth) -> Iterator[Any]:
     """A few bytes can stand for millions of cells, so sizes are counted before cells are made."""
-    import pyarrow.parquet
-
     leaves, largest = list(metadata.schema), 1
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for place, leaf in enumerate(leaves):
@@ -70,8 +67,6 @@ def _batches(stream: IO[bytes], metadata: Any, growth: Growth) -> Iterator[Any]:
 
 
 def read_parquet(table: Table, stream: IO[bytes], growth: Growth) -> None:
-    import pyarrow.parquet
-
     file = pyarrow.parquet.ParquetFile(stream)
     names = file.schema_arrow.names
     kept = [place for place, name in enumerate(names) if not _PANDAS_INDEX.fullmatch(name)]

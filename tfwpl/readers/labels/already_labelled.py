@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tfwpl.readers.exports.annotations import Annotations, Fields
+from tfwpl.readers.annotations import Annotations, Fields, Unlabelled
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.label_cells import read_cell
-from tfwpl.readers.labels import GAPS, Unlabelled
-from tfwpl.readers.minus_one import CLASS, NEGATIVE, is_minus_one, settled_meaning
+from tfwpl.readers.labels.cells import read_cell
+from tfwpl.readers.labels.minus_one import CLASS, NEGATIVE, is_minus_one, settled_meaning
+from tfwpl.readers.labels.spelling import GAPS
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.repeated_columns import list_parts
-from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.tables import Table, TableRow
 
 
 def _holds_minus_one(cell: Any) -> bool:
@@ -40,7 +39,7 @@ def _is_answered(
 
 
 def are_labelled(
-    table: Table, rows: Sequence[Row], columns: list[str], options: ReadingOptions
+    table: Table, rows: Sequence[TableRow], columns: list[str], options: ReadingOptions
 ) -> list[bool]:
     """-1 is a label only if it is one to the model."""
     annotations = table.export.annotations
@@ -48,11 +47,9 @@ def are_labelled(
         return [_is_answered(annotations, table.record(own), columns, options) for _, own in rows]
     if not columns:
         return [False] * len(rows)
-    gaps, is_answer = (
-        {"", "[]", *GAPS} - {*options.known_labels},
-        settled_meaning(options) in (CLASS, NEGATIVE),
-    )
-    cells = zip(*(table.cells(rows, c) for c in list_parts(table, columns) or columns), strict=True)
+    gaps = {"", "[]", *GAPS} - {*options.known_labels}
+    is_answer = settled_meaning(options) in (CLASS, NEGATIVE)
+    cells = zip(*(table.cells(rows, c) for c in table.list_parts(columns) or columns), strict=True)
     return [
         any(cell_text(cell).strip() not in gaps for cell in own)
         and (is_answer or not any(map(_holds_minus_one, own)))

@@ -8,25 +8,27 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from tfwpl.errors import InputError, unknown
-from tfwpl.readers.tables import Row
-from tfwpl.readers.unpacking import Growth
+from tfwpl.readers.containers.unpacking import Growth
+from tfwpl.readers.tables import TableRow
 
 _LAST_ROW = 2**20
 _LONGEST_GAP = 100  # In one column, a few blank rows are empty texts.
 
 
 def _open(stream: IO[bytes], data_only: bool) -> Any:
-    from openpyxl.chartsheet import Chartsheet
+    """Only the steps of `load_workbook` that cells need: it fails on many charts."""
     from openpyxl.reader.excel import ExcelReader
+    from openpyxl.styles.stylesheet import apply_stylesheet
 
     reader = ExcelReader(stream, read_only=True, data_only=data_only)
-    # It fails on many charts. An empty one keeps the other sheets' numbers.
-    reader.read_chartsheet = lambda sheet, _: reader.wb._sheets.append(
-        Chartsheet(parent=reader.wb, title=sheet.name)
-    )
+    reader.read_chartsheet = lambda sheet, relation: None
     with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
-        reader.read()
-    return reader.wb
+        reader.read_manifest()
+        reader.read_strings()
+        reader.read_workbook()
+        apply_stylesheet(reader.archive, reader.wb)  # Styles tell dates from numbers.
+        reader.read_worksheets()
+    return reader
 
 
 def _rows(sheet: Any, growth: Growth) -> Iterator[tuple[int, tuple[Any, ...]]]:
@@ -54,12 +56,13 @@ def _longest(sheets: list[Any], growth: Growth) -> Any:
     return going[0][0]
 
 
-def _merged_down(sheet: Any) -> dict[int, dict[int, int]]:
+def _merged_down(reader: Any, sheet: str) -> dict[int, dict[int, int]]:
     """For the first row of each merged range, its column from 0 and its last row."""
     from openpyxl.utils import range_boundaries
 
     found: dict[int, dict[int, int]] = {}
-    with sheet._get_source() as source:  # A streamed sheet does not tell, as they come last.
+    path = next(link.target for own, link in reader.parser.find_sheets() if own.name == sheet)
+    with reader.archive.open(path) as source:  # A streamed sheet does not tell, as they come last.
         text = b""
         while more := source.read(2**20):
             text = text[-100:] + more
@@ -82,10 +85,10 @@ def _value(cell: Any, stored: Any) -> Any:
 
 def read_workbook(
     stream: IO[bytes], sheet: str | None, notes: list[str], growth: Growth
-) -> Iterator[Row]:
+) -> Iterator[TableRow]:
     """The named sheet, or the longest visible one. A cell merged downwards is in each row."""
-    book = _open(stream, data_only=False)
-    names = [each.title for each in book.worksheets]  # Without those that are charts.
+    book = (reader := _open(stream, data_only=False)).wb
+    names = [each.title for each in book.worksheets]
     if not names:
         raise InputError("The workbook has only charts, and no sheet of cells.")
     if sheet is None:
@@ -96,11 +99,11 @@ def read_workbook(
     elif sheet not in names:
         raise unknown("sheet of cells", sheet, names)
 
-    results, merges, carried = None, _merged_down(book[sheet]), dict[int, tuple[int, Any]]()
+    results, merges, carried = None, _merged_down(reader, sheet), dict[int, tuple[int, Any]]()
     for number, row in _rows(book[sheet], growth):
         stored = row
         if any(cell.data_type == "f" for cell in row):
-            results = results or _rows(_open(stream, data_only=True)[sheet], growth)
+            results = results or _rows(_open(stream, data_only=True).wb[sheet], growth)
             stored = next(cells for place, cells in results if place == number)
         values = list(map(_value, row, stored))
         carried = {column: own for column, own in carried.items() if own[0] >= number}

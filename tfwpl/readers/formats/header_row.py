@@ -7,7 +7,7 @@ from typing import Any
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text, locate_header
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.tables import Row, Table, unique_names
+from tfwpl.readers.tables import Table, TableRow, unique_names
 
 _SAMPLE_CELLS = 50_000
 
@@ -16,7 +16,7 @@ def _used_width(cells: Sequence[Any]) -> int:
     return next((n for n in range(len(cells), 0, -1) if cell_text(cells[n - 1]).strip()), 0)
 
 
-def _lone_column(table: Table, records: Iterator[Row], joiner: str) -> Iterator[Row]:
+def _lone_column(table: Table, records: Iterator[TableRow], joiner: str) -> Iterator[TableRow]:
     blanks: list[int] = []
     for number, cells in records:
         if not cells:  # An empty text, unless the file ends here.
@@ -29,7 +29,9 @@ def _lone_column(table: Table, records: Iterator[Row], joiner: str) -> Iterator[
         table.skip("blank", number)
 
 
-def _columns(table: Table, records: Iterator[Row], names: list[str], joiner: str) -> Iterator[Row]:
+def _columns(
+    table: Table, records: Iterator[TableRow], names: list[str], joiner: str
+) -> Iterator[TableRow]:
     width, header = len(table.columns), names[: len(table.columns)]
     for row in records:
         number, cells = row
@@ -49,7 +51,7 @@ def _columns(table: Table, records: Iterator[Row], names: list[str], joiner: str
             yield number, [*cells, *[""] * width][:width]
 
 
-def fill_from_grid(table: Table, options: ReadingOptions, joiner: str = "") -> None:
+def name_columns(table: Table, options: ReadingOptions, joiner: str = "") -> None:
     """Name the columns of `table.rows`. `joiner` is the file's delimiter; a sheet has none."""
     sample = table.sample()
     enough = max(_SAMPLE_CELLS // max([1, *(len(cells) for _, cells in sample)]), 45)

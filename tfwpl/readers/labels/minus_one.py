@@ -1,14 +1,13 @@
 """What -1 means among labels: "no" beside +1 alone, and otherwise "not known" or a class."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from typing import Any
 
-import numpy as np
-
 from tfwpl.errors import InputError
+from tfwpl.readers.annotations import Labels, Unlabelled
 from tfwpl.readers.headers import cell_text, name_key
-from tfwpl.readers.labels import Labels, Unlabelled, label_key, truth
+from tfwpl.readers.labels.spelling import label_key, truth
 from tfwpl.readers.options import ReadingOptions
 
 CLASS, UNLABELLED, NEGATIVE = "class", "unlabelled", "negative"
@@ -31,14 +30,14 @@ def sign(cell: Any) -> int | None:
 
 def settled_meaning(options: ReadingOptions) -> str | None:
     """As the user said, or as it was in the data that a model learnt from."""
-    if meaning := options.minus_one or options.trained.get("minus_one"):
+    if meaning := options.minus_one or options.trained.minus_one:
         return meaning
     if not (known := set(map(label_key, options.known_labels))) >= {"-1"}:
         return None
     return NEGATIVE if known <= {"-1", "1", "+1"} else CLASS
 
 
-def _ambiguous(where: str, beside: str) -> InputError:
+def ambiguous(where: str, beside: str) -> InputError:
     return InputError(
         f"{where} has -1 {beside}. If -1 means unlabelled, give --minus-one unlabelled to skip "
         "those rows. If it is an answer, give --minus-one class."
@@ -62,7 +61,7 @@ def _meaning_among(others: set[str], options: ReadingOptions, where: str, column
             return CLASS
         if _YES_OR_NO.search(name_key(column)) and others != {"0"}:  # Access writes true as -1.
             return UNLABELLED
-    raise _ambiguous(where, "beside 0 and 1" if others == {"0", "1"} else "beside other numbers")
+    raise ambiguous(where, "beside 0 and 1" if others == {"0", "1"} else "beside other numbers")
 
 
 def resolve_names(
@@ -78,31 +77,7 @@ def resolve_names(
     return label_sets, meaning
 
 
-def resolve_flags(
-    chunks: Iterable[np.ndarray], names: Sequence[str], options: ReadingOptions, where: str
-) -> tuple[np.ndarray, str | None]:
-    """Which rows of signs -1 leaves unlabelled, and its meaning, if it occurs.
-
-    A row that is unknown for one label is left out for all: training has no place for half a row.
-    """
-    marked, has = [], {value: np.zeros(len(names), bool) for value in (-1, 0, 1)}
-    for signs in chunks:
-        marked.append((signs == -1).any(axis=1))
-        answered = signs[(signs != -1).any(axis=1)]
-        for value, found in has.items():
-            found |= (answered == value).any(axis=0)
-    rows, settled = np.concatenate(marked), settled_meaning(options)
-    if not rows.any():
-        return rows, None
-    is_plus_or_minus = not has[0].any() and (has[1].any() or settled == NEGATIVE)
-    if settled == CLASS or (is_plus_or_minus and settled != UNLABELLED):
-        return np.zeros_like(rows), settled or NEGATIVE
-    if settled != UNLABELLED and (odd := np.flatnonzero(has[-1] & has[1] & ~has[0])).size:
-        raise _ambiguous(where, f"and no 0 for {names[odd[0]]!r}, but 0 for other labels")
-    return rows, UNLABELLED
-
-
 def check_parts_agree(meanings: Collection[str | None], labels: Collection[str], name: str) -> None:
     """Each part of a file is read alone, and one of them may by chance have no 0."""
     if NEGATIVE in meanings and (UNLABELLED in meanings or "0" in labels):
-        raise _ambiguous(name, "beside 0 and 1")
+        raise ambiguous(name, "beside 0 and 1")

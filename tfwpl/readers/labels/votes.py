@@ -4,8 +4,8 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
-from tfwpl.readers.exports.annotations import Answer
-from tfwpl.readers.labels import NO_LABEL, Labels, Unlabelled, label_key
+from tfwpl.readers.annotations import NO_LABEL, Answer, Labels, Unlabelled
+from tfwpl.readers.labels.spelling import label_key
 
 _MERGED = Unlabelled("counted with another answer on the same text")
 _DISAGREED = Unlabelled("the annotators disagree")

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tfwpl.errors import InputError
-from tfwpl.readers.flags import as_signs, matrix_labels, object_labels
+from tfwpl.readers.annotations import NO_LABEL, Labels
 from tfwpl.readers.headers import cell_text
-from tfwpl.readers.label_cells import read_cell, seems_joined, split_cell
-from tfwpl.readers.labels import GAPS, NO_LABEL, Labels, an_amount, label_key, tidy, truth
-from tfwpl.readers.minus_one import MARKED
+from tfwpl.readers.labels.cells import read_cell, seems_joined, split_cell
+from tfwpl.readers.labels.flags import matrix_labels, object_labels
+from tfwpl.readers.labels.minus_one import MARKED
+from tfwpl.readers.labels.spelling import GAPS, an_amount, label_key, tidy, truth
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.tables import Row, Table
+from tfwpl.readers.stored_rows import StoredRows
+from tfwpl.readers.tables import Table
+from tfwpl.rows import SourceColumns
 
 
 def _is_learnt(label: str, options: ReadingOptions) -> bool:
@@ -75,18 +81,6 @@ def _without_gaps(table: Table, values: list[Any]) -> list[Any]:
     return [None if isinstance(each, str) and each in gaps else each for each in values]
 
 
-def _read_cells(table: Table, cells: Sequence[Row], column: str) -> list[Any]:
-    values = []
-    for number, cell in cells:
-        try:
-            values.append(read_cell(cell))
-        except ValueError:
-            raise not_labels(table, number, column, cell) from None
-    if any(isinstance(cell, str) and cell.startswith("c(") for _, cell in cells):
-        values = list(map(_r_range, values))
-    return _without_gaps(table, values)
-
-
 def not_labels(table: Table, number: int, column: str, cell: Any) -> InputError:
     return InputError(
         f"Row {number:,} of {table.name} has {cell_text(cell)[:60]!r} in {column!r}. Labels are a "
@@ -94,34 +88,29 @@ def not_labels(table: Table, number: int, column: str, cell: Any) -> InputError:
     )
 
 
-def _from_flag_lists(
-    values: list[Any], columns: dict[str, Any], options: ReadingOptions, where: str
-) -> list[Labels] | None:
-    """Lists of 0/1 as the places of their 1s; None if they hold ids. `columns` keeps which."""
-    filled = [value for value in values if cell_text(value).strip()]
-    may_be_flags = options.trained.get("lists_of_flags", "class_names" not in columns)
-    if not may_be_flags or (signs := as_signs(filled)) is None:
-        if any(isinstance(value, list) for value in filled):
-            columns["lists_of_flags"] = False
-        return None
-    labels, meaning = matrix_labels(signs, list(map(str, range(signs.shape[1]))), options, where)
-    columns.update({"minus_one": meaning} if meaning else {})
-    found = iter(labels)
-    return [next(found) if cell_text(value).strip() else NO_LABEL for value in values]
-
-
 def listed_labels(
-    table: Table, cells: Sequence[Row], columns: dict[str, Any], options: ReadingOptions
-) -> list[Labels]:
-    """The labels in each of a column's distinct cells, which come with a row that has them."""
-    column, separator = columns["label_columns"][0], options.label_separator
-    where, values = f"The column {column!r} of {table.name}", _read_cells(table, cells, column)
-    if (flagged := _from_flag_lists(values, columns, options, where)) is not None:
-        return flagged
+    stored: StoredRows, columns: SourceColumns, options: ReadingOptions
+) -> tuple[list[Labels], np.ndarray, SourceColumns]:
+    """Labels repeat, so each distinct cell is read once. The result is as `table_labels`'s."""
+    table, column, separator = stored.table, columns.label_columns[0], options.label_separator
+    where, (cells, indices) = f"The column {column!r} of {table.name}", stored.distinct(column)
+    values = []
+    for index, cell in enumerate(cells):
+        try:
+            values.append(read_cell(cell))
+        except ValueError:
+            raise not_labels(table, stored.numbers[indices == index][0], column, cell) from None
+    if any(isinstance(cell, str) and cell.startswith("c(") for cell in cells):
+        values = list(map(_r_range, values))
+    values = _without_gaps(table, values)
+    may_be_flags = options.trained.lists_of_flags is None and not columns.class_names
+    if may_be_flags and (flagged := matrix_labels(values, (), options, where)):
+        return flagged[0], indices, replace(columns, minus_one=flagged[1])
+    if any(isinstance(value, list) for value in values):
+        columns = replace(columns, lists_of_flags=False)
     single = {cell_text(value) for value in values if not isinstance(value, list | dict)}
     _check_single(table, where, single, options)
     objects, meaning = object_labels([v for v in values if isinstance(v, dict)], options, where)
-    columns.update({"minus_one": meaning} if meaning else {})
     from_objects = iter(objects)
     multi_label = bool(separator) or any(isinstance(value, list | dict) for value in values)
     # Where "none" is written as [], a blank is something else.
@@ -134,6 +123,6 @@ def listed_labels(
             if not (text := cell_text(value)).strip():
                 return () if blank_is_none else NO_LABEL
             value = split_cell(text, separator) if separator else [value]
-        return named(value, columns.get("class_names", ()))
+        return named(value, columns.class_names)
 
-    return list(map(labels_in, values))
+    return list(map(labels_in, values)), indices, replace(columns, minus_one=meaning)

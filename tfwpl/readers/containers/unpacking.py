@@ -1,21 +1,23 @@
-"""Taking a file out of its compression, within a limit on how much it may grow."""
+"""Taking a file out of its compression or archive, within a limit on how much it may grow."""
 
 import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from tfwpl.errors import InputError
 
 SAMPLE_BYTES = 16 * 2**20
 _ALWAYS_ALLOWED, _MOST_GROWTH, _MOST_LAYERS = 16 * 2**20, 500, 4
 _PACKED_BYTES_A_READ = 2**13  # What a decompressor has read ahead counts as packed.
+_NOT_DATA = re.compile(r"(?i)(^|/)(\.[^./]|__MACOSX|(readme|licen[cs]e)(\.|$)|thumbs\.db|$)")
 _COMPRESSIONS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
@@ -55,10 +57,6 @@ class Growth:
         """`zipfile` reads no more of a member than the size that it declares."""
         self.add_unpacked(sum(member.file_size for member in archive.infolist()))
 
-    def check_layers(self, layers: int) -> None:
-        if layers > _MOST_LAYERS:
-            raise TooLarge(f"{self.name} is packed over {_MOST_LAYERS} times. Unpack it first.")
-
 
 class _Counted(io.RawIOBase):
     def __init__(self, stream: Any, count: Callable[[int], None], most: int | None = None) -> None:
@@ -72,13 +70,29 @@ class _Counted(io.RawIOBase):
         return size
 
 
-def plain_name(name: str) -> str:
-    """Without the suffix of its compression."""
-    return re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zip)$", "", name)
+class SourceName(NamedTuple):
+    stem: str
+    suffix: str  # Of the content, in lower case: ".csv" for "a.CSV.gz".
 
 
-def content_suffix(name: str) -> str:
-    return Path(plain_name(name).lower()).suffix
+def source_name(source: Any) -> SourceName:
+    """Of a file or a folder. Whatever is not a path is named "texts"."""
+    if not isinstance(source, str | os.PathLike):
+        return SourceName("texts", "")
+    path = Path(os.fsdecode(source))
+    plain = Path(re.sub(r"(?i)(?<=.)\.(gz|bz2|xz|zip)$", "", path.name))
+    return SourceName(path.resolve().name if path.is_dir() else plain.stem, plain.suffix.lower())
+
+
+def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
+    """Its files but hidden ones and a read-me. None if it is a workbook."""
+    if "[Content_Types].xml" in archive.namelist():
+        return None
+    if "mimetype" in archive.namelist():
+        raise InputError("OpenDocument files are not read. Save the sheet as .xlsx or .csv.")
+    if any(each.flag_bits & 1 for each in archive.infolist()):
+        raise InputError("The archive has a password. Unpack it first.")
+    return [name for name in archive.namelist() if not _NOT_DATA.search(name)]
 
 
 def peek(
@@ -88,7 +102,8 @@ def peek(
 
     `layers` counts those that `stream` has come out of already.
     """
-    growth.check_layers(layers)
+    if layers > _MOST_LAYERS:
+        raise TooLarge(f"{growth.name} is packed over {_MOST_LAYERS} times. Unpack it first.")
     stream = io.BufferedReader(stream, size)
     head = stream.peek()
     for mark, unpack in _COMPRESSIONS.items():

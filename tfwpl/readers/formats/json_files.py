@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfwpl.errors import InputError
-from tfwpl.readers.grids import fill_from_grid
+from tfwpl.readers.containers.decoding import Lines
+from tfwpl.readers.formats.header_row import name_columns
 from tfwpl.readers.headers import TEXT_NAMES, name_key
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.tables import Row, Table, unique_names
+from tfwpl.readers.tables import Table, TableRow, unique_names
 
 MAX_DOCUMENT_BYTES = 2**30
 
@@ -33,7 +34,7 @@ def _record(table: Table, place: str, value: Any) -> dict[str, Any]:
     return {"text": value} if isinstance(value, str) else value
 
 
-def _line_rows(table: Table, lines: Iterator[str]) -> Iterator[Row]:
+def _line_rows(table: Table, lines: Iterator[str]) -> Iterator[TableRow]:
     for number, line in enumerate(lines, 1):
         if line.strip("\x1a \t\r\n"):
             yield number, _record(table, f"Line {number:,}", _parsed(line))
@@ -71,25 +72,22 @@ def _records(document: Any, text_names: set[str], may_wrap: bool) -> list[Any] |
     return None
 
 
-def _document(table: Table, lines: Iterator[str]) -> Any:
-    parts, size = [], 0
-    for line in lines:
-        parts.append(line)
-        if (size := size + len(line)) > MAX_DOCUMENT_BYTES:
-            raise InputError(f"{table.name} is over the limit of 1 GiB. Save it as JSON Lines.")
-    if isinstance(document := _parsed("".join(parts)), Exception):
+def _document(table: Table, lines: Lines) -> Any:
+    if (text := lines.whole(MAX_DOCUMENT_BYTES)) is None:
+        raise InputError(f"{table.name} is over the limit of 1 GiB. Save it as JSON Lines.")
+    if isinstance(document := _parsed(text), Exception):
         number, cause = getattr(document, "lineno", 1), getattr(document, "msg", "too deep")
         raise InputError(f"Line {number:,} of {table.name} is not valid JSON ({cause}).")
     return document
 
 
-def read_json(table: Table, lines: Iterator[str], options: ReadingOptions) -> None:
+def read_json(table: Table, lines: Lines, options: ReadingOptions) -> None:
     """A row's number is its line or, in a document, its position."""
     top: list[str] = []
     while sum(not line.isspace() for line in top[-20:]) < 2 and (line := next(lines, "")):
         top.append(line)
-    filled, lines = [line for line in top if not line.isspace()], itertools.chain(top, lines)
-    if not filled:
+    lines.put_back(top)
+    if not (filled := [line for line in top if not line.isspace()]):
         raise InputError(f"{table.name} is empty.")
     opens = filled[0].lstrip()[0]
     is_whole = not isinstance(_parsed(filled[0]), Exception) if filled[1:] else False
@@ -102,7 +100,7 @@ def read_json(table: Table, lines: Iterator[str], options: ReadingOptions) -> No
         records = [document] if records is None else records
         if records and all(isinstance(row, list) for row in records):
             table.rows = enumerate(records, 1)
-            return fill_from_grid(table, options)
+            return name_columns(table, options)
         table.rows = ((n, _record(table, f"Item {n:,}", row)) for n, row in enumerate(records, 1))
     if not (sample := table.sample()):
         raise InputError(f"{table.name} is empty.")

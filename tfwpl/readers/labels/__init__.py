@@ -1,0 +1,1 @@
+"""From what a source says of its rows to their labels."""

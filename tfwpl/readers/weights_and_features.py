@@ -1,0 +1,62 @@
+"""Rows' weights, features and groups, from a table's cells or from Python."""
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfwpl.errors import InputError
+from tfwpl.readers.headers import cell_text
+from tfwpl.readers.labels.spelling import label_key
+from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.tables import Table
+
+_THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def _numbers(cells: Sequence[Any], where: Callable[[int], str], is_weight: bool) -> np.ndarray:
+    """A decimal comma counts as a point. `where` names the cell at an index, for a message."""
+    texts = [cell_text(cell).strip() for cell in cells]
+    distinct = dict.fromkeys(texts, np.nan)
+    with_comma = [text for text in distinct if "," in text]
+    if with_comma and all(map(_THOUSANDS_OR_DECIMALS.fullmatch, with_comma)):
+        raise InputError(
+            f"{where(texts.index(with_comma[0]))} is {with_comma[0]!r}, whose comma may mark "
+            f"thousands or decimals. Write the {'weights' if is_weight else 'numbers'} without "
+            "commas."
+        )
+    for text in distinct:
+        with contextlib.suppress(ValueError):
+            distinct[text] = float(text.replace(",", "."))
+        if not (0 <= distinct[text] < np.inf if is_weight else abs(distinct[text]) <= _LARGEST):
+            found, wanted = repr(text[:60]) if text else "blank", " from 0 up" * is_weight
+            raise InputError(f"{where(texts.index(text))} is {found}, not a number{wanted}.")
+    return np.array([distinct[text] for text in texts], float)
+
+
+def read_weights(cells: Sequence[Any], where: Callable[[int], str]) -> np.ndarray:
+    return _numbers(cells, where, is_weight=True)
+
+
+def read_features(
+    table: Table, options: ReadingOptions, places: Any, cells: Callable[[str], list[Any]]
+) -> dict[str, np.ndarray]:
+    """By the names that they were asked for. `cells` gives a column's, one for each place."""
+
+    def read(column: str) -> np.ndarray:
+        def where(row: int) -> str:
+            return f"{column!r} in row {places[row]:,} of {table.name}"
+
+        return _numbers(cells(column), where, is_weight=False)
+
+    return {name: read(table.column(name)) for name in options.feature_columns}
+
+
+def read_groups(cells: Sequence[Any]) -> np.ndarray:
+    """Names are compared as labels are. A blank is "", which is no group."""
+    texts = list(map(cell_text, cells))
+    keys = {text: label_key(text) for text in set(texts)}
+    return np.array([keys[text] for text in texts], object)
