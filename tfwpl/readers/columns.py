@@ -34,9 +34,9 @@ def _is_prose(values: list[Any]) -> bool:
     texts = [value for value in values if isinstance(value, str) and len(value) > 4]
     # Three words, or a run of a script that has no spaces.
     wordy = re.compile(r"[^\W\d]{2}\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{5}")
-    return sum(bool(wordy.search(text[:300])) for text in texts) > len(values) / 2 and (
-        len(set(texts)) > min(len(values) / 2, 200)
-    )
+    sentences = (text for text in texts if wordy.search(text, 0, 300))
+    is_mostly_wordy = any(itertools.islice(sentences, len(values) // 2, None))
+    return is_mostly_wordy and len(set(texts)) > min(len(values) / 2, 200)
 
 
 def _could_be_labels(cell: Any) -> bool:
@@ -82,9 +82,12 @@ def _infer_text_columns(
         free = [column for column in free if not column.lower().endswith(".responses")]
     named = _with_names(free, TEXT_NAMES)
     if len(free) > 1:  # Not doccano's list of comments, which is empty.
-        named = [c for c in named if set(map(cell_text, table.cells(rows, c))) != {"[]"}]
+        named = [c for c in named if any(cell_text(own) != "[]" for own in table.cells(rows, c))]
     labels = set(_with_names(free, LABEL_NAMES))
-    prose = [c for c in free if c not in labels and _is_prose(_values(table, rows, c))]
+    if len(named) == 1 and _is_prose(_values(table, rows, named[0])):
+        prose = named
+    else:
+        prose = [c for c in free if c not in labels and _is_prose(_values(table, rows, c))]
     if len(named) == 1 and (named[0] in prose or not prose):
         titles = _with_names(free, TITLE_NAMES)
         # A "subject" with a few values is a category, and may be the label under another name.

@@ -178,13 +178,13 @@ class Table:
     def skip(self, reason: str, number: int) -> None:
         self.count("Skipped", f": {reason}", number)
 
-    def saw_quoted_lines(self, numbers: np.ndarray, spans: np.ndarray, like_rows: Any) -> None:
-        """Rows that go on for `spans` more lines. Among many, a few look like rows by chance."""
-        self._suspicion += np.where(like_rows, spans, -spans)[spans > 2].sum()
-        for row in np.flatnonzero(like_rows & (spans > 2))[: 5 - len(self._suspects)]:
+    def saw_long_cell(self, first: int, more_lines: int, like_rows: bool) -> None:
+        """Where texts of several lines are usual, a few will look like rows by chance."""
+        self._suspicion += more_lines if like_rows else -more_lines
+        if like_rows and len(self._suspects) < 5:
             self._suspects.append(
-                f"Warning: lines {numbers[row]:,} to {numbers[row] + spans[row]:,} of {self.name} "
-                "are one quoted cell, but look like separate rows. Check them for a stray quote."
+                f"Warning: lines {first:,} to {first + more_lines:,} of {self.name} are one quoted "
+                "cell, but look like separate rows. Check them for a stray quote."
             )
 
     def report(self) -> list[str]:

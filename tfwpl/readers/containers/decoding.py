@@ -51,8 +51,10 @@ def decode(content: bytes, declared: str | None, encoding: str | None) -> str:
 
 def encoding_of(head: bytes, name: str, notes: list[str]) -> str:
     """A guess that could be wrong is added to `notes`."""
-    matches = from_bytes(head, cp_isolation=_ENCODINGS if b"\0" in head else _ENCODINGS[:4])
-    fits = [fit for match in matches for fit in match.could_be_from_charset]
+    # Only if ASCII is among them does the library stop at the first that clearly fits.
+    candidates = _ENCODINGS if b"\0" in head else ["ascii", *_ENCODINGS[:4]]
+    matches = from_bytes(head, cp_isolation=candidates)
+    fits = [fit.replace("ascii", "utf_8") for own in matches for fit in own.could_be_from_charset]
     if not (encoding := min(fits, key=_ENCODINGS.index, default=None)):
         raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or cp1252. {_ADVICE}")
     if encoding == "cp1252":

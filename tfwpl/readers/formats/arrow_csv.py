@@ -23,7 +23,7 @@ def _row_ends(data: np.ndarray, line_ends: np.ndarray, delimiter: str) -> np.nda
     """The lines that end a row, from 0. There are none if a quote or a line's end is irregular."""
     quotes, edges = np.flatnonzero(data == _QUOTE), [ord(delimiter), _QUOTE, _CR, _LF]
     neighbours = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-    has_lone_cr = (data[np.flatnonzero(data == _CR) + 1] != _LF).any()
+    has_lone_cr = np.count_nonzero(data == _CR) > np.count_nonzero(data[line_ends - 2] == _CR)
     if has_lone_cr or not np.isin(neighbours, edges).all():
         return line_ends[:0]
     return np.flatnonzero(np.searchsorted(quotes, line_ends) % 2 == 0)
@@ -75,10 +75,12 @@ def _next_rows(table: Table, lines: Lines, content: bytes, delimiter: str) -> Ar
     if spans.any():
         likeness = _likeness(data, ends, delimiter, len(table.columns))
         fitting, filled = np.add.reduceat(likeness, firsts, axis=1)
-        if delimiter != "\t":
-            table.saw_quoted_lines(numbers, spans, like_rows=fitting == filled)
-        elif (2 * (fitting - 1) >= filled).any():
+        if delimiter == "\t" and (2 * (fitting - 1) >= filled).any():
             return None
+        is_long = (spans > 2) & (delimiter != "\t")
+        table.saw_long_cell(0, spans[is_long & (fitting < filled)].sum(), like_rows=False)
+        for row in np.flatnonzero(is_long & (fitting == filled)):
+            table.saw_long_cell(numbers[row], spans[row], like_rows=True)
     table.bare_na_is_gap = table.bare_na_is_gap and content.find(b'"NA"', 0, ends[-1]) < 0
     lines.pass_over(ends[-1], len(ends))
     return ArrowRows(numbers, batch)

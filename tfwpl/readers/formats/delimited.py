@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 import clevercsv
-import numpy as np
 
 from tfwpl.errors import InputError
 from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, Lines
@@ -85,7 +84,7 @@ def _check_pairing(table: Table, lines: list[str], number: int, delimiter: str, 
     if width == 1:  # Nothing tells a stray quote here.
         table.count("Read a quoted text of several lines in", "", number)
     elif delimiter != "\t" and len(lines) > 3:
-        table.saw_quoted_lines(np.array([number]), np.array([len(lines) - 1]), all(fits))
+        table.saw_long_cell(number, len(lines) - 1, like_rows=all(fits))
 
 
 def _rows(
