@@ -10,15 +10,15 @@ import numpy as np
 
 from tfwpl.readers.tables import ArrowRows, Table, TableRow, distinct_cells
 
-_ROWS_A_CHUNK, _BYTES_IN_MEMORY, _SIZED_BY_EVERY = 1024, 2**25, 64
+_ROWS_A_CHUNK, _BYTES_IN_MEMORY, _SIZED_BY_EVERY = 512, 2**25, 64
 
 
-def _chunks(table: Table) -> Iterator[Sequence[TableRow]]:
+def _chunks(table: Table) -> Iterator[Any]:
     """A chunk is longer than a sample, so after one, no row that was read ahead is left waiting."""
     while rows := list(itertools.islice(table.rows, _ROWS_A_CHUNK)):
         yield rows
         if not table.export.tool:  # An export may drop or widen each row.
-            yield from table.arrow_chunks()
+            yield from itertools.takewhile(bool, table.arrow_chunks)
 
 
 class StoredRows:

@@ -1,7 +1,6 @@
 """Telling a file's format, and opening it as a table."""
 
 import contextlib
-import io
 import lzma
 import os
 import shutil
@@ -9,22 +8,22 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, Lines, encoding_of
 from tfwpl.readers.containers.unpacking import (
     SAMPLE_BYTES,
+    Borrowed,
     Growth,
     archive_members,
     peek,
     source_name,
 )
-from tfwpl.readers.exports.eml import is_mail, read_eml
-from tfwpl.readers.exports.mbox import is_mbox, read_mbox
+from tfwpl.readers.exports.mail import read_mail
 from tfwpl.readers.exports.recognition import recognise_export
 from tfwpl.readers.formats.header_row import name_columns
 from tfwpl.readers.formats.json_files import MAX_DOCUMENT_BYTES
@@ -34,21 +33,11 @@ from tfwpl.readers.formats.text_folders import texts_in_folder
 from tfwpl.readers.formats.workbooks import read_workbook
 from tfwpl.readers.in_memory import table_in_memory
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.tables import Table, TableRow
+from tfwpl.readers.tables import Table
 
 _ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _DAMAGE = OSError, EOFError, ValueError, KeyError, SyntaxError, NotImplementedError
 _DAMAGED_PACKING = zlib.error, lzma.LZMAError, zipfile.BadZipFile
-
-
-class _StandardInput(io.RawIOBase):
-    """Closing this leaves the caller's standard input open."""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return cast(io.BufferedReader, sys.stdin.buffer).readinto(buffer)
 
 
 def _folder(table: Table, folder: Path, options: ReadingOptions) -> None:
@@ -86,10 +75,8 @@ class _Opener:
             return self._read_zip(self._seekable(stream, layers), layers)
         if head.startswith(_PARQUET) or suffix == ".parquet":
             return read_parquet(table, self._seekable(stream, layers), self.growth)
-        if is_mbox(head, suffix):
-            return read_mbox(table, head, stream, options.encoding)
-        if is_mail(head, suffix):
-            return read_eml(table, head, stream, options.encoding)
+        if read_mail(table, head, stream, suffix, options.encoding):
+            return None
         longest = MAX_DOCUMENT_BYTES if suffix == ".json" else MAX_ROW_BYTES
         encoding = options.encoding or encoding_of(head, table.name, table.notes)
         lines = Lines(stream, table.name, encoding, longest)
@@ -144,7 +131,7 @@ def open_table(source: Any, options: ReadingOptions) -> Iterator[Table]:
     path = None if source == "-" else Path(source)
     table = Table("standard input" if path is None else path.name)
 
-    def explained(rows: Iterator[TableRow]) -> Iterator[TableRow]:
+    def explained(rows: Iterable[Any]) -> Iterator[Any]:
         with explaining(table.name):
             yield from rows
 
@@ -153,8 +140,9 @@ def open_table(source: Any, options: ReadingOptions) -> Iterator[Table]:
             if path and path.is_dir():
                 _folder(table, path, options)
             else:
-                stream = files.enter_context(path.open("rb")) if path else _StandardInput()
+                stream: Any = path.open("rb") if path else Borrowed(sys.stdin.buffer)
+                files.enter_context(stream)
                 _Opener(table, options, Growth(table.name), files).read(os.fspath(source), stream)
-        table.rows = explained(table.rows)
+        table.rows, table.arrow_chunks = explained(table.rows), explained(table.arrow_chunks)
         recognise_export(table)
         yield table

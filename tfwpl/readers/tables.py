@@ -73,7 +73,7 @@ class Table:
     name: str
     columns: list[str] = field(default_factory=list)
     rows: Iterator[TableRow] = field(default_factory=lambda: iter(()))
-    arrow_chunks: Callable[[], Iterable[ArrowRows]] = tuple  # Takes the next of `rows`, but faster.
+    arrow_chunks: Iterable[ArrowRows | None] = ()  # The next of `rows` at once, where it can.
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     class_names: dict[str, list[str]] = field(default_factory=dict)  # For columns of ids.

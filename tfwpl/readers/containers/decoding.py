@@ -2,12 +2,11 @@
 
 import codecs
 import contextlib
-import io
 import itertools
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -24,15 +23,6 @@ _ADVICE = "Name its encoding with --encoding, such as cp1251, gbk or shift_jis."
 
 def too_long(name: str, place: str, limit: int = MAX_ROW_BYTES) -> InputError:
     return InputError(f"{place} of {name} is over the limit of {limit // 2**20} MiB a row.")
-
-
-def byte_lines(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
-    """For mail, whose parts name their own encodings. An editor may have saved it with a mark."""
-    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    stream.read(3 * head.startswith(codecs.BOM_UTF8))
-    text = io.TextIOWrapper(stream, "utf-16" if is_wide else "latin-1")
-    while line := text.readline(MAX_ROW_BYTES):
-        yield line.encode("utf-8" if is_wide else "latin-1")
 
 
 def decode(content: bytes, declared: str | None, encoding: str | None) -> str:
@@ -78,7 +68,8 @@ class Lines(Iterator[str]):
         """Add to the bytes that are not yet split, in UTF-8. False at the end of the file."""
         content = self._stream.read1(size)
         try:
-            self._unsplit += self._decoder.decode(content, not content).encode()
+            text = self._decoder.decode(content, not content)
+            self._unsplit += content if self._encoding == "utf_8" else text.encode()
         except UnicodeError as error:
             before = self._unsplit + content[: getattr(error, "start", 0)]
             line = self.number + len(self._waiting) + before.count(b"\n") + 1
@@ -124,13 +115,13 @@ class Lines(Iterator[str]):
         self.number -= len(lines)
 
     def block(self, size: int) -> bytes:
-        """About so many of the next bytes, in UTF-8. They stay until `pass_over` takes them."""
+        """At most so many of the next bytes, in UTF-8. They stay until `pass_over` takes them."""
         self._unsplit[:0] = "".join(self._waiting).encode()
         self._waiting.clear()
         self._blanks = 0
-        while len(self._unsplit) < size and self._read(size):
+        while len(self._unsplit) < size and self._read(size - len(self._unsplit)):
             pass
-        return bytes(self._unsplit)
+        return bytes(memoryview(self._unsplit)[:size])
 
     def pass_over(self, size: int, lines: int) -> None:
         del self._unsplit[:size]

@@ -58,8 +58,10 @@ class Growth:
         self.add_unpacked(sum(member.file_size for member in archive.infolist()))
 
 
-class _Counted(io.RawIOBase):
-    def __init__(self, stream: Any, count: Callable[[int], None], most: int | None = None) -> None:
+class Borrowed(io.RawIOBase):
+    """A stream that stays open when this is closed. `count` is told the size of each read."""
+
+    def __init__(self, stream: Any, count: Callable = int, most: int | None = None) -> None:
         self._stream, self._count, self._most = stream, count, most
 
     def readable(self) -> bool:
@@ -108,8 +110,8 @@ def peek(
     head = stream.peek()
     for mark, unpack in _COMPRESSIONS.items():
         if head.startswith(mark):
-            packed = stream if layers else _Counted(stream, growth.add_packed, _PACKED_BYTES_A_READ)
-            return peek(_Counted(unpack(packed), growth.add_unpacked), growth, size, layers + 1)
+            packed = stream if layers else Borrowed(stream, growth.add_packed, _PACKED_BYTES_A_READ)
+            return peek(Borrowed(unpack(packed), growth.add_unpacked), growth, size, layers + 1)
     if len(head) == size:  # End at a line, so as to cut no character. UTF-16's is even.
         head = head[: head.rfind(b"\n") + 1 or head.rfind(b'"') + 1 or None]
         head = head[: len(head) - len(head) % 2 * (b"\0" in head)]

@@ -1,8 +1,7 @@
 """Argilla's records: nested (`to_json`), flat (`to_datasets`, the Hub), and those of Argilla 1."""
 
 import re
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tfwpl.readers.annotations import (
@@ -14,7 +13,7 @@ from tfwpl.readers.annotations import (
     Unlabelled,
     field,
 )
-from tfwpl.readers.exports.fields import names_in, word
+from tfwpl.readers.exports.fields import as_object, names_in, objects, word
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels.cells import read_cell
 from tfwpl.readers.tables import Export, Table
@@ -39,16 +38,29 @@ def _items(cell: Any) -> list[Any]:
     return cell if isinstance(cell, list) else [cell] if cell_text(cell).strip() else []
 
 
-def _pairs(responses: Any) -> list[Response]:
-    objects = [each for each in _items(responses) if isinstance(each, dict)]
-    return [(each.get("value"), each.get("status")) for each in objects]
+def _feedback(record: Fields, question: str) -> list[Response]:
+    """Argilla 1's `FeedbackDataset`, with a column of responses for each question."""
+    return [(own.get("value"), own.get("status")) for own in objects(_items(record.get(question)))]
+
+
+def _classified(record: Fields, question: str) -> list[Response]:
+    """Argilla 1's `TextClassificationRecord`, with one annotation."""
+    value = record.get(question)
+    return [(read_cell(value), None)] if cell_text(value).strip() else []
+
+
+def _nested(record: Fields, question: str) -> list[Response]:
+    return _feedback(as_object(record.get("responses")), question.removesuffix(_RESPONSES))
+
+
+def _flat(record: Fields, question: str) -> list[Response]:
+    values, statuses = _items(record.get(question)), _items(field(record, f"{question}.status"))
+    return list(zip(values, [*statuses, *[None] * len(values)], strict=False))
 
 
 def _is_choice(value: Any) -> bool:
     """Not spans or a ranking, which are lists of objects."""
-    return not any(
-        isinstance(item, dict) for item in (value if isinstance(value, list) else [value])
-    )
+    return not (isinstance(value, dict) or objects(value))
 
 
 class _Records(Annotations):
@@ -57,8 +69,14 @@ class _Records(Annotations):
         "suggestions and spans are not labels."
     )
 
-    @abstractmethod
-    def _responses(self, record: Fields, question: str) -> list[Response]: ...
+    def __init__(self, responses: Callable[[Fields, str], list[Response]], *columns: str) -> None:
+        """Argilla 1 has its questions as `columns`. Later ones end in ".responses"."""
+        self._responses, self._columns = responses, columns
+
+    def asked(self, record: Fields) -> Iterable[str]:
+        if self._responses is _nested:
+            return [name + _RESPONSES for name in as_object(record.get("responses"))]
+        return self._columns or filter(self.is_question, record)
 
     def questions(self, records: Iterable[Fields]) -> list[str]:
         is_choice: dict[str, bool] = {}
@@ -69,7 +87,7 @@ class _Records(Annotations):
         return [question for question in is_choice if is_choice[question]]
 
     def is_question(self, column: str) -> bool:
-        return column.lower().endswith(_RESPONSES)
+        return column in self._columns if self._columns else column.lower().endswith(_RESPONSES)
 
     def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled:
         if (status := word(field(record, "status"))) == "discarded":
@@ -85,53 +103,8 @@ class _Records(Annotations):
         return answers or Unlabelled("only drafts or discarded responses")
 
 
-class _Nested(_Records):
-    def asked(self, record: Fields) -> Iterable[str]:
-        responses = record.get("responses")
-        return [name + _RESPONSES for name in responses] if isinstance(responses, dict) else []
-
-    def _responses(self, record: Fields, question: str) -> list[Response]:
-        if question not in self.asked(record):
-            return []
-        return _pairs(record["responses"][question.removesuffix(_RESPONSES)])
-
-
-class _Flat(_Records):
-    def asked(self, record: Fields) -> Iterable[str]:
-        return filter(self.is_question, record)
-
-    def _responses(self, record: Fields, question: str) -> list[Response]:
-        values, statuses = _items(record.get(question)), _items(field(record, f"{question}.status"))
-        return list(zip(values, [*statuses, *[None] * len(values)], strict=False))
-
-
-class _Feedback(_Records):
-    """Argilla 1's `FeedbackDataset`, with a column of responses for each question."""
-
-    def __init__(self, columns: Sequence[str]) -> None:
-        self._columns = columns
-
-    def is_question(self, column: str) -> bool:
-        return column in self._columns
-
-    def asked(self, record: Fields) -> Iterable[str]:
-        return self._columns
-
-    def _responses(self, record: Fields, question: str) -> list[Response]:
-        return _pairs(record.get(question))
-
-
-class _Classified(_Feedback):
-    """Argilla 1's `TextClassificationRecord`, with one annotation."""
-
-    def _responses(self, record: Fields, question: str) -> list[Response]:
-        value = record.get(question)
-        return [(read_cell(value), None)] if cell_text(value).strip() else []
-
-
 def _fields(record: Fields) -> Fields:
-    parts = [record.get(name) for name in ("metadata", "fields")]
-    return {name: cell for part in parts if isinstance(part, dict) for name, cell in part.items()}
+    return as_object(record.get("metadata")) | as_object(record.get("fields"))
 
 
 def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
@@ -141,14 +114,14 @@ def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
         fields = {field for record in records for field in record["fields"]}
         table.add_fields(_fields, records)
         own = set(table.columns) - {"id", *fields}
-        return Export("Argilla", bookkeeping=own, annotations=_Nested())
+        return Export("Argilla", bookkeeping=own, annotations=_Records(_nested))
     answered = [column for column in columns if column.lower().endswith(_RESPONSES)]
     openings = {cell_text(record.get(column))[:1] for record in records for column in answered}
     if "[" in openings or (openings == {""} and own) or {"_server_id", "status"} <= own:
-        return Export("Argilla", bookkeeping=own, annotations=_Flat())
+        return Export("Argilla", bookkeeping=own, annotations=_Records(_flat))
     if asked := [column for column in columns if f"{column}-suggestion" in own]:
-        return Export("Argilla", bookkeeping=own, annotations=_Feedback(asked))
+        return Export("Argilla", bookkeeping=own, annotations=_Records(_feedback, *asked))
     if {"annotation", "annotation_agent", "status"} <= set(columns):
-        classified = _Classified(["annotation"])
+        classified = _Records(_classified, "annotation")
         return Export("Argilla", ["text"], bookkeeping=_FIRST_BOOKKEEPING, annotations=classified)
     return None

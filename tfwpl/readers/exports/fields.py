@@ -3,9 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
+from tfwpl.readers.annotations import Fields
 from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.labels.cells import read_cell
 from tfwpl.readers.labels.spelling import label_key
+
+
+def as_object(value: Any) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Any) -> list[Fields]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def word(cell: Any) -> str:

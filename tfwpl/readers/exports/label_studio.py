@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from tfwpl.readers.annotations import PENDING, Annotations, Answer, Fields, Unlabelled, field
-from tfwpl.readers.exports.fields import columns_named, names_in, word
+from tfwpl.readers.exports.fields import as_object, columns_named, names_in, objects, word
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels.spelling import tidy
 from tfwpl.readers.tables import Export, Table
@@ -16,17 +16,13 @@ _WRAPPED = re.compile(r"""\[?\{["'](choices|taxonomy)["']:""")
 _KINDS = "choices", "taxonomy", "rating"
 
 
-def _objects(value: Any) -> list[Fields]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
 def _annotations(task: Fields) -> list[Fields]:
-    return _objects(task.get("annotations") or task.get("completions"))
+    return objects(task.get("annotations") or task.get("completions"))
 
 
 def _stands(annotation: Fields) -> bool:
     """Neither skipped by its annotator, nor rejected by its latest review."""
-    reviews = sorted(_objects(annotation.get("reviews")), key=lambda own: own.get("id") or 0)
+    reviews = sorted(objects(annotation.get("reviews")), key=lambda own: own.get("id") or 0)
     return not (
         annotation.get("was_cancelled")
         or annotation.get("skipped")
@@ -37,7 +33,7 @@ def _stands(annotation: Fields) -> bool:
 
 def _results(annotation: Fields) -> Iterator[tuple[str, str, Any]]:
     """The question, kind and value of each result that is about the whole text."""
-    for result in _objects(annotation.get("result")):
+    for result in objects(annotation.get("result")):
         if isinstance(value := result.get("value"), dict) and "start" not in value:
             name = tidy(cell_text(result.get("from_name")))
             yield from ((name, kind, value[kind]) for kind in _KINDS if kind in value)
@@ -99,10 +95,6 @@ class _FlatAnnotations(Annotations):
         return [Answer(chosen)] if chosen or is_annotated else PENDING
 
 
-def _data(task: Fields) -> Fields:
-    return task["data"] if isinstance(task.get("data"), dict) else {}
-
-
 def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     columns = set(table.columns)
     if columns_named(columns, ["annotation_id"]) and len(columns_named(columns, _FLAT_MARKS)) > 1:
@@ -111,5 +103,5 @@ def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     is_nested = all(isinstance(record.get("data"), dict) for record in records)
     if not (is_nested and columns & {"annotations", "completions", "predictions"}):
         return None
-    table.add_fields(_data, records)
+    table.add_fields(lambda task: as_object(task.get("data")), records)
     return Export("Label Studio", bookkeeping=columns - {"id"}, annotations=_NestedTasks())

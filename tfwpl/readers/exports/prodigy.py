@@ -12,7 +12,7 @@ from tfwpl.readers.annotations import (
     Unlabelled,
     field,
 )
-from tfwpl.readers.exports.fields import columns_named, names_in, word
+from tfwpl.readers.exports.fields import as_object, columns_named, names_in, word
 from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.tables import Export, Table
 
@@ -58,8 +58,7 @@ class _Verdicts(Annotations):
         if _is_choice(record):
             if verdict == "reject":
                 return Unlabelled("rejected in Prodigy")
-            config = field(record, "config")
-            style = config.get("choice_style") if isinstance(config, dict) else None
+            style = as_object(field(record, "config")).get("choice_style")
             return [Answer(names_in(field(record, "accept")), None, style and style == "multiple")]
         proposed = names_in(field(record, "label"))
         return [Answer((name,) * (verdict == "accept"), name) for name in proposed] or NO_LABEL

@@ -12,21 +12,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, Lines
+from tfwpl.readers.containers.decoding import Lines
 from tfwpl.readers.tables import ArrowRows, Table
 
-_BYTES_A_BLOCK = 2**21
+_BYTES_A_BLOCK = 2**21  # A longer row is never whole in one, so none passes the limit here.
 _QUOTE, _CR, _LF = b'"\r\n'
 
 
-def _row_ends(data: np.ndarray, line_ends: np.ndarray, delimiter: str) -> np.ndarray:
-    """The lines that end a row, from 0. There are none if a quote or a line's end is irregular."""
-    quotes, edges = np.flatnonzero(data == _QUOTE), [ord(delimiter), _QUOTE, _CR, _LF]
-    neighbours = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-    has_lone_cr = np.count_nonzero(data == _CR) > np.count_nonzero(data[line_ends - 2] == _CR)
-    if has_lone_cr or not np.isin(neighbours, edges).all():
-        return line_ends[:0]
-    return np.flatnonzero(np.searchsorted(quotes, line_ends) % 2 == 0)
+def _scan(data: np.ndarray, delimiter: str) -> tuple[np.ndarray, ...] | None:
+    """Each line's end and its number of delimiters, and which lines end a row.
+
+    None if a quote is inside a bare cell, or a carriage return stands alone.
+    """
+    marks = np.flatnonzero((data == _LF) | (data == _QUOTE) | (data == ord(delimiter)))
+    is_quote, breaks = data[marks] == _QUOTE, np.flatnonzero(data[marks] == _LF)
+    quotes, ends, quotes_so_far = marks[is_quote], marks[breaks] + 1, is_quote.cumsum()[breaks]
+    outside = data[quotes[::2] - 1].tobytes() + data[quotes[1::2] + 1].tobytes()
+    has_lone_cr = np.count_nonzero(data == _CR) > np.count_nonzero(data[ends - 2] == _CR)
+    if has_lone_cr or outside.strip(f'{delimiter}"\r\n'.encode()):
+        return None
+    delimiters = np.diff(breaks - quotes_so_far, prepend=-1) - 1
+    return ends, delimiters, np.flatnonzero(quotes_so_far % 2 == 0)
 
 
 def _parsed(data: np.ndarray, names: list[str], delimiter: str) -> pa.RecordBatch | None:
@@ -49,32 +55,23 @@ def _parsed(data: np.ndarray, names: list[str], delimiter: str) -> pa.RecordBatc
     return None
 
 
-def _likeness(data: np.ndarray, ends: np.ndarray, delimiter: str, width: int) -> np.ndarray:
-    """For each line, whether it has a row's number of delimiters, and whether it is not blank."""
-    offsets = np.append(0, ends)
-    counts = np.diff(np.searchsorted(np.flatnonzero(data == ord(delimiter)), offsets))
-    lines = pa.LargeStringArray.from_buffers(len(ends), *map(pa.py_buffer, (offsets, data)))
-    return np.array([counts + 1 == width, ~np.array(pc.utf8_is_space(lines))], np.int32)
-
-
 def _next_rows(table: Table, lines: Lines, content: bytes, delimiter: str) -> ArrowRows | None:
     """The whole rows that `content` starts with. `lines` moves on past them."""
-    if len(content) > MAX_ROW_BYTES or 0 in content:
-        return None
-    if not content.isascii() and codecs.BOM_UTF8 in content:
-        return None
+    has_mark = codecs.BOM_UTF8[0] in content and codecs.BOM_UTF8 in content  # A byte is found fast.
     data = np.frombuffer(content, np.uint8, content.rfind(b"\n") + 1)
-    ends = np.flatnonzero(data == _LF) + 1
-    if not len(lasts := _row_ends(data, ends, delimiter)):
+    if has_mark or 0 in content or not (scanned := _scan(data, delimiter)) or not len(scanned[2]):
         return None
+    ends, delimiters, lasts = scanned
     firsts, ends = np.append(0, lasts[:-1] + 1), ends[: lasts[-1] + 1]
     batch = _parsed(data[: ends[-1]], table.columns, delimiter)
     if batch is None or len(batch) != len(firsts):  # Arrow passes over empty lines.
         return None
     numbers, spans = lines.number + 1 + firsts, lasts - firsts
     if spans.any():
-        likeness = _likeness(data, ends, delimiter, len(table.columns))
-        fitting, filled = np.add.reduceat(likeness, firsts, axis=1)
+        buffers = map(pa.py_buffer, (np.append(0, ends), data))
+        is_blank = pc.utf8_is_space(pa.LargeStringArray.from_buffers(len(ends), *buffers))
+        filled = np.add.reduceat(~np.array(is_blank), firsts)
+        fitting = np.add.reduceat(delimiters[: len(ends)] == len(table.columns) - 1, firsts)
         if delimiter == "\t" and (2 * (fitting - 1) >= filled).any():
             return None
         is_long = (spans > 2) & (delimiter != "\t")
@@ -86,16 +83,12 @@ def _next_rows(table: Table, lines: Lines, content: bytes, delimiter: str) -> Ar
     return ArrowRows(numbers, batch)
 
 
-class ArrowChunks:
-    """Each call gives the next rows of `lines`, for as long as Arrow can read them."""
-
-    def __init__(self, table: Table, lines: Lines, delimiter: str) -> None:
-        self._table, self._lines, self._delimiter, self._retry_at = table, lines, delimiter, 0
-
-    def __call__(self) -> Iterator[ArrowRows]:
-        while self._lines.number >= self._retry_at:
-            content = self._lines.block(_BYTES_A_BLOCK)
-            if rows := _next_rows(self._table, self._lines, content, self._delimiter):
-                yield rows
-            else:
-                self._retry_at = self._lines.number + content.count(b"\n") + 1
+def arrow_chunks(table: Table, lines: Lines, delimiter: str) -> Iterator[ArrowRows | None]:
+    """The next rows of `lines`. None for as long as they are in a block that Arrow cannot read."""
+    while content := lines.block(_BYTES_A_BLOCK):
+        if rows := _next_rows(table, lines, content, delimiter):
+            yield rows
+            continue
+        last = lines.number + content.count(b"\n")
+        while lines.number <= last:
+            yield None

@@ -11,7 +11,7 @@ import clevercsv
 
 from tfwpl.errors import InputError
 from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, Lines
-from tfwpl.readers.formats.arrow_csv import ArrowChunks
+from tfwpl.readers.formats.arrow_csv import arrow_chunks
 from tfwpl.readers.formats.header_row import name_columns
 from tfwpl.readers.headers import TEXT_NAMES, has_names, name_key
 from tfwpl.readers.options import ReadingOptions
@@ -136,4 +136,4 @@ def read_delimited(table: Table, lines: Lines, options: ReadingOptions, usual: s
     table.rows = _rows(table, lines, delimiter, width, spaced)
     name_columns(table, options, delimiter)
     if len(table.columns) == width > 1 and delimiter != " " and not spaced:
-        table.arrow_chunks = ArrowChunks(table, lines, delimiter)
+        table.arrow_chunks = arrow_chunks(table, lines, delimiter)

@@ -11,8 +11,7 @@ from tfwpl.errors import InputError, listing
 from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, Lines, encoding_of, too_long
 from tfwpl.readers.containers.folders import is_hidden
 from tfwpl.readers.containers.unpacking import Growth, TooLarge, peek, source_name
-from tfwpl.readers.exports.eml import is_mail, read_eml
-from tfwpl.readers.exports.mbox import is_mbox, read_mbox
+from tfwpl.readers.exports.mail import read_mail
 from tfwpl.readers.exports.ris import is_ris, read_ris
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.tables import Table
@@ -23,11 +22,7 @@ _NOT_TEXT = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd
 def _texts(table: Table, head: bytes, stream: IO[bytes], options: ReadingOptions) -> dict[str, str]:
     """A file's texts, by what tells them apart in it."""
     suffix, encoding = source_name(table.name).suffix, options.encoding
-    if is_mbox(head, suffix):
-        read_mbox(table, head, stream, encoding)
-    elif is_mail(head, suffix):
-        read_eml(table, head, stream, encoding)
-    else:
+    if not read_mail(table, head, stream, suffix, encoding):
         lines = Lines(stream, table.name, encoding or encoding_of(head, table.name, table.notes))
         if suffix != ".ris" and not is_ris(lines.top()):
             if (text := lines.whole(MAX_ROW_BYTES)) is None:

@@ -1,7 +1,11 @@
-"""One e-mail: its subject and the words of its body, out of any MIME encoding."""
+"""E-mails, alone or in an mbox: each one's subject and the words of its body."""
 
+import codecs
 import email.policy
+import io
+import itertools
 import re
+from collections.abc import Iterable, Iterator
 from email.headerregistry import HeaderRegistry, UnstructuredHeader
 from email.message import EmailMessage
 from email.parser import BytesParser
@@ -9,15 +13,21 @@ from html.parser import HTMLParser
 from typing import IO, Any
 
 from tfwpl.errors import InputError
-from tfwpl.readers.containers.decoding import byte_lines, decode, too_long
-from tfwpl.readers.tables import Export, Table
+from tfwpl.readers.containers.decoding import MAX_ROW_BYTES, decode, too_long
+from tfwpl.readers.tables import Export, Table, TableRow
 
-MAX_MESSAGE_BYTES = 2**27  # With its attachments, which are not read.
-COLUMNS = ["message_id", "date", "from", "to", "subject", "body", "labels"]
-EXPORT = Export("e-mail", ["subject", "body"], ["labels"])
+_MAX_MESSAGE_BYTES = 2**27  # With its attachments, which are not read.
+_COLUMNS = ["message_id", "date", "from", "to", "subject", "body", "labels"]
 _LABEL_HEADERS = "x-gmail-labels", "x-keywords", "keywords", "x-label"
 _HEADER_BLOCK = re.compile(rb"\s*(?:From .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++)")
 _MAIL_HEADERS = {b"mime-version", b"message-id", b"received", b"content-transfer-encoding"}
+# A sender and a date, or no more than an address. A sentence may start with "From" too.
+_SEPARATOR = re.compile(
+    rb"From (\S* +\w{3},? +(\w{3} +\d+|\d+ \w{3} \d+) +\d+:\d\d.*|\S+@\S+|-|MAILER-DAEMON)?\s*?$",
+    re.M,
+)
+_START = re.compile(rb"(\xef\xbb\xbf)?\s*" + _SEPARATOR.pattern + rb"\n[!-9;-~]+:", re.M)
+_QUOTED_FROM = re.compile(rb"(?m)^>(>*From )")
 _INLINE_TAGS = {"a", "b", "i", "u", "em", "strong", "span", "font", "small", "sub", "sup", "wbr"}
 
 # Addresses and dates are wanted only as text, and their parsers fail on what spammers write.
@@ -49,13 +59,6 @@ class _VisibleText(HTMLParser):
         return self.parse_bogus_comment(i)
 
 
-def is_mail(head: bytes, suffix: str) -> bool:
-    """By its name or, as in a Maildir, by headers that only a mail program writes."""
-    block = _HEADER_BLOCK.match(head[: 2**16])
-    names = set(re.findall(rb"(?m)^([^\s:]+):", block[1].lower())) if block else set()
-    return suffix == ".eml" or (b"from" in names and bool(names & _MAIL_HEADERS))
-
-
 def _texts(part: Any, encoding: str | None) -> list[str]:
     """Of alternatives, the plain one. Attachments are left out, but for forwarded messages."""
     if part.is_multipart():
@@ -82,11 +85,11 @@ def _header(message: EmailMessage, name: str, encoding: str | None) -> str:
     return " ".join(str(_HEADERS(name, " ".join(text.split()))).split())
 
 
-def message_cells(content: bytes, where: str, encoding: str | None) -> list[Any]:
-    """One for each of `COLUMNS`."""
+def _cells(content: bytes, where: str, encoding: str | None) -> list[Any]:
+    """One for each of `_COLUMNS`."""
     try:
         message: Any = BytesParser(policy=_POLICY).parsebytes(content.lstrip())
-        headers = [_header(message, name.replace("_", "-"), encoding) for name in COLUMNS[:5]]
+        headers = [_header(message, name.replace("_", "-"), encoding) for name in _COLUMNS[:5]]
         body = "\n".join(_texts(message, encoding))
         listed = ",".join(_header(message, name, encoding) for name in _LABEL_HEADERS)
     except (RecursionError, IndexError, AttributeError) as error:
@@ -95,11 +98,46 @@ def message_cells(content: bytes, where: str, encoding: str | None) -> list[Any]
     return [*headers, body, list(filter(None, labels))]
 
 
-def read_eml(table: Table, head: bytes, stream: IO[bytes], encoding: str | None) -> None:
+def _byte_lines(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
+    """A message's parts name their own encodings, but an editor may have saved it with a mark."""
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    stream.read(3 * head.startswith(codecs.BOM_UTF8))
+    text = io.TextIOWrapper(stream, "utf-16" if is_wide else "latin-1")
+    while line := text.readline(MAX_ROW_BYTES):
+        yield line.encode("utf-8" if is_wide else "latin-1")
+
+
+def _joined(lines: Iterable[bytes], name: str, place: str) -> bytes:
     content = bytearray()
-    for line in byte_lines(head, stream):
+    for line in lines:
         content += line
-        if len(content) > MAX_MESSAGE_BYTES:
-            raise too_long(table.name, "The e-mail", MAX_MESSAGE_BYTES)
-    table.columns, table.export = list(COLUMNS), EXPORT
-    table.rows = iter([(1, message_cells(bytes(content), table.name, encoding))])
+        if len(content) > _MAX_MESSAGE_BYTES:
+            raise too_long(name, place, _MAX_MESSAGE_BYTES)
+    return bytes(content)
+
+
+def _mailbox(lines: Iterator[bytes], name: str, encoding: str | None) -> Iterator[TableRow]:
+    """The standard library's `mailbox` would split at any line that starts with "From "."""
+    if not _SEPARATOR.match(next(itertools.dropwhile(bytes.isspace, lines), b"")):
+        raise InputError(f"{name} is no mbox: it does not start with 'From ' and a date.")
+    parts = itertools.groupby(lines, lambda line: bool(_SEPARATOR.match(line)))
+    for number, own in enumerate((own for is_separator, own in parts if not is_separator), 1):
+        content = _QUOTED_FROM.sub(rb"\1", _joined(own, name, place := f"Message {number:,}"))
+        yield number, _cells(content, f"{place} of {name}", encoding)
+
+
+def read_mail(
+    table: Table, head: bytes, stream: IO[bytes], suffix: str, encoding: str | None
+) -> bool:
+    """False if it is no mail: by its name or, as in a Maildir, by a mail program's headers."""
+    lines, block = _byte_lines(head, stream), _HEADER_BLOCK.match(head[: 2**16])
+    names = set(re.findall(rb"(?m)^([^\s:]+):", block[1].lower())) if block else set()
+    if suffix in (".mbox", ".mbx") or _START.match(head[: 2**12]):
+        table.rows = _mailbox(lines, table.name, encoding)
+    elif suffix == ".eml" or (b"from" in names and names & _MAIL_HEADERS):
+        content = _joined(lines, table.name, "The e-mail")
+        table.rows = iter([(1, _cells(content, table.name, encoding))])
+    else:
+        return False
+    table.columns, table.export = list(_COLUMNS), Export("e-mail", ["subject", "body"], ["labels"])
+    return True
