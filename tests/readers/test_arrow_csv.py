@@ -1,5 +1,6 @@
 """Arrow reads the body of a CSV just as the row-by-row reader does, or leaves it to that."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +106,12 @@ def test_columns_of_flags(monkeypatch, last):
 
 @pytest.mark.parametrize(("last", "labels"), [("NA", ["a"]), ('"NA"', ["NA", "a"])])
 def test_a_late_quoted_na_shows_that_na_is_a_label(monkeypatch, last, labels):
-    content = '"text","label"\n' + '"one","a"\n"two",NA\n' * 400 + f'"three",{last}\n'
+    content = (
+        '"text","label"\n'
+        + '"one","a"\n"two",NA\n' * 400
+        + f'"three",{last}\n'
+        + '"one","a"\n' * 99
+    )
     assert same_both_ways(monkeypatch, content.encode())[0][0] == labels
 
 
@@ -113,3 +119,10 @@ def test_bytes_that_stop_fitting_are_named(monkeypatch):
     content = b"text,label\n" + b"one,a\n" * 2000 + b"caf\xe9,b\n"
     message, _ = same_both_ways(monkeypatch, content, encoding="utf-8")
     assert message.startswith("Line 2,002 of a.csv is not utf-8")
+
+
+def test_a_compressed_file_that_is_cut_off_late(monkeypatch):
+    monkeypatch.setattr("tfwpl.readers.table_files.SAMPLE_BYTES", 100)
+    rows = "".join(f"text {n},{n % 2}\n" for n in range(9000))
+    message, count = same_both_ways(monkeypatch, gzip.compress(f"text,label\n{rows}".encode())[:-9])
+    assert count and "truncated" in message

@@ -6,6 +6,7 @@ needs a note or a repair is left to the row-by-row reader in `delimited`.
 
 import codecs
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,18 @@ from tfwpl.readers.containers.decoding import Lines
 from tfwpl.readers.tables import ArrowRows, Table
 
 _BYTES_A_BLOCK = 2**21  # A longer row is never whole in one, so none passes the limit here.
+_TAIL_BYTES = 256  # Left for later, so that blank lines or a footer do not spoil the last block.
 _QUOTE, _CR, _LF = b'"\r\n'
+
+
+def _whole_rows(content: bytes) -> np.ndarray:
+    """Up to the last line break that is outside quotes."""
+    data, end = np.frombuffer(content, np.uint8), content.rfind(b"\n", 0, -_TAIL_BYTES) + 1
+    quotes = int(np.count_nonzero(data[:end] == _QUOTE))
+    while quotes % 2:
+        start = content.rfind(b"\n", 0, end - 1) + 1
+        quotes, end = quotes - content.count(_QUOTE, start, end), start
+    return data[:end]
 
 
 def _scan(data: np.ndarray, delimiter: str) -> tuple[np.ndarray, ...] | None:
@@ -24,9 +36,13 @@ def _scan(data: np.ndarray, delimiter: str) -> tuple[np.ndarray, ...] | None:
 
     None if a quote is inside a bare cell, or a carriage return stands alone.
     """
-    marks = np.flatnonzero((data == _LF) | (data == _QUOTE) | (data == ord(delimiter)))
-    is_quote, breaks = data[marks] == _QUOTE, np.flatnonzero(data[marks] == _LF)
-    quotes, ends, quotes_so_far = marks[is_quote], marks[breaks] + 1, is_quote.cumsum()[breaks]
+    is_mark = data == _LF
+    is_mark |= data == _QUOTE
+    is_mark |= data == ord(delimiter)
+    kinds = data[marks := np.flatnonzero(is_mark)]
+    is_quote, breaks = kinds == _QUOTE, np.flatnonzero(kinds == _LF)
+    quotes, ends = marks[np.flatnonzero(is_quote)], marks[breaks] + 1
+    quotes_so_far = is_quote.astype(np.int32).cumsum(dtype=np.int32)[breaks]
     outside = data[quotes[::2] - 1].tobytes() + data[quotes[1::2] + 1].tobytes()
     has_lone_cr = np.count_nonzero(data == _CR) > np.count_nonzero(data[ends - 2] == _CR)
     if has_lone_cr or outside.strip(f'{delimiter}"\r\n'.encode()):
@@ -58,28 +74,29 @@ def _parsed(data: np.ndarray, names: list[str], delimiter: str) -> pa.RecordBatc
 def _next_rows(table: Table, lines: Lines, content: bytes, delimiter: str) -> ArrowRows | None:
     """The whole rows that `content` starts with. `lines` moves on past them."""
     has_mark = codecs.BOM_UTF8[0] in content and codecs.BOM_UTF8 in content  # A byte is found fast.
-    data = np.frombuffer(content, np.uint8, content.rfind(b"\n") + 1)
-    if has_mark or 0 in content or not (scanned := _scan(data, delimiter)) or not len(scanned[2]):
+    if has_mark or 0 in content or not len(data := _whole_rows(content)):
+        return None
+    with ThreadPoolExecutor() as beside:  # Neither Arrow nor NumPy holds the interpreter's lock.
+        parsing = beside.submit(_parsed, data, table.columns, delimiter)
+        scanned, batch = _scan(data, delimiter), parsing.result()
+    if not scanned or batch is None or len(batch) != len(scanned[2]):  # Arrow drops empty lines.
         return None
     ends, delimiters, lasts = scanned
-    firsts, ends = np.append(0, lasts[:-1] + 1), ends[: lasts[-1] + 1]
-    batch = _parsed(data[: ends[-1]], table.columns, delimiter)
-    if batch is None or len(batch) != len(firsts):  # Arrow passes over empty lines.
-        return None
+    firsts = np.append(0, lasts[:-1] + 1)
     numbers, spans = lines.number + 1 + firsts, lasts - firsts
     if spans.any():
         buffers = map(pa.py_buffer, (np.append(0, ends), data))
         is_blank = pc.utf8_is_space(pa.LargeStringArray.from_buffers(len(ends), *buffers))
         filled = np.add.reduceat(~np.array(is_blank), firsts)
-        fitting = np.add.reduceat(delimiters[: len(ends)] == len(table.columns) - 1, firsts)
+        fitting = np.add.reduceat(delimiters == len(table.columns) - 1, firsts)
         if delimiter == "\t" and (2 * (fitting - 1) >= filled).any():
             return None
         is_long = (spans > 2) & (delimiter != "\t")
         table.saw_long_cell(0, spans[is_long & (fitting < filled)].sum(), like_rows=False)
         for row in np.flatnonzero(is_long & (fitting == filled)):
             table.saw_long_cell(numbers[row], spans[row], like_rows=True)
-    table.bare_na_is_gap = table.bare_na_is_gap and content.find(b'"NA"', 0, ends[-1]) < 0
-    lines.pass_over(ends[-1], len(ends))
+    table.bare_na_is_gap = table.bare_na_is_gap and content.find(b'"NA"', 0, len(data)) < 0
+    lines.pass_over(len(data), len(ends))
     return ArrowRows(numbers, batch)
 
 

@@ -59,7 +59,7 @@ def _labels(
 
     @functools.lru_cache(4096)
     def labels_in(row: bytes) -> Labels:
-        chosen = np.flatnonzero(np.frombuffer(row, np.int8) == 1)
+        chosen = np.flatnonzero(np.frombuffer(row, np.int8) == 1).tolist()
         return _HAS_GAP if _GAP in row else tuple(names[n] for n in chosen)
 
     found, marked = list[Labels](), list[bool]()
