@@ -62,3 +62,8 @@ def test_any_path_like_object_is_a_source():
     assert load_corpus(entry, **PAID).name == "Cases"
     assert source_name(entry) == source_name("some/Cases.csv.gz") == ("Cases", ".csv")
     assert source_name(FRAME) == ("texts", "")
+
+
+def test_a_table_with_no_rows_has_no_inputs():
+    rows, _ = read_rows(FRAME[:0].rename(columns={"note": "text"}), ReadingOptions(**PAID))
+    assert (rows.texts, rows.features["paid"].tolist()) == ([], [])

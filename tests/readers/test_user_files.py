@@ -331,3 +331,12 @@ def test_short_texts_and_other_kinds_of_file_in_a_folder(capsys):
 def test_spaces_before_some_quotes():
     rows, _ = read("a.csv", 'label,text\na,"one, two"\nb, "three, four"\n')
     assert rows == [("one, two", "a"), ("three, four", "b")]
+
+
+def test_half_of_a_surrogate_pair_is_kept():
+    assert read("a.jsonl", '{"text": "\\ud83d", "label": "a"}\n' * 2)[0] == [("\ud83d", "a")] * 2
+
+
+def test_no_texts_in_python():
+    with pytest.raises(tfwpl.InputError, match="no labelled texts"):
+        load_corpus(([], []))

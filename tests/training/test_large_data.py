@@ -14,8 +14,9 @@ def test_a_mapped_run_gives_the_same_model(monkeypatch):
     rows = [(n, f"{text} é😀" * (n != "77"), label, int(n) // 2) for n, text, label in rows]
     source, options = write_csv("a.csv", [(*header, "who"), *rows]), {**TINY, "group_column": "who"}
     expected = tfwpl.train(source, out="a", **options).card
-    monkeypatch.setattr("tfwpl.readers.spools._ROWS_A_CHUNK", 32)
-    monkeypatch.setattr("tfwpl.readers.spools._BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("tfwpl.readers.tables.SAMPLE_ROWS", 32)
+    monkeypatch.setattr("tfwpl.readers.stored_rows._ROWS_A_CHUNK", 32)
+    monkeypatch.setattr("tfwpl.readers.stored_rows._BYTES_IN_MEMORY", 1)
     monkeypatch.setattr("tfwpl.rows.texts._BYTES_IN_MEMORY", 1)
     monkeypatch.setattr("tfwpl.text.tokenizer._BYTES_IN_MEMORY", 100)
     assert isinstance(tfwpl.data.load_corpus(source).train.texts, list)

@@ -1,1 +1,1 @@
-"""From a user's file, folder or lists to labelled rows."""
+"""From a user's file, folder or lists to `Rows`."""

@@ -1,4 +1,4 @@
-"""Working out which columns hold the text and which the labels."""
+"""Working out the role of each of a table's columns."""
 
 import contextlib
 import itertools
@@ -82,7 +82,7 @@ def _infer_text_columns(
         free = [column for column in free if not column.lower().endswith(".responses")]
     named = _with_names(free, TEXT_NAMES)
     if len(free) > 1:  # Not doccano's list of comments, which is empty.
-        named = [c for c in named if any(cell_text(own) != "[]" for own in table.cells(rows, c))]
+        named = [c for c in named if set(map(cell_text, table.cells(rows, c))) != {"[]"}]
     labels = set(_with_names(free, LABEL_NAMES))
     if len(named) == 1 and _is_prose(_values(table, rows, named[0])):
         prose = named
