@@ -24,9 +24,10 @@ from tfwpl.readers.labels.spelling import MAX_LABELS, are_codes
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.table_files import open_table
+from tfwpl.readers.tables import TableRow
 from tfwpl.readers.weights_and_features import read_features, read_groups, read_weights
 from tfwpl.rows import Role, Rows
-from tfwpl.rows.texts import text_column
+from tfwpl.rows.texts import as_arrow, text_column
 
 _MOST_COLUMNS = MAX_LABELS + 100
 
@@ -43,11 +44,22 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def _texts(stored: StoredRows, columns: list[str]) -> tuple[Any, np.ndarray]:
+    """A column of every row's text, and whether each is blank."""
+    is_blank = []
+
+    def checked(rows: Sequence[TableRow]) -> Any:  # Now, so as not to read the mapped file again.
+        texts = as_arrow(stored.table.texts(rows, columns))
+        is_blank.append(np.array(pc.or_(pc.utf8_is_space(texts), pc.equal(texts, ""))))
+        return texts
+
+    return text_column(map(checked, stored.chunks())), np.concatenate(is_blank)
+
+
 def _usable(
-    stored: StoredRows, texts: Any, label_sets: Sequence[Labels], indices: np.ndarray
+    stored: StoredRows, is_blank: np.ndarray, label_sets: Sequence[Labels], indices: np.ndarray
 ) -> np.ndarray:
     """Whether each row has a text and labels. The others are counted as skipped."""
-    is_blank = np.array(pc.or_(pc.utf8_is_space(texts), pc.equal(texts, "")))
     is_skipped = is_blank | np.array([isinstance(own, Unlabelled) for own in label_sets])[indices]
     for row in np.flatnonzero(is_skipped).tolist():
         labels: Any = label_sets[indices[row]]
@@ -67,8 +79,8 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
     if not stored.in_memory:
         raise InputError(f"{table.name} has no rows.")
     label_sets, indices, columns = table_labels(stored, choose_columns(stored, options), options)
-    texts = text_column(table.texts(rows, columns.text_columns) for rows in stored.chunks())
-    kept = _usable(stored, texts.dictionary, label_sets, indices)
+    texts, is_blank = _texts(stored, columns.text_columns)
+    kept = _usable(stored, is_blank, label_sets, indices)
     places, indices = stored.numbers[kept], indices[kept]
 
     def cells(column: str) -> list[Any]:
@@ -77,13 +89,14 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
     def where(row: int) -> str:
         return f"The weight in row {places[row]:,} of {table.name}"
 
-    rows = Rows.of(texts.filter(kept), None, places, read_features(table, options, places, cells))
+    features = read_features(table, options, places, cells)
+    rows = Rows.of(pc.filter(texts, kept), None, places, features)
     if columns.weight_column:
         rows = rows.with_column(Role.WEIGHT, read_weights(cells(columns.weight_column), where))
     if columns.group_column:
         rows = rows.with_column(Role.GROUP, read_groups(cells(columns.group_column)))
     used: Any = set(itertools.compress(label_sets, np.bincount(indices)))
-    if options.trained.codes or are_codes(itertools.chain(*used)):
+    if options.trained.codes or are_codes(set().union(*used)):
         columns = replace(columns, codes=True)
     corpus = Corpus(source_name(source).stem, [], rows, notes=table.report(), columns=columns)
     if options.keep_rows:

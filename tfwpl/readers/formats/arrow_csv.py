@@ -53,7 +53,7 @@ def _scan(data: np.ndarray, delimiter: str) -> tuple[np.ndarray, ...] | None:
 
 def _parsed(data: np.ndarray, names: list[str], delimiter: str) -> pa.RecordBatch | None:
     """None if a row has another width, or may be blank or a repeated header."""
-    types = dict.fromkeys(names, pa.large_string())
+    types = dict.fromkeys(names, pa.string())
     try:
         (batch,) = pyarrow.csv.read_csv(
             pa.py_buffer(data),
@@ -63,7 +63,7 @@ def _parsed(data: np.ndarray, names: list[str], delimiter: str) -> pa.RecordBatc
         ).to_batches()
     except ValueError:
         return None
-    not_data, doubtful = pa.array(["", *names], pa.large_string()), np.ones(len(batch), bool)
+    not_data, doubtful = pa.array(["", *names], pa.string()), np.ones(len(batch), bool)
     for column in reversed(batch.columns):
         doubtful &= np.array(pc.is_in(pc.utf8_trim_whitespace(column), not_data))
         if not doubtful.any():
