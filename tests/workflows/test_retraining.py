@@ -165,7 +165,7 @@ def test_a_format_1_version_is_followed_safely():
         tfwpl.train(file_of(ROWS, "other.csv"), **FAST, only_if_better=True)
     newer = tfwpl.train(grown, preset="fast", out="base")
     # Any row of its own file may have been learnt, so only the added ones can judge it.
-    assert 0 < newer.card["against_live"]["rows"] < newer.card["data"]["sizes"]["test"] / 2
+    assert newer.card["against_live"]["rows"] == 100
     assert tfwpl.diff("base/1", newer, grown)["rows"] == newer.card["against_live"]["rows"]
     back, original = tfwpl.rollback("base"), snapshot(FORMAT_1 / "model/1")
     assert back.report.read_bytes() == original.pop(Path("assets.extra/report.html"))
