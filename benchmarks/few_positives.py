@@ -15,8 +15,8 @@ from text_peers import words_and_characters
 from text_sets import arguments, load
 
 import tfwpl
-from tfwpl.data.corpus import Corpus
 from tfwpl.paper.tables import markdown_table
+from tfwpl.readers.corpus import Corpus
 from tfwpl.rows import Rows
 
 POSITIVES, NEGATIVES, LEAST_HELD_OUT, MOST_HELD_OUT = 40, 600, 50, 3_000

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import tfwpl
-from tfwpl.data.corpus import Corpus
 from tfwpl.paper.tables import markdown_table
+from tfwpl.readers.corpus import Corpus
 
 SHORT = ("trec_fine", "clinc150", "germeval2018", "goemotions", "unfair_tos")
 SETS = (*SHORT, "screening_nudging", "reuters", "20newsgroups")

@@ -15,11 +15,11 @@ from text_sets import SHORT, arguments, load
 from timing import race
 
 from tfwpl.data import split_corpus
-from tfwpl.data.corpus import Corpus
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.paper.tables import markdown_table
+from tfwpl.readers.corpus import Corpus
 from tfwpl.release.publishing import publish
 from tfwpl.serving.classifier import Classifier
 from tfwpl.text.vector_sources import locate_vectors

@@ -25,13 +25,13 @@ from text_sets import SHORT, arguments, load
 import tfwpl
 from tfwpl.console import verbosity
 from tfwpl.data import split_corpus
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.partitions import group_numbers
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.paper.tables import markdown_table
+from tfwpl.readers.corpus import Corpus
 from tfwpl.release.publishing import publish
 from tfwpl.rows import Rows
 from tfwpl.text.vector_sources import locate_vectors

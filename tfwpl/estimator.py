@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tfwpl.console import verbosity
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import split_corpus
 from tfwpl.decisions.class_choice import chosen_classes, floors_lost
@@ -24,6 +23,7 @@ from tfwpl.decisions.operating_point import Floor, OperatingPoint
 from tfwpl.errors import HeldBack, InputError, listing
 from tfwpl.files import StrPath, check_format
 from tfwpl.models.graph import Graph
+from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.labels.from_sklearn import read_classes
 from tfwpl.readers.options import ReadingOptions

@@ -1,5 +1,6 @@
 """Files written by each release. Never regenerate them: add new ones beside them."""
 
+import io
 import json
 import pickle
 import shutil
@@ -185,8 +186,9 @@ def test_format_3_keeps_its_job_its_sketches_and_its_request(capsys):
 
 
 @pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")
-def test_a_pickled_estimator_of_format_3():
-    folder, expected = stored("format-3")
+@pytest.mark.parametrize("name", ["format-3", "format-4"])
+def test_a_pickled_estimator_of_a_later_format(name):
+    folder, expected = stored(name)
     model = pickle.loads((folder / "estimator.pickle").read_bytes())
     found = model.predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected["predict_proba"], atol=1e-5)
@@ -202,3 +204,28 @@ def test_a_live_version_that_named_a_setting_which_is_gone_is_retrained_alike():
     retrained = tfwpl.train(folder / "grouped.csv", out="base", strict=False).card
     assert list(retrained["blend"]) == retrained["recipe"]["named"]["branches"] == ["cnn"]
     assert "folding" not in retrained["settings"]
+
+
+def test_a_checkpoint_of_format_4(capsys):
+    folder, expected = stored("format-4")
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    resumed = tfwpl.train(folder.parent / "format-3/grouped.csv", out="out", resume=True)
+    assert "Resuming after epoch 2" in capsys.readouterr().err
+    assert resumed.card["operating_point"]["min_recall"] == {"billing": 0.7}
+    scores = resumed.predict(expected["texts"])["score"]
+    np.testing.assert_allclose(scores, expected["score"], atol=1e-2)
+
+
+def test_a_new_pickle_names_no_class_but_the_estimator_and_numpys():
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module if module.startswith("tfwpl") else module.partition(".")[0])
+            return super().find_class(module, name)
+
+    named, texts = (
+        set(),
+        [f"{topic} number {n}" for n in range(20) for topic in ("refund", "login")],
+    )
+    model = tfwpl.TextClassifier(preset="fast").fit(texts, ["refund" in text for text in texts])
+    Listing(io.BytesIO(pickle.dumps(model))).load()
+    assert named == {"tfwpl.estimator", "numpy"}

@@ -3,10 +3,10 @@
 from typing import Any
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.sources import load_corpus, with_extras
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
+from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.in_memory import is_frame
 
 

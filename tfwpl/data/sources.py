@@ -14,13 +14,13 @@ import numpy as np
 
 from tfwpl.console import note
 from tfwpl.corpora import CORPORA
-from tfwpl.data.corpus import Corpus, aligned, foreign_labels
 from tfwpl.data.split_files import read_parts, split_files
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.columns import extra_columns
 from tfwpl.readers.containers.folders import class_files, class_folders
 from tfwpl.readers.containers.unpacking import Growth, archive_members
+from tfwpl.readers.corpus import Corpus, aligned, foreign_labels
 from tfwpl.readers.in_memory import is_frame, table_in_memory
 from tfwpl.readers.labelled import read_class_folder, read_labelled_table
 from tfwpl.readers.labels.from_lists import list_labels

@@ -8,9 +8,9 @@ from functools import reduce
 from operator import add
 from pathlib import Path
 
-from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.containers.folders import class_files, class_folders
+from tfwpl.readers.corpus import Corpus, aligned
 from tfwpl.readers.labelled import read_labelled_table
 from tfwpl.readers.labels.minus_one import check_parts_agree
 from tfwpl.readers.labels.spelling import key_for

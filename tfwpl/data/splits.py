@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.near_copies import Sketches
 from tfwpl.data.partitions import deal_folds, family_numbers, group_numbers, hold_out, rows_with
 from tfwpl.errors import InputError, check_integer, listing, unknown
+from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.labels.spelling import key_for
 from tfwpl.rows import Role, Rows
 from tfwpl.rows.fingerprints import Roles

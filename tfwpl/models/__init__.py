@@ -1,11 +1,5 @@
 """Text models: the branches, and their blend."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from tfwpl.lazy_names import lazy_names
-
-if TYPE_CHECKING:
-    from tfwpl.models.cnn.text_cnn import TextCNN
-
-__all__ = ["TextCNN"]
-__getattr__ = lazy_names(__name__, {"TextCNN": "cnn.text_cnn"})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

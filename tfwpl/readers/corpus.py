@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from tfwpl.errors import InputError
+from tfwpl.errors import InputError, listing
 from tfwpl.readers.annotations import Labels, Unlabelled
-from tfwpl.readers.labels.spelling import check_label_count, usual_spellings
+from tfwpl.readers.labels.spelling import check_label_count, key_for, usual_spellings
 from tfwpl.rows import Place, Rows, SourceColumns
 from tfwpl.rows.fingerprints import Roles
 
@@ -69,3 +69,24 @@ class Corpus:
         flags = flag_matrix(sets, {name: labels.index(usual[name]) for name in usual})
         train = self.train.take(kept).with_flags(flags[indices[kept]])
         return replace(self, labels=labels, train=train).with_notes(notes)
+
+
+def aligned(corpus: Corpus, rows: Rows, labels: Sequence[str]) -> Rows:
+    """Some of a corpus's rows, with a column for each of `labels`, which it may lack."""
+    key = key_for([*corpus.labels, *labels])
+    column_of = {key(label): column for column, label in enumerate(corpus.labels)}
+    return rows.with_labels([column_of.get(key(label), -1) for label in labels])
+
+
+def foreign_labels(corpus: Corpus, known: Sequence[str]) -> list[str]:
+    """A note on the corpus's labels that are not among `known`. Refuses if none of them is."""
+    key = key_for([*corpus.labels, *known])
+    keys = set(map(key, known))
+    foreign = [label for label in corpus.labels if key(label) not in keys]
+    if foreign and len(foreign) == len(corpus.labels):
+        raise InputError(
+            f"The labels of {corpus.name} ({listing(foreign)}) are not those of the training data "
+            f"({listing(known)})."
+        )
+    message = f"Labels of {corpus.name} not in the training data count as negatives"
+    return [f"{message}: {listing(foreign)}."] if foreign else []

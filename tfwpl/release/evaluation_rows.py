@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus, aligned, foreign_labels
 from tfwpl.data.sources import read_source
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
+from tfwpl.readers.corpus import Corpus, aligned, foreign_labels
 from tfwpl.readers.labels.spelling import truth
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.release.learnt_rows import LearntRows

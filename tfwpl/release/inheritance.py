@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.console import verbosity
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
 from tfwpl.errors import InputError, listing
+from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.labels.spelling import key_for, truth
 from tfwpl.readers.options import READING_OPTIONS
 from tfwpl.store.card import Card

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.near_copies import Sketches
 from tfwpl.errors import InputError
+from tfwpl.readers.corpus import Corpus
 from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card, read_card

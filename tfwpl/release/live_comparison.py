@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfwpl.data.corpus import Corpus
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.decisions.paired_comparison import paired_comparison, shared_labels
 from tfwpl.errors import InputError
+from tfwpl.readers.corpus import Corpus
 from tfwpl.release.learnt_rows import LearntRows, intact_record
 from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import places_among

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfwpl.console import note
-from tfwpl.data.corpus import Corpus
 from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.decisions.deciding import Decisions, decide
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
+from tfwpl.readers.corpus import Corpus
 from tfwpl.release.inheritance import RunPlan, with_live_outputs
 from tfwpl.release.learnt_rows import roles_so_far
 from tfwpl.release.resuming import Header, nearest_first, resumed_settings

@@ -11,11 +11,11 @@ from scipy import special
 
 from tfwpl.console import note, verbosity
 from tfwpl.data.arguments import read_corpus, with_labels
-from tfwpl.data.corpus import Corpus, aligned
 from tfwpl.data.splits import Splits, split_corpus
 from tfwpl.decisions.label_errors import doubts
 from tfwpl.errors import check_integer
 from tfwpl.files import StrPath
+from tfwpl.readers.corpus import Corpus, aligned
 from tfwpl.reports.row_output import RowList
 from tfwpl.rows import Place, Rows
 

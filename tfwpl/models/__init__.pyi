@@ -1,0 +1,1 @@
+from .cnn.text_cnn import TextCNN as TextCNN
