@@ -8,11 +8,11 @@ demo: $(VENV)/.installed
 	$(BIN)/tfwpl train demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # The Keras side and the stored formats, on the oldest versions that pyproject.toml allows.
 test-oldest: $(VENV)-oldest/.installed
-	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist loadfile -k "not other_backends" \
+	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist worksteal -k "not other_backends" \
 		tests/losses tests/metrics tests/callbacks tests/decisions tests/data tests/serving \
 		tests/workflows/test_comparing_losses.py
 

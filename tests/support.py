@@ -1,5 +1,6 @@
 """Made-up data, and ways to run things in a fresh process."""
 
+import contextlib
 import csv
 import io
 import os
@@ -30,6 +31,19 @@ def tiny_settings(**changes):
     from tfwpl.training.settings import make_settings
 
     return make_settings(**{k: v for k, v in {**TINY, **changes}.items() if k != "verbose"})
+
+
+@contextlib.contextmanager
+def untimed_encoder():
+    """For tests that fix the tuning plan. Timing a block builds as many graphs as tuning it."""
+    import pytest
+
+    from tfwpl.models.encoder.branch import EncoderBranch
+    from tfwpl.models.encoder.plan import Speed
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EncoderBranch, "_measure", lambda _: Speed(1e-6, 3e-6))
+        yield
 
 
 def train_until_killed(source, epoch, fold=0, **options):

@@ -13,7 +13,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 import tfwpl
 from tests import tiny_encoder
-from tests.support import run_cli, tiny_settings, train_until_killed
+from tests.support import run_cli, tiny_settings, train_until_killed, untimed_encoder
 from tests.tiny_encoder import HEADS, random_weights, reference_vector, write_encoder
 from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
@@ -23,7 +23,7 @@ from tfwpl.models.encoder.layouts import Packed, Padded
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
 from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
 from tfwpl.rows import Rows
-from tfwpl.training.fit import fit
+from tfwpl.training.fit import fit as timed_fit
 from tfwpl.training.settings import make_settings
 
 PIECES = {
@@ -33,6 +33,7 @@ PIECES = {
     "help " * 99: ["help"] * 10,
 }
 TUNED = {"branches": "encoder", "encoder_layers": 1, "encoder_epochs": 3, "encoder_rate": 1e-3}
+fit = untimed_encoder()(timed_fit)
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +138,8 @@ def test_a_words_effect_is_its_tokens_part_of_the_logit(untuned):
 def test_the_gpu_path_gives_the_cpu_result(splits, encoder, in_float32, precision, monkeypatch):
     expected = in_float32.trained.progress.history
     monkeypatch.setattr(devices, "_gpu_generation", lambda: 6)
-    trained = fit(splits, make_settings(encoder=encoder, precision=precision, **TUNED)).trained
+    run = timed_fit if precision == "float32" else fit  # One case times a compiled block too.
+    trained = run(splits, make_settings(encoder=encoder, precision=precision, **TUNED)).trained
     assert trained.blend.branches["encoder"].learner.uses_xla
     assert [epoch["loss"] for epoch in trained.progress.history] == pytest.approx(
         [epoch["loss"] for epoch in expected], abs=1e-3 if precision == "float32" else 0.02

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import tfwpl
-from tests.support import TINY, ticket_rows, tiny_settings
+from tests.support import TINY, ticket_rows, tiny_settings, untimed_encoder
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import terms
 from tfwpl.models.linear.features import Counts
@@ -85,6 +85,7 @@ def test_a_version_holds_no_texts_own_words(options, tmp_path):
             assert np.abs(table - VECTOR).max(axis=1).min() > 0.01
 
 
+@untimed_encoder()
 def test_an_encoders_version_holds_none_and_its_embeddings_learn_nothing(encoder):
     options = {"branches": "encoder", "encoder": encoder, "encoder_layers": 1, "encoder_epochs": 1}
     options.update(folds=0, verbose=False, strict=False)

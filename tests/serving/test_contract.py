@@ -19,7 +19,7 @@ from packaging.version import Version
 from tensorflow_serving.config import model_server_config_pb2
 
 import tfwpl
-from tests.support import PROGRAMS, ROOT, TINY, run_python
+from tests.support import PROGRAMS, ROOT, TINY, run_python, untimed_encoder
 from tests.tiny_encoder import write_encoder
 
 TEXTS = [
@@ -53,7 +53,7 @@ def served(classifier, tickets, encoder, tmp_path_factory):
         "sentencepiece": {**best, "encoder": write_encoder(out / "encoder", sentencepiece=True)},
     }
     kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, untimed_encoder():
         # A random encoder would get no share.
         patch.setattr("tfwpl.models.blend._LATER_SHARES", (0.3,))
         for name, options in presets.items():

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 import tfwpl
-from tests.support import PROGRAMS, run_python
+from tests.support import PROGRAMS, run_python, untimed_encoder
 
 
 @pytest.fixture(scope="module")
+@untimed_encoder()
 def one_device_losses(tickets, encoder, tmp_path_factory):
     options = {"embedding_size": 8, "filters": 4, "widths": (2,), "dropout": 0.0, "folds": 0}
     options.update(preset="best", encoder=encoder, encoder_layers=1, precision="float32")

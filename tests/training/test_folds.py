@@ -8,7 +8,14 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import tfwpl
-from tests.support import TINY, ticket_rows, tiny_settings, train_until_killed, write_csv
+from tests.support import (
+    TINY,
+    ticket_rows,
+    tiny_settings,
+    train_until_killed,
+    untimed_encoder,
+    write_csv,
+)
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.rows import Rows
@@ -85,7 +92,7 @@ def test_a_word_of_the_held_out_fold_alone_is_unknown_to_the_cnn():
     rows = [(f"{text} w{n // 2}x", label, n // 2) for n, (_, text, label) in enumerate(ROWS)]
     path = write_csv("a.csv", [("text", "label", "who"), *rows])
     splits = split_corpus(load_corpus(path, group_column="who"), folds=3)
-    branch = Trainer(splits, tiny_settings(branches="cnn")).branches["cnn"]
+    branch = Trainer(splits, tiny_settings(branches="cnn", widths=(1, 2, 3))).branches["cnn"]
     branch.start(splits.fold(0), 0)
     branch.train_epoch(1)
     held_out, learnt, new = branch.scores(
@@ -136,6 +143,7 @@ def test_a_group_stays_on_one_side(folds):
 
 
 @pytest.mark.parametrize("branch", ["linear", "cnn", "encoder"])
+@untimed_encoder()
 def test_weights_settle_a_conflict(tickets, encoder, branch):
     splits = split_corpus(load_corpus(tickets), positive="login")
     torn = replace(
