@@ -1,6 +1,7 @@
 """Arrow reads the body of a CSV just as the row-by-row reader does, or leaves it to that."""
 
 import gzip
+import io
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import tfwpl
 from tests.support import csv_text
 from tfwpl.data.sources import read_source
+from tfwpl.readers.containers.decoding import Lines
 from tfwpl.readers.formats import arrow_csv
 from tfwpl.readers.options import ReadingOptions
 
@@ -126,3 +128,28 @@ def test_a_compressed_file_that_is_cut_off_late(monkeypatch):
     rows = "".join(f"text {n},{n % 2}\n" for n in range(9000))
     message, count = same_both_ways(monkeypatch, gzip.compress(f"text,label\n{rows}".encode())[:-9])
     assert count and "truncated" in message
+
+
+def test_a_block_with_carriage_returns_is_offered_to_arrow_once(monkeypatch):
+    monkeypatch.setattr(arrow_csv, "_BYTES_A_BLOCK", 20_000)
+    blocks = []
+    monkeypatch.setattr(arrow_csv, "_next_rows", lambda *given: blocks.append(given[2]))
+    Path("a.csv").write_bytes(b"text,label\r" + b"one,a\rtwo,b\r" * 3000)
+    *_, (_, places, _, _) = outcome()
+    assert list(places) == list(range(2, 6002))
+    assert len(blocks) == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_the_line_of_a_bad_byte_is_exact(encoding, ending):
+    lines = ["text,label", *["上 one,a"] * 2000, "\ud800,b", "two,b"]  # 上 has a line feed's byte.
+    Path("a.csv").write_bytes(ending.join(lines).encode(encoding, "surrogatepass"))
+    assert outcome(encoding=encoding).startswith(f"Line 2,002 of a.csv is not {encoding}")
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_long_line_that_is_cut_inside_a_character(padding):
+    stream = io.BytesIO(("x" * padding + "€" * 9000).encode())
+    with pytest.raises(tfwpl.InputError, match=r"Line 1 of a\.csv is over the limit"):
+        next(Lines(stream, "a.csv", "utf_8", longest=100))

@@ -166,3 +166,12 @@ def test_predictions_and_figures(classifier):
         scores = classifier.predict(own)["score"][:, 0]
         assert pd.read_csv("out.csv")["billing_score"].tolist() == pytest.approx(scores, abs=1e-5)
     assert tfwpl.evaluate(classifier, "a.mbox")["labels"]["login"]["positives"] == 1
+
+
+def test_an_empty_message_keeps_its_number():
+    separator = "From ann@example.org Mon Jan  1 10:00:00 2024\n"
+    messages = ["Subject: one\nX-Label: a\n\nHi\n", "", "Subject: three\nX-Label: b\n\nHo\n"]
+    Path("a.mbox").write_text("".join(separator + message for message in messages))
+    corpus = load_corpus("a.mbox")
+    assert list(corpus.train.places) == [1, 3]
+    assert "Skipped 1 row of a.mbox: no text (the first is row 2)." in corpus.notes

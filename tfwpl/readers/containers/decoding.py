@@ -71,8 +71,10 @@ class Lines(Iterator[str]):
             text = self._decoder.decode(content, not content)
             self._unsplit += content if self._encoding == "utf_8" else text.encode()
         except UnicodeError as error:
-            before = self._unsplit + content[: getattr(error, "start", 0)]
-            line = self.number + len(self._waiting) + before.count(b"\n") + 1
+            if isinstance(error, UnicodeDecodeError):
+                valid = error.object[: error.start].decode(error.encoding, "ignore")
+                self._unsplit += valid.encode()
+            line = self.number + len(self._waiting) + len((self._unsplit + b"?").splitlines())
             message = f"Line {line:,} of {self.name} is not {self._encoding}. {_ADVICE}"
             raise InputError(message) from error
         return bool(content)
@@ -86,13 +88,13 @@ class Lines(Iterator[str]):
             size = len(self._unsplit) + 1  # Doubling, so that a long line is searched few times.
         parts = self._unsplit.splitlines(keepends=True)
         self._unsplit = parts.pop() if is_more and parts[1:] else bytearray()
-        for line in (part.decode().removeprefix("\ufeff") for part in parts):  # Of joined files.
+        for part in parts:  # One that is over the limit may be cut inside a character.
+            line = part.decode(errors="ignore").removeprefix("\ufeff")  # Joined files have marks.
             self._waiting.append(line)
             self._blanks = self._blanks + 1 if line.isspace() else 0
             if len(line) > self._longest:
-                raise too_long(
-                    self.name, f"Line {self.number + len(self._waiting):,}", self._longest
-                )
+                place = f"Line {self.number + len(self._waiting):,}"
+                raise too_long(self.name, place, self._longest)
             if self._blanks > _MOST_BLANK_LINES:
                 limit = f"{_MOST_BLANK_LINES:,} blank lines in a row"
                 raise InputError(f"{self.name} is over the limit of {limit}.")

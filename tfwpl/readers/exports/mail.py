@@ -118,11 +118,18 @@ def _joined(lines: Iterable[bytes], name: str, place: str) -> bytes:
 
 def _mailbox(lines: Iterator[bytes], name: str, encoding: str | None) -> Iterator[TableRow]:
     """The standard library's `mailbox` would split at any line that starts with "From "."""
-    if not _SEPARATOR.match(next(itertools.dropwhile(bytes.isspace, lines), b"")):
+    if not _SEPARATOR.match(first := next(itertools.dropwhile(bytes.isspace, lines), b"")):
         raise InputError(f"{name} is no mbox: it does not start with 'From ' and a date.")
-    parts = itertools.groupby(lines, lambda line: bool(_SEPARATOR.match(line)))
-    for number, own in enumerate((own for is_separator, own in parts if not is_separator), 1):
-        content = _QUOTED_FROM.sub(rb"\1", _joined(own, name, place := f"Message {number:,}"))
+    separators = 0
+
+    def message_number(line: bytes) -> int:
+        nonlocal separators
+        separators += bool(_SEPARATOR.match(line))
+        return separators
+
+    for number, own in itertools.groupby(itertools.chain([first], lines), message_number):
+        place, after_separator = f"Message {number:,}", itertools.islice(own, 1, None)
+        content = _QUOTED_FROM.sub(rb"\1", _joined(after_separator, name, place))
         yield number, _cells(content, f"{place} of {name}", encoding)
 
 

@@ -106,6 +106,6 @@ def arrow_chunks(table: Table, lines: Lines, delimiter: str) -> Iterator[ArrowRo
         if rows := _next_rows(table, lines, content, delimiter):
             yield rows
             continue
-        last = lines.number + content.count(b"\n")
-        while lines.number <= last:
+        last = lines.number + len(content.splitlines())  # A lone carriage return ends one too.
+        while lines.number < last:
             yield None
