@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tfwpl.readers.headers import name_key
-
 
 @dataclass(frozen=True)
 class Unlabelled:
@@ -47,11 +45,3 @@ class Annotations(ABC):
 
     @abstractmethod
     def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled: ...
-
-
-def field(record: Fields, name: str) -> Any:
-    """A cell by its column's name, which a spreadsheet's user may have put in another case."""
-    if name in record:
-        return record[name]
-    key = name_key(name)
-    return next((cell for own, cell in record.items() if name_key(own) == key), None)

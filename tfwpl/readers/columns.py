@@ -40,7 +40,7 @@ def _is_prose(values: list[Any]) -> bool:
 
 
 def _could_be_labels(cell: Any) -> bool:
-    """Not an embedding, a list of spans, or a record of other things."""
+    """False for a cell that holds an embedding, a list of spans, or a record of other things."""
     with contextlib.suppress(ValueError):  # Label Studio wraps its names in objects.
         cell = names if isinstance(names := read_cell(cell), list) else cell
     if isinstance(cell, dict):
@@ -57,7 +57,7 @@ def _is_categorical(values: list[Any], rows: int) -> bool:
     return 2 <= len(set(map(label_key, set(map(cell_text, values))))) <= max(rows / 3, 2)
 
 
-def _ask(table: Table, kind: str, candidates: Sequence[str]) -> InputError:
+def _cannot_tell(table: Table, kind: str, candidates: Sequence[str]) -> InputError:
     hint = f" It could be {listing(candidates)}." if candidates else ""
     return InputError(
         f"Cannot tell which column of {table.name} holds the {kind}.{hint} "
@@ -91,9 +91,8 @@ def _infer_text_columns(
     if len(named) == 1 and (named[0] in prose or not prose):
         titles = _with_names(free, TITLE_NAMES)
         # A "subject" with a few values is a category, and may be the label under another name.
-        return [
-            c for c in titles if not _is_categorical(_values(table, rows, c), len(rows))
-        ] + named
+        varied = [c for c in titles if not _is_categorical(_values(table, rows, c), len(rows))]
+        return varied + named
     if len(table.columns) == len(free) == 1:
         return free
     if not prose and not named:  # Texts of a word or two: anything varied that has letters.
@@ -104,13 +103,13 @@ def _infer_text_columns(
                 prose.append(column)
     if len(prose) == 1 and set(named) <= set(prose):
         return prose
-    raise _ask(table, "text", list(dict.fromkeys(named + prose)))
+    raise _cannot_tell(table, "text", list(dict.fromkeys(named + prose)))
 
 
 def _chosen_question(table: Table, questions: list[str]) -> list[str]:
     named = [own for own in questions if name_key(own.removesuffix(".responses")) in LABEL_NAMES]
     if len(questions) > 1 and len(named) != 1:
-        raise _ask(table, "label", questions)
+        raise _cannot_tell(table, "label", questions)
     return named or questions
 
 
@@ -150,7 +149,7 @@ def _infer_label_columns(stored: StoredRows, rows: list[TableRow], taken: list[s
         return candidates or free
     spoilt = [c for c in candidates if 0 < len(others[c]) <= len(texts[c]) - len(others[c]) > 1]
     cause = f"{spoilt[0]!r} has {others[spoilt[0]][0][:60]!r} among its 0/1. " if spoilt else ""
-    raise InputError(f"{cause}{_ask(table, 'label', named or candidates)}")
+    raise InputError(f"{cause}{_cannot_tell(table, 'label', named or candidates)}")
 
 
 def _is_other_format(table: Table, options: ReadingOptions) -> bool:
@@ -181,7 +180,7 @@ def extra_columns(table: Table, options: ReadingOptions) -> dict[str, str]:
     return named
 
 
-def _taken(table: Table, options: ReadingOptions) -> dict[str, str]:
+def _other_roles(table: Table, options: ReadingOptions) -> dict[str, str]:
     """The role of each column that holds neither text nor labels."""
     features = dict.fromkeys(map(table.column, options.feature_columns), "feature")
     return features | {column: kind for kind, column in extra_columns(table, options).items()}
@@ -192,7 +191,7 @@ def text_columns(table: Table, rows: Sequence[TableRow], options: ReadingOptions
     if both := [name for name in options.feature_columns if table.column(name) in columns]:
         raise InputError(f"The column {both[0]!r} cannot be both text and feature.")
     if not columns:
-        taken = [*stated_columns(table, options, "label"), *_taken(table, options)]
+        taken = [*stated_columns(table, options, "label"), *_other_roles(table, options)]
         columns = _infer_text_columns(table, rows, taken)
         if options.texts_only and not table.has_header and table.columns[1:]:
             table.notes.append(
@@ -201,14 +200,13 @@ def text_columns(table: Table, rows: Sequence[TableRow], options: ReadingOptions
             )
         return columns
     if not options.text_column and len(columns) < len(names := options.trained_names("text")):
-        table.notes.append(
-            f"Warning: the model was trained on {listing(names)}, and some are missing."
-        )
+        trained = listing(names)
+        table.notes.append(f"Warning: the model was trained on {trained}, and some are missing.")
     return columns
 
 
 def _check_not_repeated(table: Table, rows: Sequence[TableRow], name: str, column: str) -> None:
-    """Of a column that was asked for by `name`, repeats could be more labels or other opinions."""
+    """Refuse a name that differing columns share: they may be more labels, or other opinions."""
     if name.isdecimal() or table.list_parts([column]):
         return
     repeats = [own for own in table.repeats(column) if own == column or own.endswith(")")]
@@ -250,7 +248,7 @@ def choose_columns(stored: StoredRows, options: ReadingOptions) -> SourceColumns
     _require_trained_columns(table, options)
     most = min(_INFERENCE_ROWS, max(_INFERENCE_CELLS // max(len(table.columns), 1), 20))
     texts = text_columns(table, rows := stored.sample(most), options)
-    taken = _taken(table, options) | dict.fromkeys(texts, "text")
+    taken = _other_roles(table, options) | dict.fromkeys(texts, "text")
     if labels := stated_columns(table, options, "label"):
         if len(options.label_column) == 1 and not options.trained:
             _check_not_repeated(table, rows, options.label_column[0], labels[0])

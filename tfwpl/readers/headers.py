@@ -48,13 +48,20 @@ def name_key(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
+def field(record: dict[str, Any], name: str) -> Any:
+    """A cell by its column's name, which a spreadsheet's user may have put in another case."""
+    if name in record:
+        return record[name]
+    key = name_key(name)
+    return next((cell for own, cell in record.items() if name_key(own) == key), None)
+
+
 def has_names(cells: Sequence[str], expected: Sequence[str]) -> bool:
     """Whether the cells hold the expected names, or the usual ones for a text and a label."""
     keys = set(map(name_key, cells))
     named = [name_key(name) for name in expected if not name.isdigit()]
-    return (bool(named) and keys.issuperset(named)) or bool(
-        keys & TEXT_NAMES and keys & LABEL_NAMES
-    )
+    has_usual = bool(keys & TEXT_NAMES and keys & LABEL_NAMES)
+    return has_usual or (bool(named) and keys.issuperset(named))
 
 
 def looks_delimited(top: list[str], expected: Sequence[str]) -> bool:
@@ -91,9 +98,8 @@ def _looks_like_data(row: list[str], below: list[list[str]], lone: bool) -> bool
         return not keys & (TEXT_NAMES | TITLE_NAMES)
     if [cell.strip() for cell in row] == [str(n) for n in range(len(row))]:  # pandas's default.
         return False
-    columns = [
-        [other[n] for other in below if other != row and n < len(other)] for n in range(len(row))
-    ]
+    unlike = [other for other in below if other != row]
+    columns = [[other[n] for other in unlike if n < len(other)] for n in range(len(row))]
     pairs = list(zip(row, columns, strict=True))
     if any(name_key(cell) in TEXT_NAMES - set(map(name_key, others)) for cell, others in pairs):
         return False
@@ -131,9 +137,8 @@ def locate_header(
     usual = max(filled, key=lambda count: (filled[count], count), default=1)
     if header is not False:
         for place, row in enumerate(top):
-            if has_names(row, expected) and (
-                _filled(row) > 1 or not any(map(_filled, top[:place]))
-            ):
+            is_below_text = any(map(_filled, top[:place]))
+            if has_names(row, expected) and (_filled(row) > 1 or not is_below_text):
                 return place, True
 
     # A title fills one cell, or leaves most of a wide table's empty.

@@ -21,9 +21,9 @@ def as_texts(texts: Iterable[Any]) -> list[str]:
         raise InputError("Expected a list of texts, and received a table. Pass its text column.")
     if not isinstance(texts, Iterable):
         raise InputError(f"Expected a list of texts. Received: {texts!r:.60}")
-    texts = list(
-        texts[:, 0] if isinstance(texts, np.ndarray) and texts.shape[1:] == (1,) else texts
-    )
+    if isinstance(texts, np.ndarray) and texts.shape[1:] == (1,):
+        texts = texts[:, 0]
+    texts = list(texts)
     for place, text in enumerate(texts):
         if not isinstance(text, str | bytes):
             raise InputError(f"Text {place} is not a string. Received: {text!r:.60}")

@@ -37,11 +37,10 @@ class ReadingOptions:
 
     def like(self, columns: SourceColumns, labels: Sequence[str] = ()) -> Self:
         """For reading a file as the training file with these columns and labels was read."""
-        separator = (
-            columns.label_separator if self.label_separator is None else self.label_separator
-        )
-        options = replace(self, label_separator=separator, feature_columns=columns.feature_columns)
-        return replace(options, trained=columns, known_labels=labels)
+        options = replace(self, trained=columns, known_labels=labels)
+        if self.label_separator is None:
+            options = replace(options, label_separator=columns.label_separator)
+        return replace(options, feature_columns=columns.feature_columns)
 
     def trained_names(self, kind: str) -> list[str]:
         """A column that was known only by its place may be elsewhere in a file with a header."""

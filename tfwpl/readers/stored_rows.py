@@ -14,7 +14,7 @@ _ROWS_A_CHUNK, _BYTES_IN_MEMORY, _SIZED_BY_EVERY = 512, 2**25, 64
 
 
 def _chunks(table: Table) -> Iterator[Any]:
-    """A chunk is longer than a sample, so after one, no row that was read ahead is left waiting."""
+    """Arrow skips rows that were read ahead, so first comes a chunk longer than any sample."""
     while rows := list(itertools.islice(table.rows, _ROWS_A_CHUNK)):
         yield rows
         if not table.export.tool:  # An export may drop or widen each row.

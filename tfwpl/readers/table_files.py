@@ -68,9 +68,8 @@ class _Opener:
         if head.startswith(_OLD_OFFICE) and suffix == ".msg":
             raise InputError(f"{table.name} is in Outlook's own format. Save the e-mail as .eml.")
         if head.startswith(_OLD_OFFICE):
-            raise InputError(
-                f"{table.name} is an old or encrypted Excel file. Save it as .xlsx or .csv."
-            )
+            advice = "Save it as .xlsx or .csv."
+            raise InputError(f"{table.name} is an old or encrypted Excel file. {advice}")
         if head.startswith(_ZIP):
             return self._read_zip(self._seekable(stream, layers), layers)
         if head.startswith(_PARQUET) or suffix == ".parquet":
@@ -107,7 +106,7 @@ class _Opener:
 
 @contextlib.contextmanager
 def explaining(name: str) -> Iterator[None]:
-    """Each format's library has its own ways to say that a file is broken."""
+    """Turn the errors that libraries raise for a broken file into an `InputError`."""
     try:
         yield
     except InputError:
@@ -116,9 +115,8 @@ def explaining(name: str) -> Iterator[None]:
         raise InputError(f"There is no file {error.filename}.") from error
     except _DAMAGE + _DAMAGED_PACKING as error:
         damage = f"it is truncated, corrupt or of another kind ({error})"
-        raise InputError(
-            f"Cannot read {name}: {getattr(error, 'strerror', '') or damage}."
-        ) from error
+        cause = getattr(error, "strerror", "") or damage
+        raise InputError(f"Cannot read {name}: {cause}.") from error
 
 
 @contextlib.contextmanager

@@ -43,13 +43,12 @@ class ArrowRows(Sequence[TableRow]):
 
 def _joined(above: pa.Array, below: pa.Array) -> pa.Array:
     has_both = pc.and_(pc.not_equal(above, ""), pc.not_equal(below, ""))
-    return pc.binary_join_element_wise(
-        above, below, pc.if_else(has_both, "\n", "").cast(above.type)
-    )
+    separator = pc.if_else(has_both, "\n", "").cast(above.type)
+    return pc.binary_join_element_wise(above, below, separator)
 
 
 def distinct_cells(cells: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
-    """The different cells, and which of them each one is. To Python, 1 and True are not."""
+    """The different cells, and each cell's index among them. 1 and True count as different."""
     keys = [cell if type(cell) in (str, int) else (repr(cell),) for cell in cells]
     found = dict(zip(keys, cells, strict=True))
     index_of = {key: index for index, key in enumerate(found)}
@@ -73,7 +72,7 @@ class Table:
     name: str
     columns: list[str] = field(default_factory=list)
     rows: Iterator[TableRow] = field(default_factory=lambda: iter(()))
-    arrow_chunks: Iterable[ArrowRows | None] = ()  # The next of `rows` at once, where it can.
+    arrow_chunks: Iterable[ArrowRows | None] = ()  # A faster way to take the next `rows`.
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     class_names: dict[str, list[str]] = field(default_factory=dict)  # For columns of ids.
@@ -149,16 +148,13 @@ class Table:
     def repeats(self, column: str) -> list[str]:
         """The column, and those that had the same name until `unique_names` or pandas saw them."""
         pattern = re.compile(rf"{re.escape(column)}( \(\d+\)|\.\d+)?")
-        return [
-            name for name in self.columns if name.startswith(column) and pattern.fullmatch(name)
-        ]
+        return [own for own in self.columns if own.startswith(column) and pattern.fullmatch(own)]
 
     def list_parts(self, columns: Sequence[str]) -> list[str]:
-        """If the columns hold one list, with a column for each value, all of that list's."""
+        """If these columns are parts of one list with a column a value, all of its columns."""
         first, parts = columns[0], self.repeats(columns[0])
-        is_list = first in self.export.list_columns or (
-            parts[1:] and name_key(first) in _LIST_NAMES
-        )
+        is_named_as_list = parts[1:] and name_key(first) in _LIST_NAMES
+        is_list = first in self.export.list_columns or is_named_as_list
         return parts if is_list and set(columns) <= set(parts) else []
 
     def add_fields(self, fields: Callable[[dict], dict], sample: Iterable[dict]) -> None:

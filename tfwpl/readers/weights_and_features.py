@@ -44,7 +44,7 @@ def read_weights(cells: Sequence[Any], where: Callable[[int], str]) -> np.ndarra
 def read_features(
     table: Table, options: ReadingOptions, places: Any, cells: Callable[[str], list[Any]]
 ) -> dict[str, np.ndarray]:
-    """By the names that they were asked for. `cells` gives a column's, one for each place."""
+    """The feature columns, by the names asked for. `cells` gives a column's cell in each row."""
 
     def read(column: str) -> np.ndarray:
         def where(row: int) -> str:

@@ -40,7 +40,7 @@ def decode(content: bytes, declared: str | None, encoding: str | None) -> str:
 
 
 def encoding_of(head: bytes, name: str, notes: list[str]) -> str:
-    """A guess that could be wrong is added to `notes`."""
+    """Guess the encoding from a file's first bytes. A doubtful guess is added to `notes`."""
     # Only if ASCII is among them does the library stop at the first that clearly fits.
     candidates = _ENCODINGS if b"\0" in head else ["ascii", *_ENCODINGS[:4]]
     matches = from_bytes(head, cp_isolation=candidates)
@@ -117,7 +117,7 @@ class Lines(Iterator[str]):
         self.number -= len(lines)
 
     def block(self, size: int) -> bytes:
-        """At most so many of the next bytes, in UTF-8. They stay until `pass_over` takes them."""
+        """Up to `size` of the next bytes, in UTF-8. They stay until `pass_over` takes them."""
         self._unsplit[:0] = "".join(self._waiting).encode()
         self._waiting.clear()
         self._blanks = 0

@@ -21,6 +21,6 @@ def class_files(folder: Path) -> list[Path]:
 
 
 def class_name(place: str) -> str:
-    """Of the subfolder or the file that holds the text at this place in the folder."""
+    """The class of the text at this place: the name of its subfolder, or of its file."""
     subfolder, slash, _ = place.partition("/")
     return _COLLECTION.sub("", subfolder if slash else re.sub(r", row \d+$", "", place))

@@ -78,7 +78,7 @@ class SourceName(NamedTuple):
 
 
 def source_name(source: Any) -> SourceName:
-    """Of a file or a folder. Whatever is not a path is named "texts"."""
+    """The name of a file or a folder. Whatever is not a path is named "texts"."""
     if not isinstance(source, str | os.PathLike):
         return SourceName("texts", "")
     path = Path(os.fsdecode(source))
@@ -87,7 +87,7 @@ def source_name(source: Any) -> SourceName:
 
 
 def archive_members(archive: zipfile.ZipFile) -> list[str] | None:
-    """Its files but hidden ones and a read-me. None if it is a workbook."""
+    """The archive's files, without hidden ones and read-mes. None if it is a workbook."""
     if "[Content_Types].xml" in archive.namelist():
         return None
     if "mimetype" in archive.namelist():
@@ -112,7 +112,7 @@ def peek(
         if head.startswith(mark):
             packed = stream if layers else Borrowed(stream, growth.add_packed, _PACKED_BYTES_A_READ)
             return peek(Borrowed(unpack(packed), growth.add_unpacked), growth, size, layers + 1)
-    if len(head) == size:  # End at a line, so as to cut no character. UTF-16's is even.
+    if len(head) == size:  # Cut no character: end at a line, and in UTF-16 at an even length.
         head = head[: head.rfind(b"\n") + 1 or head.rfind(b'"') + 1 or None]
         head = head[: len(head) - len(head) % 2 * (b"\0" in head)]
     return head, stream, layers

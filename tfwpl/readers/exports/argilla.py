@@ -4,17 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tfwpl.readers.annotations import (
-    NO_LABEL,
-    PENDING,
-    Annotations,
-    Answer,
-    Fields,
-    Unlabelled,
-    field,
-)
+from tfwpl.readers.annotations import NO_LABEL, PENDING, Annotations, Answer, Fields, Unlabelled
 from tfwpl.readers.exports.fields import as_object, names_in, objects, word
-from tfwpl.readers.headers import cell_text
+from tfwpl.readers.headers import cell_text, field
 from tfwpl.readers.labels.cells import read_cell
 from tfwpl.readers.tables import Export, Table
 
@@ -23,7 +15,7 @@ _BOOKKEEPING = re.compile(
     r"(?i)status|_server_id|inserted_at|updated_at|fields|metadata|responses|suggestions|vectors"
     r"|.+\.responses\.(users|status)|.+[.-]suggestion([.-](score|agent|metadata))?"
 )
-_FIRST_BOOKKEEPING = {
+_V1_BOOKKEEPING = {
     *("inputs", "prediction", "prediction_agent", "annotation_agent", "multi_label", "status"),
     *("explanation", "event_timestamp", "metadata", "metrics", "vectors"),
 }
@@ -111,7 +103,7 @@ def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
     columns = table.columns
     own = set(filter(_BOOKKEEPING.fullmatch, columns))
     if "responses" in columns and all(isinstance(each.get("fields"), dict) for each in records):
-        fields = {field for record in records for field in record["fields"]}
+        fields = {name for record in records for name in record["fields"]}
         table.add_fields(_fields, records)
         own = set(table.columns) - {"id", *fields}
         return Export("Argilla", bookkeeping=own, annotations=_Records(_nested))
@@ -123,5 +115,5 @@ def recognise(table: Table, records: Sequence[Fields]) -> Export | None:
         return Export("Argilla", bookkeeping=own, annotations=_Records(_feedback, *asked))
     if {"annotation", "annotation_agent", "status"} <= set(columns):
         classified = _Records(_classified, "annotation")
-        return Export("Argilla", ["text"], bookkeeping=_FIRST_BOOKKEEPING, annotations=classified)
+        return Export("Argilla", ["text"], bookkeeping=_V1_BOOKKEEPING, annotations=classified)
     return None

@@ -11,7 +11,7 @@ _LIST_FIELDS = {"labels", "component/s", "components"}
 
 
 def _issues(table: Table, rows: Iterator[TableRow], key: str) -> Iterator[TableRow]:
-    """Without a footer, such as "Generated at ...", whose blank labels would count as none."""
+    """Leave out a footer, such as "Generated at ...", whose blank labels would count as none."""
     for row in rows:
         if cell_text(table.cells([row], key)[0]).strip():
             yield row

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tfwpl.readers.annotations import PENDING, Annotations, Answer, Fields, Unlabelled, field
+from tfwpl.readers.annotations import PENDING, Annotations, Answer, Fields, Unlabelled
 from tfwpl.readers.exports.fields import as_object, columns_named, names_in, objects, word
-from tfwpl.readers.headers import cell_text
+from tfwpl.readers.headers import cell_text, field
 from tfwpl.readers.labels.spelling import tidy
 from tfwpl.readers.tables import Export, Table
 
@@ -20,8 +20,8 @@ def _annotations(task: Fields) -> list[Fields]:
     return objects(task.get("annotations") or task.get("completions"))
 
 
-def _stands(annotation: Fields) -> bool:
-    """Neither skipped by its annotator, nor rejected by its latest review."""
+def _is_in_force(annotation: Fields) -> bool:
+    """Whether it was neither skipped by its annotator, nor rejected by its latest review."""
     reviews = sorted(objects(annotation.get("reviews")), key=lambda own: own.get("id") or 0)
     return not (
         annotation.get("was_cancelled")
@@ -62,7 +62,7 @@ class _NestedTasks(Annotations):
         return column in self._questions
 
     def answers(self, record: Fields, question: str) -> Sequence[Answer] | Unlabelled:
-        if not (standing := list(filter(_stands, _annotations(record)))):
+        if not (standing := list(filter(_is_in_force, _annotations(record)))):
             return Unlabelled("skipped or rejected") if _annotations(record) else PENDING
         answers = []
         for annotation in [own for own in standing if own.get("ground_truth")] or standing:

@@ -60,7 +60,7 @@ class _VisibleText(HTMLParser):
 
 
 def _texts(part: Any, encoding: str | None) -> list[str]:
-    """Of alternatives, the plain one. Attachments are left out, but for forwarded messages."""
+    """Of alternatives, the plain text is read. Of attachments, only forwarded messages are."""
     if part.is_multipart():
         inside = part.get_payload()
         if part.get_content_subtype() != "alternative":
@@ -86,7 +86,7 @@ def _header(message: EmailMessage, name: str, encoding: str | None) -> str:
 
 
 def _cells(content: bytes, where: str, encoding: str | None) -> list[Any]:
-    """One for each of `_COLUMNS`."""
+    """A message's cells, one for each of `_COLUMNS`."""
     try:
         message: Any = BytesParser(policy=_POLICY).parsebytes(content.lstrip())
         headers = [_header(message, name.replace("_", "-"), encoding) for name in _COLUMNS[:5]]
@@ -136,7 +136,7 @@ def _mailbox(lines: Iterator[bytes], name: str, encoding: str | None) -> Iterato
 def read_mail(
     table: Table, head: bytes, stream: IO[bytes], suffix: str, encoding: str | None
 ) -> bool:
-    """False if it is no mail: by its name or, as in a Maildir, by a mail program's headers."""
+    """Fill the table if the file's suffix or its headers show that it is mail. False if not."""
     lines, block = _byte_lines(head, stream), _HEADER_BLOCK.match(head[: 2**16])
     names = set(re.findall(rb"(?m)^([^\s:]+):", block[1].lower())) if block else set()
     if suffix in (".mbox", ".mbx") or _START.match(head[: 2**12]):

@@ -3,17 +3,9 @@
 import functools
 from collections.abc import Iterable, Sequence
 
-from tfwpl.readers.annotations import (
-    NO_LABEL,
-    PENDING,
-    Annotations,
-    Answer,
-    Fields,
-    Unlabelled,
-    field,
-)
+from tfwpl.readers.annotations import NO_LABEL, PENDING, Annotations, Answer, Fields, Unlabelled
 from tfwpl.readers.exports.fields import as_object, columns_named, names_in, word
-from tfwpl.readers.headers import cell_text, name_key
+from tfwpl.readers.headers import cell_text, field, name_key
 from tfwpl.readers.tables import Export, Table
 
 _VERDICTS = {"accept", "reject", "ignore"}
@@ -36,15 +28,11 @@ class _Verdicts(Annotations):
         self._columns = {name_key(own): own for own in table.columns}
 
     def questions(self, records: Iterable[Fields]) -> list[str]:
-        found = {
-            "accept" if _is_choice(own) else field(own, "label") and "label" for own in records
-        }
-        if not found & {"accept", "label"}:
-            return []
-        question = "accept" if "accept" in found else "label"
-        return [self._columns.get(question, question)]
+        asked = {self.asked(own)[0] for own in records if _is_choice(own) or field(own, "label")}
+        question = "accept" if "accept" in asked else "label"
+        return [self._columns.get(question, question)] if asked else []
 
-    def asked(self, record: Fields) -> Iterable[str]:
+    def asked(self, record: Fields) -> list[str]:
         return ["accept" if _is_choice(record) else "label"]
 
     def is_question(self, column: str) -> bool:

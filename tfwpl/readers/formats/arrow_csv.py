@@ -22,7 +22,7 @@ _QUOTE, _CR, _LF = b'"\r\n'
 
 
 def _whole_rows(content: bytes) -> np.ndarray:
-    """Up to the last line break that is outside quotes."""
+    """The bytes up to the last line break that is outside quotes."""
     data, end = np.frombuffer(content, np.uint8), content.rfind(b"\n", 0, -_TAIL_BYTES) + 1
     quotes = int(np.count_nonzero(data[:end] == _QUOTE))
     while quotes % 2:
@@ -101,7 +101,7 @@ def _next_rows(table: Table, lines: Lines, content: bytes, delimiter: str) -> Ar
 
 
 def arrow_chunks(table: Table, lines: Lines, delimiter: str) -> Iterator[ArrowRows | None]:
-    """The next rows of `lines`. None for as long as they are in a block that Arrow cannot read."""
+    """Blocks of the next rows. It yields None while the row-by-row reader must take over."""
     while content := lines.block(_BYTES_A_BLOCK):
         if rows := _next_rows(table, lines, content, delimiter):
             yield rows

@@ -101,9 +101,8 @@ def _rows(
 
     while True:
         try:
-            for cells in csv.reader(
-                feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True
-            ):
+            reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+            for cells in reader:
                 number = lines.number - len(taken) + 1
                 if len(taken) > 1:
                     _check_pairing(table, taken, number, delimiter, width)

@@ -29,7 +29,7 @@ def _lone_column(table: Table, records: Iterator[TableRow], joiner: str) -> Iter
         table.skip("blank", number)
 
 
-def _columns(
+def _rows_of_cells(
     table: Table, records: Iterator[TableRow], names: list[str], joiner: str
 ) -> Iterator[TableRow]:
     width, header = len(table.columns), names[: len(table.columns)]
@@ -63,12 +63,9 @@ def name_columns(table: Table, options: ReadingOptions, joiner: str = "") -> Non
         table.skip("above the table" if _used_width(cells) else "blank", number)
 
     names = texts[start] if table.has_header else []
-    below = {len(cells) for cells in texts[start + 1 :] if _used_width(cells)}
-    if (
-        names
-        and below == {len(names) + 1}
-        and (joiner == " " or all(c[0].isdecimal() for c in texts[start + 1 :] if _used_width(c)))
-    ):
+    below = [cells for cells in texts[start + 1 :] if _used_width(cells)]
+    has_row_names = joiner == " " or all(cells[0].isdecimal() for cells in below)
+    if names and has_row_names and set(map(len, below)) == {len(names) + 1}:
         names = texts[start] = ["", *names]  # R's write.table does not name its row numbers.
     widest = max(map(_used_width, texts[start:]))
     width = min(widest, len(texts[start])) if joiner else widest
@@ -77,8 +74,7 @@ def name_columns(table: Table, options: ReadingOptions, joiner: str = "") -> Non
     if not table.has_header:
         table.notes.append(f"{table.name} has no header, so its columns are numbered from 1.")
     body = itertools.islice(table.rows, start + table.has_header, None)
-    table.rows = (
-        _columns(table, body, names, joiner)
-        if width > 1
-        else _lone_column(table, body, joiner or " ")
-    )
+    if width > 1:
+        table.rows = _rows_of_cells(table, body, names, joiner)
+    else:
+        table.rows = _lone_column(table, body, joiner or " ")

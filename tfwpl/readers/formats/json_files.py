@@ -17,7 +17,7 @@ MAX_DOCUMENT_BYTES = 2**30
 
 
 def _parsed(text: str) -> Any:
-    """The value, or the error."""
+    """The JSON value of the text. An error is returned, not raised."""
     try:
         return json.loads(text.rstrip("\x1a \t\r\n"), strict=False)
     except (ValueError, RecursionError) as error:
@@ -43,7 +43,7 @@ def _line_rows(table: Table, lines: Iterator[str]) -> Iterator[TableRow]:
 
 
 def _records(document: Any, text_names: set[str], may_wrap: bool) -> list[Any] | None:
-    """The rows of an array, or of any of pandas's orientations. None for an object that is one."""
+    """The rows of an array, or of any of pandas's orientations. None if it is a single row."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
     if all(isinstance(document.get(key), list) for key in ("columns", "data")):

@@ -20,7 +20,7 @@ _NOT_TEXT = (b"%PDF", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd
 
 
 def _texts(table: Table, head: bytes, stream: IO[bytes], options: ReadingOptions) -> dict[str, str]:
-    """A file's texts, by what tells them apart in it."""
+    """A file's texts, keyed by their place in it: ", row 2", or "" for its only text."""
     suffix, encoding = source_name(table.name).suffix, options.encoding
     if not read_mail(table, head, stream, suffix, encoding):
         lines = Lines(stream, table.name, encoding or encoding_of(head, table.name, table.notes))
@@ -55,7 +55,7 @@ def _read_file(table: Table, options: ReadingOptions, growth: Growth) -> dict[st
 def texts_in_folder(
     folder: Path, options: ReadingOptions, notes: list[str], is_wanted: Callable[[str], bool] = bool
 ) -> Iterator[tuple[str, str]]:
-    """Each text, after its place. A file's name may be private, so it is kept out of `notes`."""
+    """Each text as `(place, text)`. A file's name may be private, so it is kept out of `notes`."""
     skipped, guesses, growth = [], [], Growth(folder.name)
     for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         name, table = path.relative_to(folder).as_posix(), Table(str(path))

@@ -45,7 +45,7 @@ def _rows(sheet: Any, growth: Growth) -> Iterator[tuple[int, tuple[Any, ...]]]:
 
 
 def _longest(sheets: list[Any], growth: Growth) -> Any:
-    """By the rows that hold something. They are read side by side, until one sheet is left."""
+    """The sheet with the most filled rows. All are read side by side, until one is left."""
 
     def filled(sheet: Any) -> Iterator[int]:
         return (n for n, row in _rows(sheet, growth) if any(cell.value is not None for cell in row))

@@ -19,16 +19,14 @@ def _holds_minus_one(cell: Any) -> bool:
         value = read_cell(cell)
     except ValueError:
         return False
-    items = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    )
-    return any(map(is_minus_one, items))
+    value = list(value.values()) if isinstance(value, dict) else value
+    return any(map(is_minus_one, value if isinstance(value, list) else [value]))
 
 
 def _is_answered(
     annotations: Annotations, record: Fields, questions: list[str], options: ReadingOptions
 ) -> bool:
-    """To reject one of several labels is not to say which one applies."""
+    """A rejected proposal is an answer only with two labels, since it then implies the other."""
     for question in questions or annotations.asked(record):
         answers = annotations.answers(record, question)
         if not isinstance(answers, Unlabelled) and any(
@@ -41,7 +39,7 @@ def _is_answered(
 def are_labelled(
     table: Table, rows: Sequence[TableRow], columns: list[str], options: ReadingOptions
 ) -> list[bool]:
-    """-1 is a label only if it is one to the model."""
+    """Whether each row has labels. -1 counts only if the model learnt it as an answer."""
     annotations = table.export.annotations
     if annotations and all(map(annotations.is_question, columns)):
         return [_is_answered(annotations, table.record(own), columns, options) for _, own in rows]

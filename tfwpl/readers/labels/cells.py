@@ -26,10 +26,8 @@ _WRAPPED = re.compile(
     r"(?:(?:np\.)?array|tensor|frozenset|list)\(([\[{].*[\]}])(?:,\s*dtype=.*)?\)", re.S
 )
 _R_EMPTY = re.compile(r"(character|integer|numeric)\(0\)")
-_SURE_JOINERS, _OTHER_JOINERS = (
-    "|;,",
-    ("#", "+", "/", "&", " and ", "\n", "\t", "~", "^", "*", "\\"),
-)
+_SURE_JOINERS = "|;,"
+_OTHER_JOINERS = "#", "+", "/", "&", " and ", "\n", "\t", "~", "^", "*", "\\"
 _WORD_JOINERS = " ", ":", "-", "_"  # These are in many names too.
 _NESTED = re.compile(r"""\s*(\[\s*)?\{\s*(["'])(choices|taxonomy|rating)\2\s*:""")
 
@@ -40,9 +38,8 @@ def _item(text: str) -> Any:
     if text[0] in "TFtf":
         return text[0] in "Tt"
     if text[-1] not in "'\"":
-        return (
-            float(text) if re.fullmatch(r"(0|-?1)\.?0*(e\+00)?", text) else text.removesuffix(".")
-        )
+        is_flag = re.fullmatch(r"(0|-?1)\.?0*(e\+00)?", text)
+        return float(text) if is_flag else text.removesuffix(".")
     if text[0] == '"':
         with contextlib.suppress(ValueError):
             return json.loads(text)
@@ -50,9 +47,8 @@ def _item(text: str) -> Any:
 
 
 def _literal(cell: str) -> Any:
-    text = _NUMPY_ITEM.sub(
-        r"\1", cell.strip().replace("np.True_", "True").replace("np.False_", "False")
-    )
+    text = cell.strip().replace("np.True_", "True").replace("np.False_", "False")
+    text = _NUMPY_ITEM.sub(r"\1", text)
     if nested := _NESTED.match(text):  # As JSON, or as pandas prints it.
         return json.loads(text) if nested[2] == '"' else ast.literal_eval(text)
     text = found[1] if (found := _WRAPPED.fullmatch(text)) else text
@@ -72,8 +68,8 @@ def _sign(flag: Any) -> int:
     return int(float(cell_text(flag)) >= 0.5) if (known := sign(flag)) is None else known
 
 
-def _chosen(cell: Any) -> Any:
-    """Label Studio's {"choices": [...]}, and its paths in a taxonomy. None for anything else."""
+def _label_studio_choices(cell: Any) -> Any:
+    """The names in {"choices": [...]}, or the paths in a taxonomy. None for any other cell."""
     results = cell if isinstance(cell, list) else [cell]
     names: list[Any] = []
     for result in results:
@@ -97,7 +93,7 @@ def read_cell(cell: Any) -> Any:
             cell = _literal(cell)
         except (ValueError, SyntaxError, RecursionError):  # A backslash that is no escape.
             return cell
-    cell = cell if (chosen := _chosen(cell)) is None else chosen
+    cell = cell if (chosen := _label_studio_choices(cell)) is None else chosen
     if isinstance(cell, Mapping):
         flags = cell["cats"] if isinstance(cell.get("cats"), Mapping) else cell  # spaCy's.
         return {cell_text(name): _sign(flag) for name, flag in flags.items()}

@@ -32,9 +32,8 @@ _SIGNS = {0: 0, 1: 1, -1: -1, None: BLANK}
 
 def _as_signs(rows: Sequence[Any]) -> np.ndarray | None:
     """Lists of one length that hold only 0, 1, -1 and gaps, as a matrix. None for other rows."""
-    if not rows or not all(
-        isinstance(row, list | tuple) and len(row) == len(rows[0]) > 1 for row in rows
-    ):
+    widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
+    if len(widths) != 1 or min(widths) < 2:
         return None
     signs = np.empty((len(rows), len(rows[0])), np.int8)
     for place, row in enumerate(rows):
@@ -101,7 +100,7 @@ def matrix_labels(
 def object_labels(
     objects: Sequence[Mapping[str, int]], options: ReadingOptions, where: str
 ) -> tuple[list[Labels], str | None]:
-    """For objects of names and signs, which need not list the labels that they lack."""
+    """The labels of objects that map names to signs. An object need not list those it lacks."""
     if not any(-1 in own.values() for own in objects):
         return [tuple(name for name in own if own[name] == 1) for own in objects], None
     names = list(dict.fromkeys(itertools.chain(*objects)))
@@ -119,7 +118,7 @@ def not_a_flag(table: Table, number: int, column: str, cell: Any) -> InputError:
 def column_labels(
     stored: StoredRows, columns: list[str], options: ReadingOptions
 ) -> tuple[list[Labels], str | None]:
-    """For a column of flags for each label."""
+    """Each row's labels, and what -1 means, where each label has a column of flags."""
 
     def signs_of(rows: Sequence[TableRow]) -> np.ndarray:
         cells, indices = stored.table.distinct(rows, columns)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfwpl.readers.annotations import NO_LABEL, Annotations, Answer, Labels, Unlabelled, field
-from tfwpl.readers.headers import cell_text
+from tfwpl.readers.annotations import NO_LABEL, Annotations, Answer, Labels, Unlabelled
+from tfwpl.readers.headers import cell_text, field
 from tfwpl.readers.labels.cells import split_cell
 from tfwpl.readers.labels.flags import column_labels, not_a_flag
 from tfwpl.readers.labels.minus_one import MARKED, UNLABELLED, is_minus_one, resolve_names

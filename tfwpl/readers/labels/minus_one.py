@@ -29,7 +29,7 @@ def sign(cell: Any) -> int | None:
 
 
 def settled_meaning(options: ReadingOptions) -> str | None:
-    """As the user said, or as it was in the data that a model learnt from."""
+    """What -1 means, if the user said so or the model's training data showed it."""
     if meaning := options.minus_one or options.trained.minus_one:
         return meaning
     if not (known := set(map(label_key, options.known_labels))) >= {"-1"}:

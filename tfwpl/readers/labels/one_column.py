@@ -50,7 +50,7 @@ def _check_single(table: Table, where: str, labels: set[str], options: ReadingOp
 
 
 def named(labels: Sequence[Any], names: Sequence[str]) -> Labels:
-    """As text, with class ids as their names. A negative id marks a row as unlabelled."""
+    """The labels as text, with class ids turned into names. A negative id means unlabelled."""
     found = []
     for label in labels:
         text = cell_text(label)

@@ -58,7 +58,7 @@ def are_codes(labels: Iterable[str]) -> bool:
 
 
 def key_for(labels: Iterable[str]) -> Callable[[str], str]:
-    """What tells these labels apart."""
+    """The function that gives two spellings the same key if they are one of these labels."""
     return _code_key if are_codes(labels) else label_key
 
 

@@ -13,7 +13,7 @@ _REJECTED = Unlabelled("a rejected proposal, which does not say what the label i
 
 
 def _majority(answers: Sequence[Answer], labels: set[str]) -> Labels:
-    """Each label goes by the answers that it was offered in."""
+    """The labels that a majority chose, counting only the answers in which each was offered."""
     yes = Counter(label for answer in answers for label in set(answer.chosen))
     asked = Counter(answer.about for answer in answers)
     margins = {label: 2 * count - asked[None] - asked[label] for label, count in yes.items()}
