@@ -20,7 +20,7 @@ class Document(NamedTuple):
 
 
 def as_rows(documents: list[Document], labels: list[str]) -> Rows:
-    """Other labels than these are dropped."""
+    """The documents as rows. Any label that is not in `labels` is dropped."""
     places, texts, label_sets = zip(*documents, strict=True)
     flags = flag_matrix(label_sets, {label: column for column, label in enumerate(labels)})
     return Rows.of(texts, flags, places)

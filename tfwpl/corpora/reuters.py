@@ -32,9 +32,8 @@ def _mod_apte(path: Path) -> list[list[Document]]:
     halves: dict[str, list[Document]] = {"TRAIN": [], "TEST": []}
     for name, sgml in sorted(archive_texts(path)):
         if name.suffix == ".sgm":
-            for attributes, story in re.findall(
-                r"<REUTERS ([^>]*)>(.*?)</REUTERS>", sgml, re.DOTALL
-            ):
+            stories = re.findall(r"<REUTERS ([^>]*)>(.*?)</REUTERS>", sgml, re.DOTALL)
+            for attributes, story in stories:
                 half = re.search(r'LEWISSPLIT="(TRAIN|TEST)"', attributes)
                 if half and 'TOPICS="YES"' in attributes:
                     halves[half[1]].append(_read_story(attributes, story))

@@ -21,9 +21,8 @@ def score_drift(
 ) -> dict[str, Any]:
     level, cuts = _LEVEL / len(decisions.labels), np.array(decisions.thresholds, np.float32)
     old, new = ((scores >= cuts).sum(axis=0) for scores in (before, now))
-    chance = np.minimum(
-        surprise(old, len(before), new, len(now)), surprise(new, len(now), old, len(before))
-    )
+    rose = surprise(old, len(before), new, len(now))
+    chance = np.minimum(rose, surprise(new, len(now), old, len(before)))
     found = {}
     for n, label in enumerate(decisions.labels):
         gap, is_sure = distance(before[:, n], now[:, n], level, _FOLDED_SLACK * folded)

@@ -40,7 +40,7 @@ def _plain(character: str) -> str:
 
 @functools.cache
 def _table() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The sorted code points that change, where each one's replacement starts, and those."""
+    """The sorted code points that change, where each replacement starts, and the replacements."""
     changed = {code: new for code in range(128, 0x20000) if (new := _plain(chr(code))) != chr(code)}
     changed[0x10FFFF] = " "  # So that every search ends inside the table.
     starts = np.cumsum([0, *map(len, changed.values())], dtype=np.int32)
@@ -52,10 +52,8 @@ def _replaced(texts: tf.Tensor) -> tf.Tensor:
     keys, starts, replacements = map(tf.constant, _table())
     splits, codes = tf.raw_ops.UnicodeDecode(input=texts, input_encoding="UTF-8")
     place = tf.searchsorted(keys, codes)
-    found, own = (
-        tf.equal(tf.gather(keys, place), codes),
-        len(_table()[2]) + tf.range(tf.size(codes)),
-    )
+    found = tf.equal(tf.gather(keys, place), codes)
+    own = len(_table()[2]) + tf.range(tf.size(codes))  # An unchanged code's place, after the table.
     ends = [tf.where(found, tf.gather(starts, place + n), own + n) for n in (0, 1)]
     runs = tf.ragged.range(*ends)
     return tf.raw_ops.UnicodeEncode(
@@ -66,12 +64,11 @@ def _replaced(texts: tf.Tensor) -> tf.Tensor:
 
 
 def fold(texts: tf.Tensor, text_ops: Any) -> tf.Tensor:
-    """Of valid UTF-8. Texts in ASCII need only their capitals lowered."""
+    """Fold texts that are valid UTF-8. Those in ASCII need only their capitals lowered."""
     texts = tf.strings.lower(texts)
     rows = tf.where(tf.strings.length(texts) > tf.strings.length(texts, unit="UTF8_CHAR"))
-    others = text_ops.normalize_utf8(
-        _replaced(with_bounded_marks(tf.gather_nd(texts, rows))), "NFD"
-    )
+    others = _replaced(with_bounded_marks(tf.gather_nd(texts, rows)))
+    others = text_ops.normalize_utf8(others, "NFD")
     others = tf.strings.regex_replace(others, f"[{_UNSEEN}{_POINTS}]+", "")
     others = tf.strings.regex_replace(others, "|".join(_ACCENTED), r"\1\2\3\4")
     return tf.tensor_scatter_nd_update(texts, rows, text_ops.normalize_utf8(others, "NFC"))

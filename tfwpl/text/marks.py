@@ -1,4 +1,4 @@
-"""Bounding runs of combining marks. Normalising sorts each run, in time that is its square."""
+"""Bounding runs of combining marks. Normalising sorts each run, which takes quadratic time."""
 
 import functools
 import unicodedata
@@ -29,10 +29,10 @@ def _bounded(texts: tf.Tensor) -> tf.Tensor:
     breaks = tf.cumsum(1 - is_mark + starts)
     marks = tf.cumsum(is_mark)
 
-    def lately(total: tf.Tensor, count: int) -> tf.Tensor:
+    def among_last(total: tf.Tensor, count: int) -> tf.Tensor:
         return total - tf.pad(total, [[count, 0]])[:-count]
 
-    kept = (lately(marks, MOST_MARKS + 1) <= MOST_MARKS) | (lately(breaks, MOST_MARKS) > 0)
+    kept = (among_last(marks, MOST_MARKS + 1) <= MOST_MARKS) | (among_last(breaks, MOST_MARKS) > 0)
     ends = tf.pad(tf.cumsum(tf.cast(kept, tf.int32)), [[1, 0]])
     return tf.raw_ops.UnicodeEncode(
         input_values=tf.boolean_mask(codes, kept),

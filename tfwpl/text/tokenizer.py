@@ -42,16 +42,16 @@ class Tokens:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
-    def _first(self, rows: np.ndarray, lengths: np.ndarray) -> Self:
+    def _prefixes(self, rows: np.ndarray, lengths: np.ndarray) -> Self:
         offsets = np.r_[0, lengths.cumsum()]
         places = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return type(self)(self.ids[places], offsets, 0)
 
     def take(self, rows: np.ndarray) -> Self:
-        return self._first(rows, self.lengths[rows])
+        return self._prefixes(rows, self.lengths[rows])
 
     def cut_at(self, most: int) -> Self:
-        return self._first(np.arange(self.count), np.minimum(self.lengths, most))
+        return self._prefixes(np.arange(self.count), np.minimum(self.lengths, most))
 
     def ragged(self) -> Tensor:
         import tensorflow as tf
@@ -168,9 +168,7 @@ class Tokenizer(keras.layers.Layer):
                 lengths.append(words.row_lengths().numpy())
             is_large = file.tell() > _BYTES_IN_MEMORY
             file.seek(0)
-            ids = (
-                np.memmap(file, np.int32, "r") if is_large else np.frombuffer(file.read(), np.int32)
-            )
+            ids = np.memmap(file, "int32", "r") if is_large else np.frombuffer(file.read(), "int32")
         full = np.concatenate(lengths)
         kept = full.clip(0, self.max_tokens)
         return Tokens(np.asarray(ids), kept.cumsum(), int((full > kept).sum()))

@@ -54,10 +54,8 @@ def _parse_binary(path: Path, gzipped: bool) -> tuple[list[str], np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
         link = Path(folder) / ("vectors.gz" if gzipped else "vectors")  # gensim goes by the name.
         link.symlink_to(path.absolute())
-        vectors = KeyedVectors.load_word2vec_format(
-            str(link), binary=True, unicode_errors="replace"
-        )
-    return vectors.index_to_key, vectors.vectors
+        found = KeyedVectors.load_word2vec_format(str(link), binary=True, unicode_errors="replace")
+    return found.index_to_key, found.vectors
 
 
 def _parse(path: Path) -> tuple[list[str], np.ndarray]:
@@ -117,9 +115,8 @@ def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
         if not matrix.size or not np.isfinite(matrix.sum(dtype=np.float64)):
             raise ValueError("it holds no vectors, or values that are not finite")
     except _DAMAGE as error:
-        raise InputError(
-            f"{path} is not a whole word2vec or GloVe file: {str(error)[:200]}"
-        ) from error
+        cause = str(error)[:200]
+        raise InputError(f"{path} is not a whole word2vec or GloVe file: {cause}") from error
     try:
         words_file.parent.mkdir(parents=True, exist_ok=True)
         with replacing(matrix_file) as file:

@@ -37,10 +37,8 @@ def embedding_matrix(
     found = {}
     for token, word in enumerate(tokenizer.vocabulary, FIRST_WORD):
         # Tokens are case-folded, and many files are not.
-        for spelling in (word, word.capitalize(), word.upper()):
-            if spelling in row_of:
-                found[token] = row_of[spelling]
-                break
+        if spellings := [own for own in (word, word.capitalize(), word.upper()) if own in row_of]:
+            found[token] = row_of[spellings[0]]
     note(f"{path.name} has {len(found):,} of the {tokenizer.size - FIRST_WORD:,} words.")
     matrix = np.zeros((tokenizer.size, vectors.shape[1]), np.float32)
     if found:

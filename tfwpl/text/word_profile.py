@@ -22,11 +22,11 @@ def word_keys(words: Sequence[bytes] | tf.Tensor) -> np.ndarray:
 
 
 class _Uses(NamedTuple):
-    """Of a few texts."""
+    """Which words each text of a chunk uses."""
 
-    identities: np.ndarray  # For each text.
-    distinct: tf.Tensor  # Their words.
-    text: np.ndarray  # Each (text, word) once.
+    identities: np.ndarray  # A number for each text, which its copies share.
+    distinct: tf.Tensor  # The chunk's different words.
+    text: np.ndarray  # With `word`, it lists each pair of a text and a word in it once.
     word: np.ndarray
 
 
