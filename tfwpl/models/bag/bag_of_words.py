@@ -30,7 +30,7 @@ class BagOfWords(keras.layers.Layer):
         self.kernel = self.add_weight(shape=(words, outputs), initializer="zeros", name="kernel")
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
         self.idf = self.add_weight(shape=(words,), initializer="ones", trainable=False, name="idf")
-        # Its part of a `TextCNN` that holds it. A `LinearModel` has no use for it.
+        # This layer's share of the logits in a `TextCNN`. A `LinearModel` does not use it.
         half = keras.initializers.Constant(0.5)
         self.share = self.add_weight(shape=(), initializer=half, trainable=False, name="share")
         self.built = True

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 
 import keras
 import numpy as np
@@ -28,9 +29,8 @@ class SvmBranch(Branch):
     def __init__(self, context: BranchContext, options: SvmOptions) -> None:
         if context.splits.folds:
             raise InputError("The `svm` branch needs validation texts. Set `folds` to 0.")
-        self.words = WordIds.of(
-            context, WordOptions(max_words=_NO_LIMIT, rare_words=options.rare_words)
-        )
+        every_word = WordOptions(max_words=_NO_LIMIT, rare_words=options.rare_words)
+        self.words = WordIds.of(context, every_word)
         self._idf = np.where(self.words.is_private, np.float32(0), self.words.idf)
         self.scorer = LinearModel(self.words.tokenizer.size, len(context.splits.labels), name="svm")
         self.scorer.words.idf.assign(self._idf)
@@ -54,13 +54,9 @@ class SvmBranch(Branch):
         x, held_out = self._features(train.text_view), self._features(validation.text_view)
 
         def fitted(strength: float) -> tuple[np.ndarray, np.ndarray]:
+            svm = partial(LinearSVC, C=strength, class_weight="balanced", random_state=0)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                models = [
-                    LinearSVC(C=strength, class_weight="balanced", random_state=0).fit(
-                        x, truth, weights
-                    )
-                    for truth in train.targets.T
-                ]
+                models = [svm().fit(x, truth, weights) for truth in train.targets.T]
             return np.vstack([m.coef_ for m in models]).T, np.hstack([m.intercept_ for m in models])
 
         def quality(line: tuple[np.ndarray, np.ndarray]) -> float:
@@ -78,11 +74,8 @@ class SvmBranch(Branch):
 
     def scores(self, rows: Rows) -> np.ndarray:
         model = self.scorer.words
-        logits = (
-            self._features(rows.text_view) @ (model.GAIN * model.kernel.numpy())
-            + model.bias.numpy()
-        )
-        return logits.astype(np.float32)
+        products = self._features(rows.text_view) @ (model.GAIN * model.kernel.numpy())
+        return (products + model.bias.numpy()).astype(np.float32)
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
         self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)

@@ -35,9 +35,7 @@ class CnnBranch(WordBranch):
         vectors = self._vectors()
         return self.options.embedding_size if vectors is None else vectors.shape[1]
 
-    def _model(
-        self, seed: int, precision: str, convolution: str, storage: str = "float32"
-    ) -> TextCNN:
+    def _model(self, seed: int, dtype: str, convolution: str, storage: str = "float32") -> TextCNN:
         options = self.options
         return TextCNN(
             self.words.tokenizer.size,
@@ -51,7 +49,7 @@ class CnnBranch(WordBranch):
             convolution=convolution,
             seed=seed,
             storage=storage,
-            dtype=precision,
+            dtype=dtype,
             name="cnn",
         )
 
@@ -60,9 +58,8 @@ class CnnBranch(WordBranch):
         model = self._model(0, settings.precision, self.options.convolution)
         distinct = model.packed and not devices.is_distributed(self.context.strategy)
         compiled = devices.wants_xla(self.context.strategy) and model.supports_jit
-        return model, RowAdam(
-            settings.learning_rate, model.pool.embeddings, distinct=distinct, compiled=compiled
-        )
+        rate, embeddings = settings.learning_rate, model.pool.embeddings
+        return model, RowAdam(rate, embeddings, distinct=distinct, compiled=compiled)
 
     def _plain_model(self, seed: int) -> TextCNN:
         model = self._model(seed, "float32", "packed")
@@ -71,11 +68,11 @@ class CnnBranch(WordBranch):
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
         self.words.erase_private_rows(self.scorer.pool.embeddings)
-        if self.outputs <= _MOST_LABELS_IN_FLOAT32:
-            return self.scorer(self.words.in_graph(inputs("text")))
-        half = self._model(0, "float32", "packed", "float16")
-        half.set_weights(self.scorer.get_weights())
-        return half(self.words.in_graph(inputs("text")))
+        served = self.scorer
+        if self.outputs > _MOST_LABELS_IN_FLOAT32:
+            served = self._model(0, "float32", "packed", "float16")
+            served.set_weights(self.scorer.get_weights())
+        return served(self.words.in_graph(inputs("text")))
 
     def explain(self, text: str, label: int) -> Effects:
         return phrase_effects(self.scorer, self._as_served([text]).ids, label)

@@ -11,7 +11,7 @@ from tfwpl.models.cnn.text_cnn import TextCNN
 def phrase_effects(model: TextCNN, ids: np.ndarray, label: int) -> dict[tuple[int, int], float]:
     """What each span of one text's tokens adds to a label's logit, apart from the biases.
 
-    A filter's part goes to its winning window.
+    Each filter's contribution is credited to the window where it responds most.
     """
     if not len(ids):
         return {}

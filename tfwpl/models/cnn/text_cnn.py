@@ -7,7 +7,6 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
 from tfwpl.errors import check_choice, check_flag, check_integer
 from tfwpl.models.bag.bag_of_words import BagOfWords
@@ -88,7 +87,7 @@ class TextCNN(keras.Model):
                 "storage": storage,
             }.items()
         )
-        self.label_count, self.exclusive = outputs, exclusive
+        self.exclusive = exclusive
         self.packed = _packed_is_faster() if convolution == "auto" else convolution == "packed"
         self.supports_jit = not self.packed  # Its shapes depend on the data.
 
@@ -124,23 +123,13 @@ class TextCNN(keras.Model):
     def read_features(self, features: Tensor) -> Tensor:
         return self.head(features if self.hidden is None else self.hidden(features))
 
-    def branch_logits(self, ids: Tensor, training: bool = False) -> list[Tensor]:
-        """The CNN's logits, then the linear branch's if there is one."""
+    def call(self, ids: Tensor, training: bool = False) -> Tensor:
         ids = drop_words(self.word_dropout, ids, training)
         features = self.dropout(self.pool(ids, packed=self.packed), training=training)
-        logits = [self.read_features(features)]
+        logits = self.read_features(features)
         if self.linear is not None:
-            logits.append(self.linear(ids, packed=self.packed))
-        return logits
-
-    def blend(self, branches: Sequence[Tensor]) -> Tensor:
-        logits = ops.convert_to_tensor(branches[0])
-        if self.linear is not None:
-            logits += self.linear.share * (branches[1] - logits)
+            logits += self.linear.share * (self.linear(ids, packed=self.packed) - logits)
         return against_the_rest(logits) if self.exclusive else logits
-
-    def call(self, ids: Tensor, training: bool = False) -> Tensor:
-        return self.blend(self.branch_logits(ids, training))
 
     @contextlib.contextmanager
     def as_served(self) -> Iterator[None]:
@@ -155,7 +144,7 @@ class TextCNN(keras.Model):
             self.packed = before
 
     def compute_output_spec(self, ids: keras.KerasTensor, **_: Any) -> keras.KerasTensor:
-        return keras.KerasTensor((ids.shape[0], self.label_count), "float32")
+        return keras.KerasTensor((ids.shape[0], self.head.units), "float32")
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "dtype": self.dtype_policy.name, **dict(self._arguments)}

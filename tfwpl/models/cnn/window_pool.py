@@ -43,9 +43,8 @@ class WindowPool(keras.layers.Layer):
         for width, kernel_seed in zip(widths, seeds, strict=True):
             limit = (6 / (width * (size + filters))) ** 0.5  # Glorot's, as for Conv1D.
             initializer = keras.initializers.RandomUniform(-limit, limit, kernel_seed)
-            self.kernels.append(
-                self.add_weight(shape=(width, filters, size), initializer=initializer)
-            )
+            shape = width, filters, size
+            self.kernels.append(self.add_weight(shape=shape, initializer=initializer))
             self.biases.append(self.add_weight(shape=(filters,), initializer="zeros"))
         self.built = True
 

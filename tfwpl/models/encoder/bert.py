@@ -51,7 +51,7 @@ class Block(layers.Layer):
         return self.output_norm(x + self.contract(ops.gelu(self.expand(x), approximate=False)))
 
 
-def through(blocks: Sequence[Block], x: Tensor, layout: TokenLayout) -> Tensor:
+def apply_blocks(blocks: Sequence[Block], x: Tensor, layout: TokenLayout) -> Tensor:
     for block in blocks:
         x = block(x, attend=layout.attend)
     return x
@@ -87,9 +87,8 @@ class Bert(layers.Layer):
         self.shape = shape = Shape(*shape)
         self.softmax = softmax
         fixed = {"initializer": "zeros", "trainable": False, "autocast": False}
-        self.words = self.add_weight(
-            shape=(shape.vocabulary, shape.width), dtype="float16", **fixed
-        )
+        table = shape.vocabulary, shape.width
+        self.words = self.add_weight(shape=table, dtype="float16", **fixed)
         self.places = self.add_weight(shape=(shape.positions, shape.width), **fixed)
         self.norm = _norm(shape, "float32")
         self.blocks = [Block(shape, "float32") for _ in range(shape.depth)]
@@ -101,7 +100,7 @@ class Bert(layers.Layer):
         """The token vectors after `depth` blocks, or after all."""
         words = ops.cast(look_up(self.words, ops.maximum(layout.ids - 1, 0)), "float32")
         x = self.norm(words + look_up(self.places, layout.places))
-        return through(self.blocks[:depth], x, layout)
+        return apply_blocks(self.blocks[:depth], x, layout)
 
     def read(self, tokens: Tensor, layout: TokenLayout) -> Tensor:
         return log_odds(self.head(text_vectors(tokens, layout)), self.softmax)

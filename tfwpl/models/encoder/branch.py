@@ -15,9 +15,9 @@ from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
 from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch, Inputs
-from tfwpl.models.encoder.bert import log_odds, through
+from tfwpl.models.encoder.bert import apply_blocks, log_odds
 from tfwpl.models.encoder.explain import word_effects, word_pieces
-from tfwpl.models.encoder.frozen import Frozen, calls, compiled
+from tfwpl.models.encoder.frozen import Frozen, batches_by_length, compiled
 from tfwpl.models.encoder.head import fit_head
 from tfwpl.models.encoder.layouts import Packed, TokenLayout
 from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
@@ -52,9 +52,8 @@ class EncoderBranch(Branch):
         self.notes = ["The encoder is {name}: {megabytes:,} MB, licence {licence}.".format(**about)]
         self._packed = not devices.has_gpu()
         self._score = compiled(self.scorer)
-        self._tokens_of = compiled(
-            lambda ids: self.scorer.tokens(Packed(ids, self.scorer.shape.heads))
-        )
+        heads = self.scorer.shape.heads
+        self._tokens_of = compiled(lambda ids: self.scorer.tokens(Packed(ids, heads)))
         self._plan: TuningPlan | None = None
 
     def _loss(self, batch: ScoredBatch) -> tf.Tensor:
@@ -94,12 +93,12 @@ class EncoderBranch(Branch):
             seconds = statistics.median(timeit.repeat(work, repeat=3, number=1)) / count
             return devices.from_every_replica(self._context.strategy, seconds)[0]
 
-        learnt = int(np.diff(tokens.offsets)[np.concatenate(batches)].sum())
+        def run_forward() -> list[np.ndarray]:
+            return [forward(tokens.padded(rows)).numpy() for rows in batches_by_length(tokens)]
+
+        learnt = int(tokens.lengths[np.concatenate(batches)].sum())
         return Speed(
-            seconds_a_token(
-                lambda: [forward(tokens.padded(rows)).numpy() for rows in calls(tokens)],
-                len(tokens.ids),
-            ),
+            seconds_a_token(run_forward, len(tokens.ids)),
             seconds_a_token(lambda: learner.train(tokens, sample, batches), learnt),
         )
 
@@ -107,9 +106,7 @@ class EncoderBranch(Branch):
         splits, depth = self._context.splits, self.scorer.shape.depth
         limit = self._options.time_limit
         parts = splits.train, splits.validation, splits.test
-        train, validation, test = (
-            np.diff(self.tokenizer.encode(p.text_view).offsets) for p in parts
-        )
+        train, validation, test = (self.tokenizer.encode(part.text_view).lengths for part in parts)
         work = Workload(train, validation, test, len(splits.folds), depth, self._packed)
         speed = self._measure()
         most = TuningPlan(depth, self._context.most_epochs or 2**30, self.tokenizer.max_tokens)
@@ -138,8 +135,8 @@ class EncoderBranch(Branch):
             @compiled
             def score_seen(ids: tf.Tensor) -> tf.Tensor:
                 layout = Packed(ids, self.scorer.shape.heads)
-                tokens = through(self.scorer.blocks[frozen:], self.frozen.below(layout), layout)
-                return self.scorer.read(tokens, layout)
+                tuned, below = self.scorer.blocks[frozen:], self.frozen.below(layout)
+                return self.scorer.read(apply_blocks(tuned, below, layout), layout)
 
             self._score_seen, self._tuned = score_seen, self._top_variables(layers)
         return list(self._plan)
@@ -147,9 +144,8 @@ class EncoderBranch(Branch):
     def start(self, splits: Splits, seed: int) -> None:
         self._train, self._seed = (train := splits.train), seed
         vectors = self.frozen.vectors(train.text_view)
-        *head, self._head_loss = fit_head(
-            vectors, train.targets, train.loss_weights, self.scorer.softmax
-        )
+        softmax = self.scorer.softmax
+        *head, self._head_loss = fit_head(vectors, train.targets, train.loss_weights, softmax)
         self._set_weights([*self._pretrained, *head])
         if self.learner:
             self.learner.reset(self._tuned, train)
@@ -191,7 +187,7 @@ class EncoderBranch(Branch):
             of_head = self.scorer.head(self.frozen.vectors(texts))
             return log_odds(of_head, self.scorer.softmax).numpy()
         logits = np.empty((len(texts), self.scorer.head.units), np.float32)
-        for call in calls(tokens):
+        for call in batches_by_length(tokens):
             logits[call] = score(tokens.padded(call))
         return logits
 

@@ -1,4 +1,4 @@
-"""What the frozen layers make of each text, worked out once."""
+"""The output of the encoder's frozen layers for each text, computed once and kept."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfwpl.console import progress
-from tfwpl.models.encoder.bert import Bert, text_vectors, through
+from tfwpl.models.encoder.bert import Bert, apply_blocks, text_vectors
 from tfwpl.models.encoder.layouts import Packed, TokenLayout
 from tfwpl.models.gradient_descent.learner import IDS
 from tfwpl.text.tokenizer import Tokens
@@ -19,11 +19,10 @@ def compiled(function: Callable[[tf.Tensor], object]) -> Callable[[np.ndarray], 
     return tf.function(function, input_signature=[IDS], autograph=False)
 
 
-def calls(tokens: Tokens) -> Iterator[np.ndarray]:
+def batches_by_length(tokens: Tokens) -> Iterator[np.ndarray]:
     """The texts' numbers, a few at a time, in order of length."""
-    lengths = np.diff(tokens.offsets)
-    order = np.argsort(lengths, kind="stable")
-    edges = np.flatnonzero(np.diff(lengths[order].cumsum() // _TOKENS_A_CALL)) + 1
+    order = np.argsort(tokens.lengths, kind="stable")
+    edges = np.flatnonzero(np.diff(tokens.lengths[order].cumsum() // _TOKENS_A_CALL)) + 1
     with progress(total=tokens.count, desc="encoder", unit="text") as bar:
         for rows in np.split(order, edges) if tokens.count else ():
             yield rows
@@ -51,15 +50,15 @@ class Frozen:
         def first_pass(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             layout = Packed(ids, model.shape.heads)
             below = model.tokens(layout, depth)
-            vectors = text_vectors(through(model.blocks[depth:], below, layout), layout)
+            vectors = text_vectors(apply_blocks(model.blocks[depth:], below, layout), layout)
             return tf.cast(below, tf.float16), vectors
 
         self._vectors = np.empty((tokens.count, width), np.float32)
         with tempfile.TemporaryFile() as file:
-            for rows in calls(tokens):
+            for rows in batches_by_length(tokens):
                 below, self._vectors[rows] = map(np.asarray, first_pass(tokens.padded(rows)))
                 # Written, not mapped: a full disk is then an error, and not a crash.
-                parts = np.split(below, np.diff(tokens.offsets)[rows].cumsum()[:-1])
+                parts = np.split(below, tokens.lengths[rows].cumsum()[:-1])
                 for row, part in zip(rows, parts, strict=True) if cache else ():
                     file.seek(int(tokens.offsets[row]) * part[0].nbytes)
                     file.write(part.tobytes())

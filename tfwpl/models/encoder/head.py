@@ -23,9 +23,8 @@ def fit_head(
             totals = np.logaddexp(0, special.logsumexp(logits, axis=1, keepdims=True))
         else:
             totals = np.logaddexp(0, logits)
-        loss = np.sum(row_weights * totals, dtype=float) - np.sum(
-            row_weights * y * logits, dtype=float
-        )
+        loss = np.sum(row_weights * totals, dtype=float)
+        loss -= np.sum(row_weights * y * logits, dtype=float)
         gradient = x.T @ (row_weights * (np.exp(logits - totals) - y))
         gradient[:-1] += line[:-1] / _STRENGTH
         return loss + np.sum(line[:-1] ** 2) / (2 * _STRENGTH), gradient.ravel().astype(float)

@@ -41,9 +41,8 @@ class Source:
         self._commit = None if self._folder else path.parent.name
         self.config = self.json("config.json")
         for key, supported in _SUPPORTED.items():
-            if (
-                found := self.config.get(key, supported if key != "model_type" else None)
-            ) != supported:
+            found = self.config.get(key, supported if key != "model_type" else None)
+            if found != supported:
                 raise InputError(
                     f"The encoder {name} has {key} {found!r}. Only BERT's architecture is "
                     f"supported, as in {ENGLISH}."

@@ -21,14 +21,14 @@ class TokenLayout(Protocol):
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor) -> Tensor:
-    """Of `(texts, heads, tokens, size)`, where `real` is `(texts, tokens)`."""
+    """The inputs are `(texts, heads, tokens, size)`. `real` is false for padding tokens."""
     mask = ops.cast(ops.where(real, 0.0, _MASKED), query.dtype)[:, None, None, :]
     scores = ops.einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key)
     return ops.matmul(ops.softmax(scores + mask), value)
 
 
 class Padded:
-    """With the padding, so that shapes are few. For a GPU, and for any Keras backend."""
+    """Keeps the padding, so that there are few shapes. It suits a GPU, and any Keras backend."""
 
     def __init__(self, ids: Tensor, heads: int) -> None:
         self._real, self._shape, self._heads = ids > 0, ops.shape(ids), heads
@@ -48,7 +48,7 @@ class Padded:
 
 
 class Packed:
-    """Without the padding, for a CPU. Attention pads a few groups of texts of like length."""
+    """Drops the padding, which suits a CPU. Attention pads groups of texts of similar length."""
 
     def __init__(self, ids: Tensor, heads: int, training: bool = False) -> None:
         import tensorflow as tf
@@ -74,9 +74,8 @@ class Packed:
         self._sizes = tf.stack([tf.size(each) for each in sources])
         self._to_padded, self._used = tf.concat(sources, 0), tf.concat(used, 0)
         slots = tf.cast(tf.where(self._used)[:, 0], tf.int32)
-        self._to_packed = tf.gather(
-            slots, tf.math.invert_permutation(tf.gather(self._to_padded, slots))
-        )
+        token_order = tf.math.invert_permutation(tf.gather(self._to_padded, slots))
+        self._to_packed = tf.gather(slots, token_order)
 
     def _move(self, rows: Tensor, padding: bool) -> Tensor:
         """The gradient of each move is the other, where a gather's own would be a scatter."""

@@ -2,9 +2,6 @@
 
 import base64
 import re
-from collections.abc import Iterator
-
-import keras
 
 from tfwpl.errors import InputError
 from tfwpl.models.encoder.bert import Bert, Shape
@@ -55,13 +52,6 @@ def load_tokenizer(source: Source, max_tokens: int) -> Subwords:
     return WordPiece("\n".join(vocabulary), lower, strip_accents, ideographs, max_tokens, prefix)
 
 
-def _parts(model: Bert) -> Iterator[tuple[keras.Layer, str]]:
-    yield model.norm, "embeddings.LayerNorm"
-    for number, block in enumerate(model.blocks):
-        for ours, theirs in _BLOCK_PARTS.items():
-            yield getattr(block, ours), f"encoder.layer.{number}.{theirs}"
-
-
 def load_bert(source: Source, outputs: int, softmax: bool) -> Bert:
     """The pretrained encoder, under a head of zeros."""
     weights = source.weights()
@@ -72,7 +62,11 @@ def load_bert(source: Source, outputs: int, softmax: bool) -> Bert:
         model.words.assign(weights["embeddings.word_embeddings.weight"])
         first_segment = weights["embeddings.token_type_embeddings.weight"][0].astype("float32")
         model.places.assign(weights["embeddings.position_embeddings.weight"] + first_segment)
-        for layer, name in _parts(model):
+        layers = {"embeddings.LayerNorm": model.norm}
+        for number, block in enumerate(model.blocks):
+            for ours, theirs in _BLOCK_PARTS.items():
+                layers[f"encoder.layer.{number}.{theirs}"] = getattr(block, ours)
+        for name, layer in layers.items():
             layer.set_weights([weights[f"{name}.weight"].T, weights[f"{name}.bias"]])
     except (KeyError, ValueError, TypeError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)

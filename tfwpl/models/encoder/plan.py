@@ -1,6 +1,5 @@
 """How much of an encoder can be tuned in the time allowed."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,27 +38,20 @@ class Workload(NamedTuple):
         return once + plan.epochs * (train * plan.layers * speed.training + forward)
 
 
-def _best_first(depth: int) -> Iterator[TuningPlan]:
+def _best_first(depth: int) -> list[TuningPlan]:
     """The top two layers give most of the gain, so texts are cut shorter before those go."""
-    yield TuningPlan(depth, 4, 256)
-    for layers in range(depth, min(depth, 2) - 1, -1):
-        yield TuningPlan(layers, 3, 256)
-    yield from (
-        TuningPlan(2, 2, 256),
-        TuningPlan(2, 3, 128),
-        TuningPlan(2, 2, 128),
-        TuningPlan(1, 2, 128),
-    )
-    yield from (TuningPlan(0, 1, 256), TuningPlan(0, 1, 128), TuningPlan(0, 1, 64))
+    fewer_layers = [(layers, 3, 256) for layers in range(depth, min(depth, 2) - 1, -1)]
+    top_only = [(2, 2, 256), (2, 3, 128), (2, 2, 128), (1, 2, 128)]
+    head_only = [(0, 1, tokens) for tokens in (256, 128, 64)]
+    return [TuningPlan(*plan) for plan in [(depth, 4, 256), *fewer_layers, *top_only, *head_only]]
 
 
 def choose_plan(
     work: Workload, speed: Speed, seconds: float, fixed: dict[str, int], most: TuningPlan
 ) -> TuningPlan:
     """The best plan that fits, or else the cheapest. `fixed` holds the fields that the user set."""
-    plans = [
-        TuningPlan(*map(min, plan._replace(**fixed), most)) for plan in _best_first(work.depth)
-    ]
+    wanted = (plan._replace(**fixed) for plan in _best_first(work.depth))
+    plans = [TuningPlan(*map(min, plan, most)) for plan in wanted]
     plans = [plan if plan.layers else plan._replace(epochs=1) for plan in plans]
     fitting = (plan for plan in plans if work.seconds(plan, speed) <= seconds)
     return next(fitting, min(plans, key=lambda plan: work.seconds(plan, speed)))

@@ -66,7 +66,10 @@ class Subwords(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("tfwpl")
 class WordPiece(Subwords):
-    """BERT's. `vocabulary` has a piece a line. With `ideographs`, each of those is a word."""
+    """BERT's tokenizer, with a piece on each line of `vocabulary`.
+
+    With `ideographs`, each Chinese character is a word.
+    """
 
     def __init__(
         self,
@@ -100,9 +103,8 @@ class WordPiece(Subwords):
         replace = tf.strings.regex_replace
         texts = replace(replace(texts, _INVISIBLE, ""), r"\p{Z}", " ")
         if self.strip_accents:
-            texts = replace(
-                text_ops().normalize_utf8(with_bounded_marks(texts), "NFD"), r"\p{Mn}", ""
-            )
+            decomposed = text_ops().normalize_utf8(with_bounded_marks(texts), "NFD")
+            texts = replace(decomposed, r"\p{Mn}", "")
         if self.lower:  # BERT lowers letter by letter, and so has no final sigma.
             texts = tf.strings.lower(replace(texts, "Σ", "σ"), "utf-8")
         alone = r"[[:punct:]\p{P}]" + f"|{_IDEOGRAPHS}" * self.ideographs
@@ -119,7 +121,7 @@ class WordPiece(Subwords):
 
 @keras.saving.register_keras_serializable("tfwpl")
 class SentencePiece(Subwords):
-    """XLM-R's. `model` is its file in Base64."""
+    """XLM-R's tokenizer. `model` is the content of its model file, in Base64."""
 
     marks = 0, 2
 

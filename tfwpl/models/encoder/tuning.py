@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfwpl.models.encoder.bert import Bert, Block, dense, text_vectors, through, with_none
+from tfwpl.models.encoder.bert import Bert, Block, apply_blocks, dense, text_vectors, with_none
 from tfwpl.models.encoder.layouts import Packed, Padded, TokenLayout
 from tfwpl.models.gradient_descent.methods import ScoredBatch
 from tfwpl.models.gradient_descent.optimizer import RowAdam
@@ -37,7 +37,7 @@ class Top(keras.layers.Layer):
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         layout = Packed(ids, self._heads, training) if self._packed else Padded(ids, self._heads)
-        tokens = through(self.blocks, tf.stop_gradient(self._below(layout)), layout)
+        tokens = apply_blocks(self.blocks, tf.stop_gradient(self._below(layout)), layout)
         return self.head(text_vectors(tokens, layout))
 
 
@@ -48,9 +48,8 @@ def cross_entropy(batch: ScoredBatch, softmax: bool) -> tf.Tensor:
     else:
         losses = tf.reduce_sum(tf.math.softplus(batch.logits), axis=1)
     losses -= tf.reduce_sum(batch.targets * batch.logits, axis=1)
-    rows = tf.distribute.get_replica_context().all_reduce(
-        "sum", tf.cast(tf.size(losses), "float32")
-    )
+    replica = tf.distribute.get_replica_context()
+    rows = replica.all_reduce("sum", tf.cast(tf.size(losses), "float32"))
     return tf.reduce_sum(losses if batch.weights is None else losses * batch.weights) / rows
 
 
@@ -73,6 +72,5 @@ class TuningAdam(RowAdam):
         done = (tf.cast(self.iterations, tf.float32) + 0.5) / self.steps
         share = tf.nn.relu(tf.minimum(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
         is_head = self._ids[self._get_variable_index(variable)] in self._head_ids
-        super().update_step(
-            gradient, variable, learning_rate * share * (_HEAD_RATE if is_head else 1)
-        )
+        rate = learning_rate * share * (_HEAD_RATE if is_head else 1)
+        super().update_step(gradient, variable, rate)

@@ -1,6 +1,6 @@
 """A model of token ids, with its optimiser and its compiled training step."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -23,32 +23,25 @@ class Objective(NamedTuple):
     loss: Callable[[ScoredBatch], tf.Tensor]
     outputs: int
     weighted: bool  # Whether the rows have weights.
-    scale: float = 1.0  # Of the gradients, and not of the loss that is reported.
+    scale: float = 1.0  # It multiplies the gradients, but not the loss that is reported.
 
 
-def _token_batches(tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]) -> tf.data.Dataset:
-    """`(ids, targets, weights)` for each batch of row numbers, padded to its longest text."""
+def _batches(tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray], ragged: bool) -> Any:
+    """`(ids, targets, weights)` for each batch of row numbers. The ids are ragged or padded."""
     targets, weights = examples.flags, examples.loss_weights.astype(np.float32)
 
-    def batch(step: int) -> tuple[np.ndarray, ...]:
+    def batch(step: int) -> tuple[Any, ...]:
         rows = plan[step]
-        return tokens.padded(rows), targets[rows].toarray().astype(np.float32), weights[rows]
+        ids = tokens.take(rows).ragged() if ragged else tokens.padded(rows)
+        return ids, targets[rows].toarray().astype(np.float32), weights[rows]
 
+    if ragged:  # These steps are long, so nothing is gained by working ahead.
+        return map(batch, range(len(plan)))
     return from_python(batch, len(plan), *_signature(targets.shape[1])).prefetch(2)
 
 
 def _signature(outputs: int, ids: tf.TypeSpec = IDS) -> list[Any]:
     return [ids, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
-
-
-def _ragged_batches(
-    tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]
-) -> Iterator[tuple[Any, ...]]:
-    """The same without padding. These steps are long, so nothing is gained by working ahead."""
-    weights = examples.loss_weights.astype(np.float32)
-    for rows in plan:
-        targets = examples.flags[rows].toarray().astype(np.float32)
-        yield tokens.take(rows).ragged(), targets, weights[rows]
 
 
 def compiled_width(tokens: tf.Tensor) -> tf.Tensor:
@@ -81,9 +74,8 @@ class Learner:
         ]
 
         self.uses_xla = devices.wants_xla(strategy) and self.model.supports_jit
-        self.step = self._plain_step = self._traced(False)
-        if self.uses_xla:
-            self.step = self._traced(True)
+        self._plain_step = self._traced(False)
+        self.step = self._traced(True) if self.uses_xla else self._plain_step
         self._ragged_step = self._traced(False, RAGGED_IDS)
 
     @property
@@ -97,20 +89,15 @@ class Learner:
             variable.assign(np.asarray(start))
         for variable, start in zip(self.optimizer.variables, self._optimizer_at_start, strict=True):
             variable.assign(np.full(variable.shape, start, variable.dtype))
-        self._imbalance.assign(
-            ((len(train) - train.positives) / train.positives).astype(np.float32)
-        )
+        negatives = len(train) - train.positives
+        self._imbalance.assign((negatives / train.positives).astype(np.float32))
 
     def train(self, tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]) -> float:
         """Take a step on each batch of the plan, and return the mean loss."""
-        if self._takes_ragged and tokens.lengths.max() > _WIDEST_PADDED:
-            batches, full, short = _ragged_batches(tokens, examples, plan), *[self._ragged_step] * 2
-        else:
-            batches, full, short = (
-                _token_batches(tokens, examples, plan),
-                self.step,
-                self._plain_step,
-            )
+        ragged = self._takes_ragged and tokens.lengths.max() > _WIDEST_PADDED
+        batches = _batches(tokens, examples, plan, ragged)
+        full = self._ragged_step if ragged else self.step
+        short = self._ragged_step if ragged else self._plain_step
         total = tf.constant(0, tf.float64)
         with progress(iterable=batches, total=len(plan), desc=self.model.name, unit="batch") as bar:
             for rows, batch in zip(plan, bar, strict=True):
@@ -122,20 +109,17 @@ class Learner:
         with tf.GradientTape() as tape:
             logits = self.model(ids, training=True)
             weights = weights if self._objective.weighted else None
-            loss = self._objective.loss(
-                ScoredBatch(targets, logits, weights, self._imbalance.value())
-            )
+            batch = ScoredBatch(targets, logits, weights, self._imbalance.value())
+            loss = self._objective.loss(batch)
             scaled = self.optimizer.scale_loss(loss * self._objective.scale)
         variables = self.model.trainable_variables
         self.optimizer.apply(tape.gradient(scaled, variables), variables)
         return loss
 
     def _traced(self, compiled: bool, ids: tf.TypeSpec = IDS) -> Any:
-        descend = (
-            tf.function(self._descend, jit_compile=True, autograph=False)
-            if compiled
-            else self._descend
-        )
+        descend = self._descend
+        if compiled:
+            descend = tf.function(descend, jit_compile=True, autograph=False)
 
         def on_replica(ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
             if devices.is_distributed(self._strategy):

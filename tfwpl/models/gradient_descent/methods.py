@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 
 class ScoredBatch(NamedTuple):
-    """Tensors, for a loss."""
+    """The tensors that a loss is given."""
 
     targets: Any
     logits: Any
     weights: Any  # One a row, or None.
-    imbalance: Any  # Each label's negatives a positive, in all the training rows.
+    imbalance: Any  # Each label's ratio of negatives to positives, in all the training rows.
 
 
 class Method(NamedTuple):

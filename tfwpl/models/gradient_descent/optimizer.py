@@ -15,7 +15,7 @@ def _distinct_rows(gradient: Any) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def _rows_in_place(gradient: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """The same with fixed shapes, for XLA: a row's sum is at its first place, and zeros follow."""
+    """`_distinct_rows` with fixed shapes, for XLA. A row's repeats get zeros, after its sum."""
     if not isinstance(gradient, tf.IndexedSlices):
         return _distinct_rows(gradient)
     rows, count = gradient.indices, tf.size(gradient.indices)
@@ -82,9 +82,8 @@ class RowAdam(keras.optimizers.Optimizer):
             second = self.BETA_2 * velocity + (1.0 - self.BETA_2) * squared_length
             velocity.assign(second)
             length = tf.sqrt(second / (1.0 - self.BETA_2**step)) + self.EPSILON
-            variable.scatter_sub(
-                tf.IndexedSlices(values * (self.COLUMN_STEP * rate / length), rows)
-            )
+            steps = values * (self.COLUMN_STEP * rate / length)
+            variable.scatter_sub(tf.IndexedSlices(steps, rows))
         else:
             tf.raw_ops.ResourceApplyAdam(
                 var=variable.handle,

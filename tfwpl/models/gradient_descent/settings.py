@@ -1,4 +1,4 @@
-"""The settings that all the branches of a run descend by."""
+"""The settings of gradient descent, which all the branches of a run share."""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -62,6 +62,5 @@ class DescentSettings:
     def plan_epoch(self, targets: Any, seed: int, epoch: int) -> list[np.ndarray]:
         """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""
         rng = np.random.default_rng([seed, epoch])
-        return SAMPLERS[self.batches](
-            sparse.csr_array(targets), self.batch_size, self.min_positives, rng
-        )
+        sampler = SAMPLERS[self.batches]
+        return sampler(sparse.csr_array(targets), self.batch_size, self.min_positives, rng)

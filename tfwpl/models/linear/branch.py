@@ -38,11 +38,7 @@ class _Choice(NamedTuple):
     strength: float
     slope: float
     intercept: float
-    passage_share: float = 0.0  # Of the margin.
-
-
-def _whole(rows: Rows) -> Rows:
-    return rows
+    passage_share: float = 0.0  # The share of the margin that the best passage gives.
 
 
 class LinearBranch(Branch):
@@ -52,7 +48,8 @@ class LinearBranch(Branch):
         self._context, outputs = context, len(context.splits.labels)
         self._reading = reading = options.max_tokens, context.folding
         seen = context.splits.seen
-        self._sampled = Sample(seen, options.max_tokens).of if options.linear_sample else _whole
+        sample = Sample(seen, options.max_tokens) if options.linear_sample else None
+        self._sampled = sample.of if sample else lambda rows: rows
         texts = list(self._sampled(seen).text_view)
         if len(texts) < len(seen):
             self.notes = [
@@ -115,12 +112,10 @@ class LinearBranch(Branch):
             kernel, bias = self._passage_fit(fold.train)
             held_out = self._passages_of(self._sampled(fold.validation).text_view)
             parts.append(held_out.best_scores(kernel) + bias)
-        mixed = {
-            share: margins + share * (np.vstack(parts) - margins) for share in (0, *_PASSAGE_SHARES)
-        }
-        share = max(
-            mixed, key=lambda s: macro_average_precision(targets, mixed[s]) - _LEAST_GAIN * bool(s)
-        )
+        change = np.vstack(parts) - margins
+        mixed = {share: margins + share * change for share in (0, *_PASSAGE_SHARES)}
+        precisions = {share: macro_average_precision(targets, mixed[share]) for share in mixed}
+        share = max(mixed, key=lambda share: precisions[share] - _LEAST_GAIN * bool(share))
         return share, mixed[share]
 
     def _solver(self, rows: Rows) -> tuple[Solver, np.ndarray]:
@@ -132,9 +127,8 @@ class LinearBranch(Branch):
         """Choose C by the AP on all folds. Also return the first fold's solution and IDF."""
         solvers, idfs = zip(*(self._solver(fold.train) for fold in folds), strict=True)
         parts = [self._sampled(fold.validation) for fold in folds]
-        held_out = [
-            self._counts(p.text_view).weighted(idf) for p, idf in zip(parts, idfs, strict=True)
-        ]
+        counts = (self._counts(part.text_view) for part in parts)
+        held_out = list(map(Counts.weighted, counts, idfs))
         targets, highest = np.vstack([part.targets for part in parts]), -np.inf
         for tried, strength in enumerate(STRENGTHS, 1):
             lines = [solver.solve(strength) for solver in solvers]
@@ -180,9 +174,8 @@ class LinearBranch(Branch):
         choice, solution, idf = self._context.once(key, lambda: self._choose(folds))
         self._choice.assign(np.array(choice[: self._choice.shape[0]]))
         train = self._splits.train
-        return Epoch(
-            self._fit(train) if whole.folds else self._set_weights(train, solution, idf), 1
-        )
+        loss = self._fit(train) if whole.folds else self._set_weights(train, solution, idf)
+        return Epoch(loss, 1)
 
     def finish(self) -> None:
         if len(self._splits.validation):

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfwpl.models.branch import Effects
-from tfwpl.models.linear import terms
+from tfwpl.models.linear import scoring, terms
 from tfwpl.models.linear.model import TermModel
 from tfwpl.text.words import as_tensor
 
@@ -45,7 +45,7 @@ def _passage_effects(words: terms.Words, keys: np.ndarray, column: np.ndarray) -
     return dict(zip(spans, (column[rows] * (keys[rows] == found)).tolist(), strict=True))
 
 
-def _best(windows: terms.Windows, logits: tf.Tensor, label: int) -> tuple[terms.Words, int]:
+def _best_window(windows: terms.Windows, logits: tf.Tensor, label: int) -> tuple[terms.Words, int]:
     """The words of the window that scores highest, as a text, and where it starts."""
     best, words = int(np.argmax(logits[:, label])), windows.words
     used, index = tf.unique(words.index[words.text == best], tf.int64)
@@ -59,10 +59,10 @@ def term_effects(model: TermModel, text: str, label: int) -> Effects:
     keys, column = np.asarray(model.keys.value), model.kernel.value[:, label].numpy()
     span, start = words, 0
     if model.span and len(words.index) > model.span:
-        span, start = _best(*model.span_logits(words, 1), label)
+        span, start = _best_window(*scoring.span_logits(model, words, 1), label)
     parts = [(start, _term_effects(span, keys, np.asarray(model.idf.value), column))]
     if model.passage_width:
-        passage, start = _best(*model.passage_logits(words, 1), label)
+        passage, start = _best_window(*scoring.passage_logits(model, words, 1), label)
         column = model.passage_kernel.value[:, label].numpy()
         parts.append((start, _passage_effects(passage, keys, column)))
     effects: defaultdict[tuple[int, int], float] = defaultdict(float)

@@ -57,7 +57,7 @@ class Features:
 
     @classmethod
     def plain(cls, matrix: sparse.csr_array) -> Self:
-        """With no runs of characters."""
+        """Wrap an ordinary matrix, which has no factors for runs of characters."""
         shapes = (matrix.shape[0], 0), (0, matrix.shape[1])
         return cls(matrix, *(sparse.csr_array(shape, dtype=np.float32) for shape in shapes))
 
@@ -88,47 +88,39 @@ class Counts:
             words = terms.words_of(as_tensor(chunk), max_tokens, folding)
             pairs, first = terms.pairs_of(words)
             keys, text = words.keys.numpy(), words.text.numpy().astype(np.int32) + start
-            parts.append(
-                (words.distinct.numpy(), keys, keys[words.index], text, pairs, text[first])
-            )
+            singles = keys[words.index]
+            parts.append((words.distinct.numpy(), keys, singles, text, pairs, text[first]))
             start += len(chunk)
-        spellings, keys, singles, text, pairs, pair_text = map(
-            np.concatenate, zip(*parts, strict=True)
-        )
-        del parts
+        joined = map(np.concatenate, zip(*parts, strict=True))
+        spellings, keys, singles, text, pairs, pair_text = joined
+        del parts, joined
         lengths = np.bincount(text, minlength=len(texts))
         keys, first = np.unique(keys, return_index=True)
         grams, gram_word = map(np.asarray, terms.grams_of(as_tensor(spellings[first].tolist())))
 
         columns, found = pd.factorize(np.concatenate([singles, pairs, grams]), sort=True)
         split, count = len(singles) + len(pairs), len(texts)
-        whole = sparse_counts(
-            np.concatenate([text, pair_text]), columns[:split], (count, len(found))
-        )
-        return cls(
-            found,
-            _sublinear(whole),
-            _sublinear(
-                sparse_counts(text, pd.Index(keys).get_indexer(singles), (count, len(keys)))
-            ),
-            sparse_counts(gram_word, columns[split:], (len(keys), len(found))),
-            lengths,
-            identities(singles, lengths),
-        )
+        owners = np.concatenate([text, pair_text])
+        whole = _sublinear(sparse_counts(owners, columns[:split], (count, len(found))))
+        del owners
+        by_word = sparse_counts(text, pd.Index(keys).get_indexer(singles), (count, len(keys)))
+        by_gram = sparse_counts(gram_word, columns[split:], (len(keys), len(found)))
+        copies = identities(singles, lengths)
+        return cls(found, whole, _sublinear(by_word), by_gram, lengths, copies)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         of_texts = "whole", "words", "lengths", "identities"
         return replace(self, **{name: getattr(self, name)[rows] for name in of_texts})
 
     def with_keys(self, keys: np.ndarray) -> Self:
-        """The same, with a column for each of a model's keys."""
+        """These counts, with their columns rearranged to match a model's keys."""
         places = np.searchsorted(keys, self.keys)
         known = np.flatnonzero(keys[places] == self.keys)
         move = sparse_counts(known, places[known], (len(self.keys), len(keys)))
         return replace(self, keys=keys, whole=self.whole @ move, grams=self.grams @ move)
 
-    def _texts_with(self) -> np.ndarray:
-        """For each term. For a run of characters it is as if its words were independent."""
+    def _document_frequency(self) -> np.ndarray:
+        """How many texts have each term. For character runs, words are taken as independent."""
         count = self.words.shape[0]
         share = np.bincount(self.words.indices, minlength=self.words.shape[1]) / (count + 1)
         of_grams = -(count + 1) * np.expm1(self.grams.sign().T @ np.log1p(-share))
@@ -147,14 +139,14 @@ class Counts:
         Copies of a text, or its similar words, can make its own terms seem common. Such a term's
         place holds the key before it, where no search ends. Checkpoints depend on the places.
         """
-        frequency = self._texts_with()
+        frequency = self._document_frequency()
         kept = np.argsort(-frequency, kind="stable")[:most]
         kept = np.sort(kept[frequency[kept] > FEWEST_TEXTS - 0.5])
         shared = np.where(self._is_shared()[kept], self.keys[kept], -1)
         return np.append(np.maximum.accumulate(shared), terms.KEYS)
 
     def idf(self) -> np.ndarray:
-        frequency = self._texts_with()
+        frequency = self._document_frequency()
         idf = np.log((1 + self.words.shape[0]) / (1 + frequency)) + 1
         return np.where(frequency > FEWEST_TEXTS - 0.5, idf, 0).astype(np.float32)
 

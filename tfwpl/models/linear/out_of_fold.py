@@ -16,8 +16,8 @@ _STRENGTH, _STEPS, _LONGEST_STEP = 0.3, 20, 8
 def softmax_regression(x: Features, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The kernel and bias after a few of Nesterov's steps, which stop short of fitting noise.
 
-    A hinge stops caring how wrong a wrong class is. That is just what tells a slip from a close
-    call, so classes are judged by this. As in `Solver`, the kernel is a sum of centred rows.
+    A hinge loss ignores how wrong a wrong class is, but that is what tells a mislabelled row from a
+    close call. So classes are judged by this. As in `Solver`, the kernel is a sum of centred rows.
     """
 
     def logits(rows: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Passages:
     """Which of a model's terms each passage of some texts has."""
 
     terms: sparse.csr_array
-    counts: np.ndarray  # Of passages, for each text. Every text has one.
+    counts: np.ndarray  # How many passages each text has, which is at least one.
 
     @classmethod
     def of(
@@ -63,8 +63,8 @@ class Passages:
         return type(self)(self.terms[shift + np.arange(counts.sum())], counts)
 
     def best_scores(self, kernel: sparse.csc_array) -> np.ndarray:
-        """`(texts, labels)`."""
-        blocks = (self.terms @ kernel[:, labels].toarray() for labels in _blocks(kernel.shape[1]))
+        """The score of each text's best passage, `(texts, labels)`."""
+        blocks = (self.terms @ kernel[:, some].toarray() for some in _label_blocks(kernel.shape[1]))
         return np.hstack([np.maximum.reduceat(scores, self._starts) for scores in blocks])
 
     def ranks(self, scores: np.ndarray, most: int) -> np.ndarray:
@@ -78,7 +78,7 @@ class Passages:
         return ranks
 
 
-def _blocks(labels: int) -> list[np.ndarray]:
+def _label_blocks(labels: int) -> list[np.ndarray]:
     return np.array_split(np.arange(labels), labels // _LABELS_A_BLOCK + 1)
 
 
@@ -96,7 +96,7 @@ def associations(having: sparse.csr_array, targets: np.ndarray, weights: np.ndar
     return totals * ((texts > 0) / spread).astype(np.float32)[:, None]
 
 
-def _svm(
+def _fit_svm(
     rows: sparse.csr_array, truth: np.ndarray, weights: np.ndarray, scales: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The weights and bias for some passages. A term of a larger scale is held back less."""
@@ -116,7 +116,7 @@ def fit_passages(
     """The kernel, `(terms, labels)`, and the bias. `having` is the whole texts' terms, as ones."""
     text, kernels, bias = passages.text, [], np.zeros(targets.shape[1], np.float32)
     is_shared = having.sum(axis=0) > 1
-    for labels in _blocks(targets.shape[1]):
+    for labels in _label_blocks(targets.shape[1]):
         strengths = np.maximum(associations(having, targets[:, labels], weights), 0)
         strengths *= is_shared[:, None]
         kernel = strengths**_FIRST_POWER  # To begin with, the few surest terms pick the passages.
@@ -129,7 +129,7 @@ def fit_passages(
                 hard = hard[np.argsort(-scores[hard], kind="stable")[:_MOST_OF_NEGATIVES]]
                 negatives[n] = np.union1d(negatives[n], hard)
                 rows = np.append(np.flatnonzero(truth & (ranks < _OF_A_POSITIVE)), negatives[n])
-                kernel[:, n], bias[labels[n]] = _svm(
+                kernel[:, n], bias[labels[n]] = _fit_svm(
                     passages.terms[rows],
                     truth[rows],
                     weights[text[rows]] / np.where(truth[rows], _OF_A_POSITIVE, 1),

@@ -24,9 +24,9 @@ class Sample:
         most_rows = min(_MOST_ROWS, _MOST_SCORES / len(self._sizes))
         cost = np.maximum(lengths / _MOST_CHARACTERS, 1 / most_rows)
         self.is_whole = bool(cost.sum() <= 1)
-        sizes, self._each = self._stratum_sizes(rows), float(len(rows))
-        while self._each > 1 and cost @ np.minimum(self._each / sizes, 1) > 1:
-            self._each *= 0.9
+        sizes, self._rows_a_label = self._stratum_sizes(rows), float(len(rows))
+        while self._rows_a_label > 1 and cost @ np.minimum(self._rows_a_label / sizes, 1) > 1:
+            self._rows_a_label *= 0.9
 
     def _stratum_sizes(self, rows: Rows) -> np.ndarray:
         """How many rows have each row's rarest label."""
@@ -36,6 +36,6 @@ class Sample:
     def of(self, rows: Rows) -> Rows:
         if self.is_whole:
             return rows
-        chance = np.minimum(self._each / self._stratum_sizes(rows), 1)
+        chance = np.minimum(self._rows_a_label / self._stratum_sizes(rows), 1)
         kept = np.flatnonzero(rows.keys / 2.0**64 < chance)
         return rows.with_column(Role.WEIGHT, rows.loss_weights / chance).take(kept)

@@ -23,7 +23,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", first, second)
 
 
-def _rows_by_rows(features: Features) -> np.ndarray:
+def _gram_matrix(features: Features) -> np.ndarray:
     count = features.whole.shape[0]
     units = np.array_split(np.eye(count, dtype=np.float32), count // _LABELS_A_BLOCK + 1, axis=1)
     return np.hstack([features.times(features.transposed_times(each)) for each in units])
@@ -41,7 +41,7 @@ class Solver:
         # For a few long texts with many labels, X X' itself costs a few steps and saves the rest.
         count, labels = self._signs.shape
         is_small = count <= _STEPS_FOR_PRODUCT * labels and count**2 <= features.whole.nnz
-        self._product = _rows_by_rows(features) if is_small else None
+        self._product = _gram_matrix(features) if is_small else None
 
     def _similarities_times(self, values: np.ndarray) -> np.ndarray:
         total = values.sum(axis=0)
@@ -68,31 +68,17 @@ class Solver:
                 self._scores[:, labels[done]] = scores[:, done]
                 if done.all():
                     return
-                labels, length, earlier_length = (
-                    v[~done] for v in (labels, length, earlier_length)
-                )
-                rows, scores, signs, goals, errors, gradient, spread, direction, moved, earlier = (
-                    each[:, ~done]
-                    for each in (
-                        rows,
-                        scores,
-                        signs,
-                        goals,
-                        errors,
-                        gradient,
-                        spread,
-                        direction,
-                        moved,
-                        earlier,
-                    )
-                )
+                left = ~done  # Go on with only the labels that have not converged.
+                labels, length, earlier_length = labels[left], length[left], earlier_length[left]
+                rows, scores, signs, goals = (m[:, left] for m in (rows, scores, signs, goals))
+                errors, gradient, spread = (m[:, left] for m in (errors, gradient, spread))
+                direction, moved, earlier = (m[:, left] for m in (direction, moved, earlier))
             # Polak and Ribiere's rule.
             memory = np.maximum((length - _dot(earlier, spread)) / earlier_length, 0)
             direction, moved = memory * direction - gradient, memory * moved - spread
             earlier, earlier_length = gradient, length
-            step = _line_search(
-                _dot(rows, moved), _dot(direction, moved), signs * errors, signs * moved, cost
-            )
+            slope, curve = _dot(rows, moved), _dot(direction, moved)
+            step = _line_search(slope, curve, signs * errors, signs * moved, cost)
             rows, scores = rows + step * direction, scores + step * moved
 
     def solve(self, strength: float) -> tuple[np.ndarray, np.ndarray, float]:

@@ -17,17 +17,17 @@ _WIDEST, _LONGEST_WORD = 5, 48
 class Words(NamedTuple):
     """The words of several texts, end to end."""
 
-    distinct: tf.Tensor  # Strings.
-    keys: tf.Tensor  # For each of those.
-    index: tf.Tensor  # For each word, its place among them.
-    text: tf.Tensor  # For each word.
+    distinct: tf.Tensor  # The different words, as strings.
+    keys: tf.Tensor  # The key of each distinct word.
+    index: tf.Tensor  # For each word, its place in `distinct`.
+    text: tf.Tensor  # For each word, the number of its text.
 
 
 class Windows(NamedTuple):
     """Stretches of texts that overlap by half."""
 
     words: Words  # With each window as a text.
-    text: tf.Tensor  # For each window.
+    text: tf.Tensor  # For each window, the number of its text.
     start: tf.Tensor  # For each window, its first word's place among all the texts' words.
 
 
@@ -77,9 +77,8 @@ def words_and_pairs(words: Words) -> tuple[tf.Tensor, tf.Tensor]:
 @traced_once
 def grams_of(distinct: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The key of each run of 2 to 5 characters in " word ", and the place of its word."""
-    spaced = tf.strings.join(
-        [" ", tf.strings.substr(distinct, 0, _LONGEST_WORD, unit="UTF8_CHAR"), " "]
-    )
+    cut = tf.strings.substr(distinct, 0, _LONGEST_WORD, unit="UTF8_CHAR")
+    spaced = tf.strings.join([" ", cut, " "])
     splits, codes = tf.raw_ops.UnicodeDecode(input=spaced, input_encoding="UTF-8")
     codes, word = tf.cast(codes, tf.int64), row_numbers(splits)
     running, keys, words = codes, [], []

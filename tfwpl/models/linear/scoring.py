@@ -1,0 +1,95 @@
+"""The TensorFlow ops with which a `TermModel`, given as `model`, scores texts."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfwpl.models.linear import terms
+from tfwpl.models.linear.terms import Windows, Words
+from tfwpl.pairwise.problem import Tensor
+
+_ANY_LENGTH = 2**30
+
+
+def _summed(rows: Tensor, owner: Tensor, item: Tensor, often: Tensor, owners: Tensor) -> Tensor:
+    """For each owner, its items' rows times `often`. A sparse product copies no item's row."""
+    shape = tf.stack([owners, tf.shape(rows, tf.int64)[0]])
+    matrix = tf.SparseTensor(tf.stack([owner, item], axis=1), often, shape)
+    return tf.sparse.sparse_dense_matmul(matrix, rows)
+
+
+class _Vectors(NamedTuple):
+    """What each of some TF-IDF vectors adds to the logits, and its squared length, `(n, 1)`."""
+
+    logits: Tensor
+    squares: Tensor
+
+    def summed(self, owner: Tensor, item: Tensor, often: Tensor, owners: Tensor) -> "_Vectors":
+        return _Vectors(
+            _summed(self.logits, owner, item, often, owners),
+            _summed(self.squares, owner, item, often * often, owners),
+        )
+
+    def of_texts(self, text: Tensor, item: Tensor, texts: Tensor) -> Tensor:
+        """The logits of each text's vector at length 1. An item weighs 1 + log of its count."""
+        items = tf.size(self.squares, tf.int64) + 1
+        both, _, counts = tf.unique_with_counts(text * items + item)
+        often = 1.0 + tf.math.log(tf.cast(counts, tf.float32))
+        logits, squares = self.summed(both // items, both % items, often, texts)
+        return logits * tf.math.rsqrt(squares + 1e-12)
+
+
+def _rows(model: Any, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows of some keys, and each key's place among them."""
+    distinct, index = tf.unique(keys, tf.int64)
+    rows = tf.searchsorted(model.keys.value, distinct)
+    is_known = tf.equal(tf.gather(model.keys.value, rows), distinct)
+    rows, place = tf.unique(tf.where(is_known, rows, model.keys.shape[0] - 1), tf.int64)
+    return rows, tf.gather(place, index)
+
+
+def _look_up(model: Any, keys: Tensor) -> tuple[_Vectors, Tensor]:
+    rows, index = _rows(model, keys)
+    idf = tf.gather(model.idf.value, rows)[:, None]
+    logits = idf * tf.cast(tf.gather(model.kernel.value, rows), tf.float32)
+    return _Vectors(logits, idf * idf), index
+
+
+def _tf_idf_logits(model: Any, words: Words, count: Tensor) -> Tensor:
+    keys, text = terms.words_and_pairs(words)
+    whole, index = _look_up(model, keys)
+    of_words = whole.of_texts(text, index, count)
+
+    keys, word = terms.grams_of(words.distinct)
+    grams, index = _look_up(model, keys)
+    once = tf.ones_like(index, tf.float32)
+    spelt = grams.summed(word, index, once, tf.size(words.distinct, tf.int64))
+    return of_words + spelt.of_texts(words.text, words.index, count)
+
+
+def span_logits(model: Any, words: Words, count: Tensor) -> tuple[Windows, Tensor]:
+    """The texts' spans, and what each would add to the bias."""
+    spans = terms.windows_of(words, count, model.span or _ANY_LENGTH)
+    return spans, _tf_idf_logits(model, spans.words, tf.size(spans.text, tf.int64))
+
+
+def passage_logits(model: Any, words: Words, count: Tensor) -> tuple[Windows, Tensor]:
+    """The texts' passages, and what each would add to the bias."""
+    passages = terms.windows_of(words, count, model.passage_width)
+    keys, passage = terms.words_and_pairs(passages.words)
+    rows, index = _rows(model, keys)
+    size = tf.size(rows, tf.int64) + 1
+    both = tf.unique(passage * size + index)[0]
+    weights = tf.cast(tf.gather(model.passage_kernel.value, rows), tf.float32)
+    once, total = tf.ones_like(both, tf.float32), tf.size(passages.text, tf.int64)
+    return passages, _summed(weights, both // size, both % size, once, total)
+
+
+def text_logits(model: Any, texts: Tensor) -> Tensor:
+    count = tf.size(texts, tf.int64)
+    words = terms.words_of(tf.reshape(texts, [-1]), model.max_tokens, model.folding)
+    views = [span_logits(model, words, count)]
+    if model.passage_width:
+        views.append(passage_logits(model, words, count))
+    best = [tf.math.segment_max(logits, windows.text) for windows, logits in views]
+    return tf.ensure_shape(tf.add_n(best) + model.bias.value, [None, model.bias.shape[0]])
