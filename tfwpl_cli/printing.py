@@ -28,7 +28,7 @@ def _figure(value: float | None) -> str:
 
 
 def plain(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
+    """The text, with spaces for the control characters that a terminal would obey."""
     return "".join(each if each.isprintable() else " " for each in text)
 
 
@@ -97,12 +97,7 @@ def _print_changes(changed: list[dict[str, Any]]) -> None:
     broken = sum(each["b"] != each["truth"] for each in changed)
     print(f"\nChanged decisions: {len(changed) - broken:,} mended, {broken:,} broken.")
     rows = [
-        [
-            str(each["row"]),
-            each["label"],
-            _CHANGES[each["truth"], each["b"]],
-            each["text"][:100],
-        ]
+        [str(each["row"]), each["label"], _CHANGES[each["truth"], each["b"]], each["text"][:100]]
         for each in changed[:_CHANGES_SHOWN]
     ]
     if rows:
@@ -140,15 +135,11 @@ def print_drift(result: dict[str, Any]) -> None:
         f"{result['rows']:,} new texts against {result['held_out_rows']:,} held-out ones; "
         f"{result['seen']:,} that the model learnt from are left out."
     )
-    rows = [
-        [
-            label,
-            pair(own["median_score"], ".2f", own["scores_moved"]),
-            pair(own["flagged"], ".1%", own["flagged_moved"]),
-        ]
-        for label, own in result["labels"].items()
-    ]
     if unknown := result["unknown_words"]:
+        rows = []
+        for label, own in result["labels"].items():
+            scores = pair(own["median_score"], ".2f", own["scores_moved"])
+            rows.append([label, scores, pair(own["flagged"], ".1%", own["flagged_moved"])])
         _print_table(["label", "median score", "share flagged"], rows)
         print(f"\nUnknown words in a text: {pair(unknown, '.1%', unknown['grew'])}\n")
     if words := result["grown_words"]:
@@ -159,9 +150,8 @@ def print_drift(result: dict[str, Any]) -> None:
 
 def print_comparison(result: dict[str, Any]) -> None:
     def spread(figure: dict[str, Any]) -> str:
-        return _figure(figure["mean"]) + (
-            " " * 8 if figure["sd"] is None else f" ± {figure['sd']:.3f}"
-        )
+        deviation = " " * 8 if figure["sd"] is None else f" ± {figure['sd']:.3f}"
+        return _figure(figure["mean"]) + deviation
 
     rows = [
         [method, *(spread(row[key]) for key in _NAMES), row["verdict"]]
