@@ -151,7 +151,7 @@ def test_weights_settle_a_conflict(tickets, encoder, branch):
     )
     settings = {
         "linear": lambda: make_settings("fast"),
-        "cnn": lambda: tiny_settings(branches="cnn", method="ce", epochs=8),
+        "cnn": lambda: tiny_settings(branches="cnn", method="ce", epochs=8, widths=(1, 2, 3)),
         "encoder": lambda: make_settings(branches="encoder", encoder=encoder, encoder_layers=1),
     }[branch]()
     scores = []
