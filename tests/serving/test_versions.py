@@ -49,7 +49,7 @@ def test_a_full_disk_leaves_nothing(monkeypatch):
 
 
 def test_a_bad_base_path_is_refused_before_training(classifier, tickets, monkeypatch):
-    monkeypatch.setattr("tfwpl.release.training_run.fit", None)
+    monkeypatch.setattr("tfwpl.training.fit.fit", None)
     Path("file").touch()
     for out, message in (
         (classifier.path.parent, "has the labels"),

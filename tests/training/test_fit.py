@@ -162,7 +162,7 @@ def test_numpy_numbers_are_settings_too():
 def test_early_stopping_restores_the_best_epoch(splits):
     # Validation labels that are noise stop getting better early.
     noise = np.random.default_rng(0).permutation(splits.validation.targets)
-    splits = replace(splits, validation=replace(splits.validation, flags=noise))
+    splits = replace(splits, validation=splits.validation.with_flags(noise))
     stopped = fit(splits, tiny_settings(epochs=99)).trained
     assert stopped.progress.best_epoch < len(stopped.progress.history) < 99
     cut_short = fit(splits, tiny_settings(epochs=stopped.progress.best_epoch)).trained

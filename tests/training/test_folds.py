@@ -18,7 +18,7 @@ from tests.support import (
 )
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.decisions.figures import macro_average_precision
-from tfwpl.rows import Rows
+from tfwpl.rows import Role, Rows
 from tfwpl.training.fit import Trainer, fit
 from tfwpl.training.settings import make_settings
 
@@ -146,9 +146,8 @@ def test_a_group_stays_on_one_side(folds):
 @untimed_encoder()
 def test_weights_settle_a_conflict(tickets, encoder, branch):
     splits = split_corpus(load_corpus(tickets), positive="login")
-    torn = replace(
-        splits.train.take(np.arange(40)), texts=["team"] * 40, flags=np.arange(40)[:, None] < 20
-    )
+    torn = Rows.of(["team"] * 40, np.arange(40)[:, None] < 20).identified()
+    torn = torn.with_column(Role.FAMILY, np.full(40, -1, splits.train.families.dtype))
     settings = {
         "linear": lambda: make_settings("fast"),
         "cnn": lambda: tiny_settings(branches="cnn", method="ce", epochs=8, widths=(1, 2, 3)),
@@ -159,8 +158,8 @@ def test_weights_settle_a_conflict(tickets, encoder, branch):
         weights = np.r_[np.ones(len(splits.train)), [yes] * 20, [no] * 20]
         weighted = replace(
             splits,
-            train=replace(splits.train + torn, weights=weights),
-            validation=replace(splits.validation, weights=np.ones(len(splits.validation))),
+            train=(splits.train + torn).with_column(Role.WEIGHT, weights),
+            validation=splits.validation.with_column(Role.WEIGHT, np.ones(len(splits.validation))),
         )
         scores.append(fit(weighted, settings).trained.blend.scores(Rows.of(["team"])).item())
     assert scores[0] > 0 > scores[1]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfwpl.models.token_ops import end_to_end
-from tfwpl.text.words import row_numbers, traced_once
+from tfwpl.text.words import row_numbers
 
 _LANES = 4096
 _FORWARD_ONLY = ContextVar("forward_only", default=False)
@@ -40,13 +40,12 @@ class _Packing(NamedTuple):
     has_tokens: tf.Tensor
 
 
-@traced_once
-def _pack(flat: tuple[tf.Tensor, ...], widest: int, most_lanes: int) -> _Packing:
-    ids, text, texts = flat
+def _pack(ids: tf.Tensor, widest: int) -> _Packing:
+    ids, text, texts = end_to_end(ids)
     tokens, places = tf.unique(tf.pad(ids, [[1, widest]]))
     starts = tf.cast(tf.where(ids)[:, 0], tf.int32)
     edges = tf.searchsorted(tf.gather(text, starts), tf.range(texts + 1))
-    steps = tf.size(starts) // most_lanes + 1
+    steps = tf.size(starts) // _LANES + 1
     lanes = tf.ragged.range(edges[:-1], edges[1:], steps, row_splits_dtype=tf.int32)
     owner = row_numbers(lanes.row_splits)
     window = tf.minimum(lanes.values + tf.range(steps)[:, None], tf.gather(edges[1:], owner) - 1)
@@ -62,7 +61,6 @@ def _products(vectors: tf.Tensor, kernel: tf.Tensor, width: int) -> tf.Tensor:
     return tf.stop_gradient(tf.reshape(products, [-1, width, kernel.shape[0] // width]))
 
 
-@traced_once
 def _peaks(packing: _Packing, products: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each filter's largest response in each lane, and in each text."""
     width, filters = products.shape[1:]
@@ -92,7 +90,6 @@ def _true_places(flags: tf.Tensor, group: int) -> tf.Tensor:
     return tf.gather(groups, found // group) * group + found % group
 
 
-@traced_once
 def _winners(packing: _Packing, responses: tf.Tensor, peaks: tf.Tensor) -> tuple[tf.Tensor, ...]:
     """The filter, the text and the first lane that reaches it, for each peak that is not NaN."""
     lanes, filters = tf.shape(responses)[0], responses.shape[1]
@@ -105,7 +102,6 @@ def _winners(packing: _Packing, responses: tf.Tensor, peaks: tf.Tensor) -> tuple
     return peak // packing.texts, peak % packing.texts, tf.gather(first, peak)
 
 
-@traced_once
 def _best_steps(
     packing: _Packing, products: tf.Tensor, unit: tf.Tensor, lane: tf.Tensor
 ) -> tf.Tensor:
@@ -172,7 +168,7 @@ def packed_convolution(
     biases: Sequence[tf.Tensor],
 ) -> tf.Tensor:
     """Each filter's largest response in each text, after bias and ReLU."""
-    packing = _pack(end_to_end(ids), max(kernel.shape[0] for kernel in kernels), _LANES)
+    packing = _pack(ids, max(kernel.shape[0] for kernel in kernels))
     vectors = embed(packing.tokens)
     pooled = [_pool(packing, vectors, *weights) for weights in zip(kernels, biases, strict=True)]
     return tf.concat(pooled, axis=1)
