@@ -190,3 +190,32 @@ def causes_against(command, *arguments, **options):
     assert model.path.parent.name == "held-back"
     assert str(model.path) in str(held.value)
     return {each["kind"] for each in model.card["held_back"]}
+
+
+SMALL_TABLE = {"table_steps": 100, "table_members": 2, "table_units": 16, "trees": 20}
+SMALL_TABLE |= {"folds": 0, "verbose": False}
+
+
+def payments(count=1_500, seed=0, start="2024-01-01", with_text=False):
+    """A frame in time order, of a row an hour. Large amounts are frauds, on the web most of all."""
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": 100_000 * (seed + 1) + np.arange(count),
+            "amount": rng.lognormal(4, 1, count).round(2),
+            "channel": rng.choice(["web", "shop", "phone", "app"], count),
+            "abroad": rng.choice(["yes", "no"], count),
+            "age": np.where(rng.random(count) < 0.1, np.nan, rng.integers(18, 90, count)),
+            "created": pd.date_range(start, periods=count, freq="h").astype(str),
+        }
+    )
+    risk = 3 * (np.log(frame["amount"]) - 4) + 3 * (frame["channel"] == "web") - 5.5
+    is_fraud = rng.logistic(size=count) < risk
+    if with_text:
+        cues = np.where(rng.random(count) < np.where(is_fraud, 0.5, 0.05), " stolen", "")
+        texts = [" ".join(rng.choice(_VOCABULARY, 12)) + cue for cue in cues]
+        frame = frame.assign(subject=rng.choice(_VOCABULARY, count), body=texts)
+    return frame.assign(label=np.where(is_fraud, "fraud", "fine"))

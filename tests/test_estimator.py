@@ -106,9 +106,10 @@ def test_bad_input():
 class OnNumbers(TextClassifier):
     """scikit-learn's checks make up numbers. This writes each row of them as a text."""
 
-    def _texts(self, X, columns):
+    def _read(self, X, options):
         rows = np.round(np.asarray(X, float) * 8).astype(int).tolist()
-        return [" ".join(f"x{n}is{v}" for n, v in enumerate(row)) for row in rows], None
+        texts = [" ".join(f"x{n}is{v}" for n, v in enumerate(row)) for row in rows]
+        return super()._read(texts, options)
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,13 @@ _WITH_KERAS_CLASSES = (
     "metrics",
     "models.blend",
     "models.cnn.text_cnn",
+    "models.columns.layers",
     "models.encoder.bert",
     "models.encoder.subwords",
+    "models.forest.model",
+    "models.linear.bins",
     "models.linear.model",
+    "models.table.table_net",
     "text.tokenizer",
 )
 

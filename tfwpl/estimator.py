@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from tfwpl.console import verbosity
 from tfwpl.data.sources import with_extras
 from tfwpl.data.splits import split_corpus
+from tfwpl.data.telling_columns import refuse_leaks
 from tfwpl.decisions.class_choice import chosen_classes, floors_lost
 from tfwpl.decisions.deciding import Decisions, decide
 from tfwpl.decisions.operating_point import Floor, OperatingPoint
@@ -32,6 +33,7 @@ from tfwpl.release.inheritance import as_stored, with_floor_labels
 from tfwpl.release.outcomes import floor_warnings, publish_checking_floors
 from tfwpl.release.publishing import Release, new_graph
 from tfwpl.rows import Rows, SourceColumns
+from tfwpl.rows.inputs import feed_for
 from tfwpl.serving.saved_model import trace
 from tfwpl.serving.signature import served_answers
 from tfwpl.store.card import FORMAT_VERSION, Card
@@ -47,11 +49,17 @@ from tfwpl.training.leaks import with_fair_validation
 from tfwpl.training.settings import Settings, make_settings
 
 _SETTINGS = ("encoder", "time_limit", "method", "epochs")
-_PICKLE_FORMAT = 4
+_COLUMNS = ("feature_column", "all_features", "ignore_column", "column_type", "time_column")
+_PICKLE_FORMAT = 5
 
 
 def _joined_columns(X: Any) -> Any:
-    """Join each row's cells, as a `ColumnTransformer` passes text columns in one array."""
+    """Join each row's cells, as a `ColumnTransformer` passes text columns in one array.
+
+    An array of numbers is a table, whose columns are named as scikit-learn names them.
+    """
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
+        return pd.DataFrame(X, columns=[f"x{n}" for n in range(X.shape[1])])
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1):
         return X
     columns = [as_texts(column) for column in np.where(pd.isna(X), "", X.astype(object)).T]
@@ -59,23 +67,28 @@ def _joined_columns(X: Any) -> Any:
 
 
 def _unread_columns(columns: SourceColumns) -> list[str]:
-    read = columns.text_columns
+    read = [*columns.text_columns, *(each.name for each in (columns.time,) if each)]
     unread = [name for name in columns.all_columns if name not in read]
-    message = f"Only {listing(read)} is read, not {listing(unread)}. Choose with `text_column`."
+    message = (
+        f"Only {listing(read)} is read, not {listing(unread)}. Choose with `text_column`, "
+        "`feature_column` or `all_features`."
+    )
     return [message] if unread else []
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
     """What `tfwpl train` trains, in memory. It learns from every row, and `export` publishes it.
 
-    `X` is a list, an array or a Series of texts, or a DataFrame. `y` has one class a text, a
-    collection of labels a text, or is a 0/1 matrix.
+    `X` is a list, an array or a Series of texts, a DataFrame, or an array of numbers. `y` has one
+    class a row, a collection of labels a row, or is a 0/1 matrix.
 
     Args:
         preset, beta, min_precision, min_recall, confidence, embeddings, encoder, time_limit,
             method, epochs: As for `tfwpl.train`. None leaves a setting to the preset.
         strict: Whether a missed floor raises `HeldBack`, in `fit` and `export`, or only warns.
         text_column: For a DataFrame: a name, or several. By default it is inferred.
+        feature_column, all_features, ignore_column, column_type, time_column: For a DataFrame, as
+            for `tfwpl.train`. One without a text column is a table.
         minus_one: What -1 means beside 0 and 1 in `y`: "unlabelled", or a "class".
         settings: Any other settings, by name.
         random_state: The seed, a generator, or None for NumPy's global one.
@@ -101,6 +114,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         method: str | None = None,
         epochs: int | None = None,
         text_column: str | list[str] | None = None,
+        feature_column: str | list[str] | None = None,
+        all_features: bool = False,
+        ignore_column: str | list[str] | None = None,
+        column_type: dict[str, str] | None = None,
+        time_column: str | None = None,
         minus_one: str | None = None,
         settings: dict[str, Any] | None = None,
         random_state: Any = 0,
@@ -118,6 +136,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.method = method
         self.epochs = epochs
         self.text_column = text_column
+        self.feature_column = feature_column
+        self.all_features = all_features
+        self.ignore_column = ignore_column
+        self.column_type = column_type
+        self.time_column = time_column
         self.minus_one = minus_one
         self.settings = settings
         self.random_state = random_state
@@ -133,14 +156,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return Recipe(self.preset, as_stored({"seed": seed, **given, **(self.settings or {})}))
 
     def _read(self, X: Any, options: ReadingOptions) -> tuple[Rows, SourceColumns]:
-        options = replace(options, text_column=self.text_column or ())
-        with verbosity(False):
+        names: Any = self.text_column
+        options = replace(options, text_column=names)
+        with verbosity(bool(self.verbose) and not options.for_model):
             return read_rows(_joined_columns(X), options)
 
     def _fit(
         self, corpus: Corpus, settings: Settings, point: OperatingPoint
     ) -> tuple[Fitted, Decisions]:
         splits = split_corpus(corpus, **settings.splitting)
+        refuse_leaks(splits)
         point = with_floor_labels(point, splits.labels)
         vector_file = locate_vectors(self.embeddings) if settings.reads_vectors else None
         if not too_few_from_the_start(splits, settings, point):
@@ -154,8 +179,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         """Rows of one group stay on one side of the split that chooses epochs and thresholds."""
         point = OperatingPoint(self.beta, self.min_precision, self.min_recall, self.confidence)
         point, recipe = point.checked().with_default_confidence(), self._recipe()
-        settings = make_settings(self.preset, **recipe.named)
-        texts, columns = self._read(X, ReadingOptions(feature_columns=settings.feature_columns))
+        with verbosity(False):
+            of_branches = make_settings(self.preset, **recipe.named).feature_columns
+        reading = {name: getattr(self, name) for name in _COLUMNS}
+        texts, columns = self._read(X, ReadingOptions(**reading, branch_features=of_branches))
+        settings = make_settings(self.preset, columns, **recipe.named)
         classes, names, targets, several, known = read_classes(y, self.minus_one)
         if len(texts) != len(known) or not texts:
             raise InputError(f"There are {len(texts):,} texts and {len(known):,} labels.")
@@ -178,7 +206,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         messages = [*misses, *floor_warnings(decisions, strict=True)]
         if rare := [n for n in names if n not in (*decisions.labels, decisions.other_label)]:
             messages.append(f"Too few examples to learn, so never predicted: {listing(rare)}.")
-        if columns and not self.text_column:
+        if columns and not (self.text_column or columns.features):
             messages += _unread_columns(columns)
         for message in messages:
             warnings.warn(message, stacklevel=2)
@@ -192,8 +220,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _graph(self) -> Graph:
-        features = dict.fromkeys(self._release.card.source_columns.feature_columns, np.zeros(0))
-        return Graph.of_blend(self._model, Rows.of([], features=features).input_dtypes)
+        return Graph.of_blend(self._model, self._release.card.inputs)
 
     @property
     def _decisions(self) -> Decisions:
@@ -201,10 +228,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        rows = self._read(X, ReadingOptions().like(self._release.card.source_columns))[0]
+        card = self._release.card
+        rows = self._read(X, ReadingOptions(texts_only=True).like(card.source_columns))[0]
         # Sorted, they need less padding, and round the same in whatever order they came.
         order = sorted(range(len(rows)), key=lambda row: (len(rows.texts[row]), rows.texts[row]))
-        scores = served_answers(self._signature, rows.take(order).inputs)["score"]
+        scores = served_answers(self._signature, feed_for(card.inputs, rows.take(order)))["score"]
         return scores[np.argsort(order)]
 
     def _for_each_class(self, learnt: np.ndarray, others: Any) -> np.ndarray:

@@ -8,17 +8,17 @@ import typer
 from typer import Option
 
 from tfwpl_cli import printing
-from tfwpl_cli.flags import READING, THRESHOLD, TRAINING, Flag, argument, switch
+from tfwpl_cli.flags import COLUMNS, READING, THRESHOLD, TRAINING, Flag, argument, switch
 from tfwpl_cli.parsing import Keywords, taking
 from tfwpl_cli.runtime import library
 
-_LABELLED = [name for name in READING if name != "weight_column"]
-_UNLABELLED = "text_column", "header", "encoding", "sheet"
+_LABELLED = [*(name for name in READING if name != "weight_column"), "column_type"]
+_UNLABELLED = "text_column", "header", "encoding", "sheet", "column_type"
 _COMPARED = [n for n in TRAINING if n not in ("method", "encoder", "time_limit", "strategy")]
 _AFTER_TRAINING = "After training"
 
 app = typer.Typer(
-    help="Text classifiers for rare classes, trained with WPLoss and ready for TF Serving.",
+    help="Classifiers of texts and tables for rare classes, trained with WPLoss and ready for TF Serving.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -46,7 +46,8 @@ def _root(
 
 @app.command()
 @taking(
-    *("source", "positive", "test", "data_dir", "json", "strict", *READING, *TRAINING, *THRESHOLD),
+    *("source", "positive", "test", "data_dir", "json", "strict", *READING, *COLUMNS),
+    *(*TRAINING, *THRESHOLD),
     out=Flag("The TF Serving base path. Default: one in saved_models.", "DIR"),
     resume=switch("Continue an interrupted run."),
     fresh=switch("Keep no column, label, floor or setting of the live version."),
@@ -83,7 +84,7 @@ def predict(given: Keywords) -> None:
 
 @app.command()
 @taking(
-    *("source", "positive", "test", "data_dir", "json", *READING, *_COMPARED),
+    *("source", "positive", "test", "data_dir", "json", *READING, *COLUMNS, *_COMPARED),
     methods=Flag(
         "Only this method, svm or svm-chars. Repeatable.", "NAME", list[str], spelling="--method"
     ),
@@ -162,6 +163,7 @@ def rollback(given: Keywords) -> None:
 @app.command(rich_help_panel=_AFTER_TRAINING)
 @taking(
     *("source", "format", "output", "data_dir", *_LABELLED),
+    *("feature_column", "all_features", "ignore_column"),
     count=Flag("The N most doubtful rows. Default: all that are doubted.", "N", int),
     seed=Flag("Seeds the folds.", "N", int, default=0),
 )
@@ -189,7 +191,7 @@ def suggest(given: Keywords) -> None:
     reference=Flag("Compare with this labelled file, not the held-out texts.", "SOURCE"),
 )
 def drift(given: Keywords) -> None:
-    """Say whether new texts differ from those that the model was tested on, and how."""
+    """Say whether new rows differ from those that the model was tested on, and how."""
     show = printing.print_json if given.pop("json") else printing.print_drift
     with library() as tfwpl:
         show(tfwpl.drift(**given))

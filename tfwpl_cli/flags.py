@@ -62,6 +62,22 @@ READING = {
     "weight_column": Flag("How much each row counts in training.", "C"),
     "group_column": Flag("Keep rows with one value here in the same split.", "C"),
 }
+COLUMNS = {
+    "feature_column": Flag("A column to learn from beside any text. Repeatable.", "C", list[str]),
+    "all_features": switch(
+        "Learn from all other columns but identifiers. Default: only if there is no text.",
+        None,
+        "--all-features/--no-all-features",
+    ),
+    "ignore_column": Flag("A column not to learn from. Repeatable.", "C", list[str]),
+    "column_type": Flag(
+        "Correct a type: number, category, boolean or date. Or settle how it is written: "
+        "decimal-point, decimal-comma, day-first or month-first. Repeatable.",
+        "C=TYPE",
+        list[str],
+    ),
+    "time_column": Flag("Validate and test on the rows that are latest in this column.", "C"),
+}
 TRAINING = {
     "method": Flag(
         "The CNN's loss: wploss (default), calibrated, auc, ce, biased, focal or recombination.",
@@ -113,4 +129,10 @@ THRESHOLD = {
     ),
 }
 # By the panel of --help that shows them.
-PANELS = {None: _GENERAL, "Reading files": READING, "Training": TRAINING, "Threshold": THRESHOLD}
+PANELS = {
+    None: _GENERAL,
+    "Reading files": READING,
+    "Other columns": COLUMNS,
+    "Training": TRAINING,
+    "Threshold": THRESHOLD,
+}

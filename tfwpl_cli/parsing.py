@@ -25,6 +25,12 @@ def _floor(name: str, values: list[str]) -> float | dict[str, float]:
     return floors["*"] if list(floors) == ["*"] else floors
 
 
+def _column_types(values: list[str]) -> dict[str, str]:
+    if bad := [value for value in values if "=" not in value]:
+        raise typer.BadParameter(f"{bad[0]!r} is not COLUMN=TYPE.", param_hint="--column-type")
+    return {name: kind.strip().lower() for name, kind in (each.rsplit("=", 1) for each in values)}
+
+
 def _setting(assignment: str, taken: set[str]) -> tuple[str, Any]:
     name, equals, value = assignment.partition("=")
     name = name.strip().replace("-", "_")
@@ -43,6 +49,8 @@ def _keywords(values: Keywords) -> Keywords:
     given = {name: value for name, value in values.items() if value not in (None, [])}
     for name in given.keys() & {"min_precision", "min_recall"}:
         given[name] = _floor(name, given[name])
+    if "column_type" in given:
+        given["column_type"] = _column_types(given["column_type"])
     settings = dict(_setting(each, set(values)) for each in given.pop("set", ()))
     return {**settings, **given}
 

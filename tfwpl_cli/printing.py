@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 _NAMES = {"auc": "ROC AUC", "average_precision": "AP", "f1": "F1"}
-_CHANGES_SHOWN = 10
+_CHANGES_SHOWN, _COLUMNS_SHOWN = 10, 8
 _CHANGES = {  # By the truth, and the new decision.
     (True, True): "now found",
     (True, False): "now missed",
@@ -70,15 +70,20 @@ def _print_version(classifier: Any, as_json: bool) -> None:
     card, path = classifier.card, str(classifier.path)
     *_, (part, figures) = card["metrics"].items()
     if as_json:
-        names = ("against_live", "held_back", "unproven", "unshown")
+        names = ("against_live", "held_back", "unproven", "unshown", "column_effects", "periods")
         more = {name: card[name] for name in names if card.get(name)}
         print_json({"model": path, **figures, **more})
         return
+    unit = "rows" if card["job"]["features"] else "texts"
     if part in card.get("cross_validated", ()):
-        print("Cross-validated on all the texts:")
+        print(f"Cross-validated on {'the later' if card['job']['time'] else 'all the'} {unit}:")
     else:
-        print("On the test texts:" if part == "test" else "On the rows that chose the thresholds:")
+        rows = f"test {unit}" if part == "test" else "rows that chose the thresholds"
+        print(f"On the {rows}:")
     print_figures(figures)
+    if effects := list(card.get("column_effects", {}).items())[:_COLUMNS_SHOWN]:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in effects if share >= 0.005)
+        print(f"What mattered: {plain(shares)}")
     print(f"Model:  {plain(path)}\nReport: {plain(str(classifier.report))}")
 
 
@@ -132,15 +137,25 @@ def print_drift(result: dict[str, Any]) -> None:
         return f"{values['held_out']:{form}} -> {values['new']:{form}} {'*' if moved else ' '}"
 
     print(
-        f"{result['rows']:,} new texts against {result['held_out_rows']:,} held-out ones; "
+        f"{result['rows']:,} new rows against {result['held_out_rows']:,} held-out ones; "
         f"{result['seen']:,} that the model learnt from are left out."
     )
-    if unknown := result["unknown_words"]:
+    if result["labels"]:
         rows = []
         for label, own in result["labels"].items():
             scores = pair(own["median_score"], ".2f", own["scores_moved"])
             rows.append([label, scores, pair(own["flagged"], ".1%", own["flagged_moved"])])
         _print_table(["label", "median score", "share flagged"], rows)
+    if columns := result["columns"]:
+        rows = []
+        for name in sorted(columns, key=lambda name: -columns[name]["distance"])[:_CHANGES_SHOWN]:
+            own = columns[name]
+            median = pair(own["median"], ".4g", False) if own["median"] else ""
+            moved = f"{own['distance']:.0%} {'*' if own['moved'] else ' '}"
+            rows.append([name, median, pair(own["missing"], ".1%", False), moved])
+        print()
+        _print_table(["column", "median", "share missing", "rows that moved"], rows)
+    if unknown := result["unknown_words"]:
         print(f"\nUnknown words in a text: {pair(unknown, '.1%', unknown['grew'])}\n")
     if words := result["grown_words"]:
         rows = [[each["word"], pair(each, ".1%", each["grew"])] for each in words]

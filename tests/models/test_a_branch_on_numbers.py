@@ -11,7 +11,7 @@ import tensorflow as tf
 from sklearn.linear_model import LogisticRegression
 
 import tfwpl
-from tests.support import ticket_rows
+from tests.support import TINY, ticket_rows
 from tfwpl.models.branch import Branch, Epoch
 from tfwpl.models.registry import BRANCHES, BranchKind
 
@@ -25,6 +25,7 @@ class NumberBranch(Branch):
     """Logistic regression on one column."""
 
     most_epochs = 1
+    reads_features = True
 
     def __init__(self, context, options):
         self.column = options.number_column
@@ -51,13 +52,13 @@ class NumberBranch(Branch):
         return self.scorer(rows.features[self.column]).numpy()
 
     def graph(self, inputs):
-        return self.scorer(inputs(self.column))
+        return self.scorer(inputs.feature(self.column))
 
 
 @pytest.fixture(autouse=True)
 def _registered(monkeypatch):
     kind = BranchKind(
-        f"{__name__}:NumberBranch", NumberOptions, feature_columns=lambda o: [o.number_column]
+        f"{__name__}:NumberBranch", NumberOptions, ("features",), feature_columns=lambda o: [o.number_column]
     )
     monkeypatch.setitem(BRANCHES, "number", kind)
 
@@ -71,7 +72,7 @@ def payments(seed):
 
 def test_it_trains_exports_and_serves():
     payments(0).to_csv("payments.csv", index=False)
-    model, new = tfwpl.train("payments.csv", out="out", branches="linear,number"), payments(1)
+    model, new = tfwpl.train("payments.csv", out="out", branches="cnn,number", **TINY), payments(1)
     assert model.card["metrics"]["test"]["macro"]["auc"] > 0.98
 
     stored = tf.saved_model.load(str(model.path))

@@ -63,7 +63,7 @@ class Toy(Branch):
         return self.scorer(tf.constant(rows.texts)).numpy()
 
     def graph(self, inputs):
-        return self.scorer(inputs("text"))
+        return self.scorer(inputs.text)
 
     def explain(self, text, label):
         effects = dict(zip(self.scorer.cues, self.scorer.kernel.numpy()[:, label], strict=True))

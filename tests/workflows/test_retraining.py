@@ -166,7 +166,8 @@ def test_a_format_1_version_is_followed_safely():
     newer = tfwpl.train(grown, preset="fast", out="base")
     # Any row of its own file may have been learnt, so only the added ones can judge it.
     assert newer.card["against_live"]["rows"] == 100
-    assert tfwpl.diff("base/1", newer, grown)["rows"] == newer.card["against_live"]["rows"]
+    with pytest.raises(tfwpl.InputError, match="learnt from 300"):  # It was cross-validated.
+        tfwpl.diff("base/1", newer, grown)
     back, original = tfwpl.rollback("base"), snapshot(FORMAT_1 / "model/1")
     assert back.report.read_bytes() == original.pop(Path("assets.extra/report.html"))
     assert snapshot(back.path) == original

@@ -4,6 +4,9 @@ A text's features are its words and pairs of words, with all numbers alike. Thos
 have are left out, so a shared form or signature makes no copies. Two texts are near copies if they
 share 60% of the rest, or if they differ only in case, spacing and punctuation.
 
+In a row that also has other columns, a short or much repeated text is no sign of a copy, since
+different rows share those. Such a row matches only itself.
+
 A sketch is one byte of each of 64 min-hashes. Stored models depend on how it is made.
 """
 
@@ -16,9 +19,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import folded
 
-_BYTES, _LEAST_SHARED, _FEWEST_FEATURES = 64, 0.6, 5
+_BYTES, _LEAST_SHARED, _FEWEST_FEATURES, _FEWEST_BESIDE_COLUMNS = 64, 0.6, 5, 20
 _COMMON_TEXTS, _COMMON_SHARE = 15, 0.01  # A feature is common if it passes both.
 _SAMPLE, _WORDS_A_BATCH, _NEIGHBOURS = 10_000, 200_000, 3
 # A word, or one character of a script that is written without spaces.
@@ -64,19 +68,20 @@ def _features(batch: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
     return (both >> 32).astype(int), both.astype(np.uint32)
 
 
-def _common_features(texts: Sequence[str]) -> np.ndarray:
+def _common_features(texts: Sequence[str], with_repeats: bool) -> np.ndarray:
     rows = np.unique(np.linspace(0, len(texts) - 1, min(len(texts), _SAMPLE)).astype(int))
-    sample = dict.fromkeys(" ".join(_words(texts[row])) for row in rows.tolist())
+    sample = [" ".join(_words(texts[row])) for row in rows.tolist()]
+    sample = sample if with_repeats else list(dict.fromkeys(sample))
     found = [np.zeros(0, np.uint32), *(_features(batch)[1] for batch in _batches(sample))]
     features, counts = np.unique(np.concatenate(found), return_counts=True)
     return features[counts > max(_COMMON_TEXTS, _COMMON_SHARE * len(sample))]
 
 
-def _sketch(batch: list[list[str]], common: np.ndarray) -> np.ndarray:
+def _sketch(batch: list[list[str]], common: np.ndarray, keys: np.ndarray | None) -> np.ndarray:
     text, features = _features(batch)
     distinctive = ~np.isin(features, common)
     sizes = np.bincount(text[distinctive], minlength=len(batch))
-    has_enough = sizes >= _FEWEST_FEATURES
+    has_enough = sizes >= (_FEWEST_FEATURES if keys is None else _FEWEST_BESIDE_COLUMNS)
     features, sketches = (
         features[distinctive & has_enough[text]],
         np.zeros((len(batch), _BYTES), np.uint8),
@@ -86,7 +91,8 @@ def _sketch(batch: list[list[str]], common: np.ndarray) -> np.ndarray:
         least = np.minimum.reduceat(features * multiplier, starts)
         sketches[has_enough, byte] = _mixed(least) >> 8
     for row in np.flatnonzero(~has_enough):  # Only the same words match these.
-        whole = hashlib.sha512(" ".join(batch[row]).encode(errors="replace"))
+        content = " ".join(batch[row]) if keys is None else str(keys[row])
+        whole = hashlib.sha512(content.encode(errors="replace"))
         sketches[row] = np.frombuffer(whole.digest(), np.uint8)
     return sketches
 
@@ -105,11 +111,15 @@ class Sketches(NamedTuple):
     rows: np.ndarray  # `(text, byte)`
 
     @classmethod
-    def of(cls, texts: Sequence[str], common: np.ndarray | None = None) -> Self:
+    def of(cls, rows: Rows, common: np.ndarray | None = None) -> Self:
         """Leave out the `common` features, by default those that are common in these texts."""
-        common = _common_features(texts) if common is None else common
-        parts = [_sketch(batch, common) for batch in _batches(texts)]
-        return cls(common, np.concatenate([np.zeros((0, _BYTES), np.uint8), *parts]))
+        texts, keys = rows.text_view, rows.keys if rows.feature_arrays else None
+        common = _common_features(texts, keys is not None) if common is None else common
+        parts = [np.zeros((0, _BYTES), np.uint8)]
+        for batch in _batches(texts):
+            parts.append(_sketch(batch, common, keys))
+            keys = None if keys is None else keys[len(batch) :]
+        return cls(common, np.concatenate(parts))
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.common, self.rows[rows])
@@ -128,9 +138,9 @@ class Sketches(NamedTuple):
         graph = sparse.coo_array((np.ones(links[0].shape[1], bool), tuple(links[0])), shape)
         return sparse.csgraph.connected_components(graph, directed=False)[1]
 
-    def has_copy_of(self, texts: Sequence[str]) -> np.ndarray:
-        """For each of `texts`, whether a sketched text is a near copy of it."""
-        asked, found = self.of(texts, self.common).rows, np.zeros(len(texts), bool)
+    def has_copy_of(self, others: Rows) -> np.ndarray:
+        """For each of the `others`, whether a sketched text is a near copy of its text."""
+        asked, found = self.of(others, self.common).rows, np.zeros(len(others), bool)
         for stored, theirs in zip(_bands(self.rows), _bands(asked), strict=True):
             order = np.argsort(stored, kind="stable")
             first, end = (

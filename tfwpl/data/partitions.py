@@ -14,7 +14,7 @@ from tfwpl.rows.fingerprints import Roles
 
 
 def with_families(rows: Rows) -> Rows:
-    return rows.with_column(Role.FAMILY, Sketches.of(rows.text_view).families())
+    return rows.with_column(Role.FAMILY, Sketches.of(rows).families()) if rows.has_text else rows
 
 
 def family_numbers(rows: Rows) -> np.ndarray:

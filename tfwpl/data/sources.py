@@ -17,7 +17,6 @@ from tfwpl.corpora import CORPORA
 from tfwpl.data.split_files import read_parts, split_files
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
-from tfwpl.readers.columns import extra_columns
 from tfwpl.readers.containers.folders import class_files, class_folders
 from tfwpl.readers.containers.unpacking import Growth, archive_members
 from tfwpl.readers.corpus import Corpus, aligned, foreign_labels
@@ -27,13 +26,14 @@ from tfwpl.readers.labels.from_lists import list_labels
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import explaining
 from tfwpl.readers.unlabelled import read_rows
-from tfwpl.readers.weights_and_features import read_groups, read_weights
+from tfwpl.readers.weights_and_groups import read_groups, read_weights
 from tfwpl.rows import Role
 
 
 def _with_test(corpus: Corpus, options: ReadingOptions, read: Callable[..., Corpus]) -> Corpus:
     """`read` takes the options by which the test source is read as `corpus` was."""
-    options = replace(options, weight_column=None, group_column=None)
+    options = replace(options, weight_column=None, group_column=None, time_column=None)
+    options = replace(options, ignore_column=(), feature_column=())
     test = read(options.like(corpus.columns, corpus.labels))
     corpus = corpus.with_notes([*test.notes, *foreign_labels(test, corpus.labels)])
     return replace(corpus, test=aligned(test, test.test or test.train, corpus.labels))
@@ -108,16 +108,17 @@ def with_extras(corpus: Corpus, count: int, sample_weight: Any, groups: Any) -> 
 
 def read_source(source: Any, options: ReadingOptions, data_dir: StrPath | None = None) -> Corpus:
     corpus = _read_any(source, options, data_dir)
-    is_table = bool(corpus.columns.label_columns)
-    if not is_table and (options.weight_column, options.group_column) != (None, None):
+    lacks_weights = options.weight_column is not None and not corpus.columns.weight_column
+    if lacks_weights or (options.group_column is not None and not corpus.columns.group_column):
         raise InputError(
             f"Only a table has a weight or group column, and {corpus.name} is not one. With texts "
             "in Python, give `sample_weight` or `groups`."
         )
-    if options.feature_columns and not corpus.columns.feature_columns:
+    wanted = [*options.known_features, *filter(None, [options.time_column])]
+    if (wanted or options.all_features) and not corpus.columns.all_columns:
         raise InputError(
-            f"The model reads {listing(options.feature_columns)} beside the text, but "
-            f"{corpus.name} is not a table, and has no columns."
+            f"{corpus.name} has only texts and labels, and no columns such as "
+            f"{listing(wanted) or '--all-features takes'}."
         )
     return corpus
 
@@ -125,8 +126,8 @@ def read_source(source: Any, options: ReadingOptions, data_dir: StrPath | None =
 def _read_in_python(given: Any, labels: Any, options: ReadingOptions) -> Corpus:
     rows, columns = read_rows(given, options)
     label_sets, declared = list_labels(labels, len(rows), options)
-    table = table_in_memory(given) if is_frame(given) else None
-    if table and (group := extra_columns(table, options).get("group")):
+    if group := columns.group_column:
+        table = table_in_memory(given)
         rows = rows.with_column(Role.GROUP, read_groups(table.cells(list(table.rows), group)))
     corpus = Corpus("texts", [], rows, default_labels=declared or None, columns=columns)
     return corpus.labelled(label_sets, declared=declared)
@@ -164,7 +165,8 @@ def load_corpus(
         test: A second source, to test on.
         data_dir: Where to look for a corpus first, and to download it to.
         **reading: `text_column`, `label_column`, `label_separator`, `header`, `encoding`,
-            `sheet`, `minus_one`, `weight_column` and `group_column`, as on the command line.
+            `sheet`, `minus_one`, `weight_column`, `group_column`, `time_column`, `feature_column`,
+            `all_features`, `ignore_column` and `column_type`, as on the command line.
     """
     options = ReadingOptions(**reading)
     corpus = read_source(source, options, data_dir)

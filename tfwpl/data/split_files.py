@@ -58,7 +58,10 @@ def read_parts(paths: Sequence[Path], options: ReadingOptions) -> Corpus:
     if not _are_parts(paths):
         names = listing([path.name for path in paths])
         raise InputError(f"Cannot tell which of {names} to read. Name the file, and give --test.")
-    parts = [read_labelled_table(path, options) for path in paths]
+    parts = [read_labelled_table(paths[0], options)]
+    alike = replace(options, earlier=parts[0].columns, keeps_features=True)
+    alike = replace(alike, text_column=[""]) if parts[0].columns.is_table else alike
+    parts += [read_labelled_table(path, alike) for path in paths[1:]]
     if len(parts) == 1:
         return parts[0]
     spellings = [label for part in reversed(parts) for label in part.labels]

@@ -1,4 +1,4 @@
-"""Choosing labels, and holding texts out for validation and testing."""
+"""Choosing labels, and holding rows out for validation and testing."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,13 @@ import numpy as np
 from tfwpl.console import note
 from tfwpl.data.near_copies import Sketches
 from tfwpl.data.partitions import deal_folds, family_numbers, group_numbers, hold_out, rows_with
+from tfwpl.data.periods import (
+    forward_folds,
+    hold_out_latest,
+    in_time_order,
+    time_text,
+    times_of,
+)
 from tfwpl.errors import InputError, check_integer, listing, unknown
 from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.labels.spelling import key_for
@@ -18,6 +25,12 @@ from tfwpl.rows.fingerprints import Roles
 
 VALIDATION_SHARE = 0.15
 TEST_SHARE = 0.2
+
+
+def _outside_fold(rows: Rows, fold: np.ndarray) -> Rows:
+    """The rows that are learnt while a fold is held out. With times, those are the earlier ones."""
+    others = np.delete(np.arange(len(rows)), fold) if rows.times is None else np.arange(fold[0])
+    return rows.take(others)
 
 
 @dataclass(frozen=True)
@@ -39,19 +52,42 @@ class Splits:
 
     @property
     def seen(self) -> Rows:
-        """The training and the validation rows."""
-        return self.train + self.validation
+        """All rows that the finished model has learnt, or that chose its epoch."""
+        rows = self.train + self.validation
+        return rows + self.test if self.learns_test else rows
+
+    @property
+    def by_time(self) -> bool:
+        return self.train.times is not None
+
+    @property
+    def learns_test(self) -> bool:
+        """Whether the model learns the test rows too, once they are scored, as the latest."""
+        return self.by_time and self.corpus.test is None
+
+    @property
+    def folded(self) -> np.ndarray:
+        """The rows of `train` that are in a fold."""
+        return np.sort(np.concatenate(self.folds))
+
+    @property
+    def unit(self) -> str:
+        return "rows" if self.train.feature_arrays else "texts"
 
     @property
     def labelled(self) -> Rows:
         """All rows of the source, but not those of a separate test file."""
-        return self.seen + self.test if self.corpus.test is None else self.seen
+        return self.seen + self.test if self.corpus.test is None and not self.by_time else self.seen
 
     def fold(self, number: int) -> Self:
         """The splits in which one fold is the validation rows, and the others are trained on."""
         held = self.folds[number]
-        rest = self.train.take(np.delete(np.arange(len(self.train)), held))
+        rest = _outside_fold(self.train, held)
         return replace(self, train=rest, validation=self.train.take(held), folds=())
+
+    def learning(self, rows: Rows) -> Self:
+        """The splits of a last fit, on these rows."""
+        return replace(self, train=rows, validation=rows.take([]), folds=())
 
     def fingerprint(self) -> str:
         parts = [part.fingerprint() for part in (self.train, self.validation, self.test)]
@@ -72,11 +108,25 @@ class Splits:
         for message in self.notes[len(self.corpus.notes) :]:
             note(message)
         train, validation, test = map(len, (self.train, self.validation, self.test))
-        sizes = f"{train:,} training, {validation:,} validation and {test:,} test texts"
+        sizes = f"{train:,} training, {validation:,} validation and {test:,} test {self.unit}"
         if self.folds:
-            sizes = f"{train:,} training texts, cross-validated in {len(self.folds)} folds"
-            sizes += f", and {test:,} test texts" * bool(test)
+            sizes = f"{train:,} training {self.unit}, cross-validated in {len(self.folds)} folds"
+            sizes += f", and {test:,} test {self.unit}" * bool(test)
         note(f"{sizes}. Outputs: {listing(self.labels)}.")
+        if periods := self._periods():
+            test_from = f", and test from {periods['test_from']}" if "test_from" in periods else ""
+            note(f"Split by time: validation from {periods['validation_from']}{test_from}.")
+
+    def _periods(self) -> dict[str, Any]:
+        if not (time := self.corpus.columns.time):
+            return {}
+        validation = self.train.take(self.folded) if self.folds else self.validation
+        parts = {"validation_from": validation, "test_from": self.test}
+        starts = {n: own.times.min() for n, own in parts.items() if own and own.times is not None}
+        learnt = self.train, self.validation, *[self.test] * self.learns_test
+        until = max(times_of(part).max(initial=-np.inf) for part in learnt)
+        texts = {name: time_text(time, value) for name, value in starts.items()}
+        return {**texts, "learnt_to": time_text(time, until), "learnt_until": float(until)}
 
     def describe(self) -> dict[str, Any]:
         """Where the rows came from, for a model's card."""
@@ -91,6 +141,7 @@ class Splits:
             "labels": self.corpus.labels,
             "positive": self.chosen,
             "columns": self.corpus.columns.as_json(),
+            **({"periods": self._periods()} if self.by_time else {}),
         }
 
 
@@ -122,16 +173,23 @@ def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
     return columns
 
 
+def _counted_unit(rows: Rows) -> str:
+    if rows.groups is not None and rows.times is None:
+        return "groups"
+    return "distinct rows" if rows.feature_arrays else "distinct texts"
+
+
 def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]:
     """By column, the reason why a label has too few rows to be split."""
     rows, reasons = corpus.train, {}
-    groups = group_numbers(rows)
+    by_groups = rows.groups is not None and rows.times is None  # Times cut across groups.
+    groups = group_numbers(rows) if by_groups else family_numbers(rows)
     cells, size = rows_with(groups, rows.flags).tocoo(), np.bincount(groups)
     having = np.bincount(cells.col, minlength=len(corpus.labels))
     # A customer may have rows of both kinds. A text that is listed twice has all its labels.
-    whole = cells.col if rows.groups is None else cells.col[cells.data == size[cells.row]]
+    whole = cells.col[cells.data == size[cells.row]] if by_groups else cells.col
     lacking = len(size) - np.bincount(whole, minlength=len(corpus.labels))
-    unit = "distinct texts" if rows.groups is None else "groups"
+    unit = _counted_unit(rows)
     for column in columns:
         label, yes, no = corpus.labels[column], having[column], lacking[column]
         if not no:
@@ -195,6 +253,45 @@ def _hold_out_again(
     return train, test
 
 
+def _divide(
+    corpus: Corpus, columns: list[int], seed: int, folds: int | str, notes: list[str]
+) -> tuple[Rows, Rows, Rows, list[np.ndarray]]:
+    """The training, validation and test rows with these labels, and the folds of the first."""
+    train, by_time = corpus.train.with_labels(columns), corpus.train.times is not None
+    train, earlier = (in_time_order(train), None) if by_time else (train, corpus.earlier)
+
+    def divided(rows: Rows, share: float) -> tuple[Rows, Rows]:
+        return hold_out_latest(rows, share) if by_time else hold_out(rows, share, seed)
+
+    validation = test = train.take([])
+    count = _folds_for(train) * _has_few_positives(train) if folds == "auto" else int(folds)
+    if corpus.test is not None:
+        test = corpus.test.with_labels(columns)
+    elif folds in ("auto", 0) and (again := _hold_out_again(train, earlier, seed, notes)):
+        train, test = again
+    elif not count:
+        train, test = divided(train, TEST_SHARE)
+    if folds == "auto" and corpus.needs_folds:
+        count = count or _folds_for(train)
+    if not count:
+        return *divided(train, VALIDATION_SHARE), test, []
+    dealt = forward_folds(train, count) if by_time else deal_folds(train, count, seed)
+    return train, validation, test, dealt
+
+
+def _check_periods(splits: Splits) -> None:
+    time, first_fold = splits.corpus.columns.time, splits.folds[:1]
+    parts = [splits.train.take(fold) for fold in first_fold] or [splits.validation]
+    for part in (*parts, *[splits.test] * splits.learns_test):
+        if time and part and np.isin(part.positives, (0, len(part))).all():
+            first, last = (time_text(time, times_of(part)[end]) for end in (0, -1))
+            raise InputError(
+                f"The {len(part):,} rows of {splits.corpus.name} from {first} to {last} are all of "
+                "one class, so nothing can be measured on them. If the latest outcomes are not "
+                "known yet, leave their labels blank."
+            )
+
+
 def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
     """The columns of the labels to learn and, of two classes, the name of the other one."""
     counts = corpus.train.positives
@@ -223,54 +320,40 @@ def split_corpus(
     that of two classes only the rarer is. A label with under `min_examples` texts is left out with
     a note, unless it was asked for. With `folds`, a number or "auto", nothing is held out, and the
     training texts are dealt into that many folds instead. Identical texts stay on one side of
-    every split, and so do `near_copies`.
+    every split, and so do `near_copies`. Rows that have times are split by those alone.
     """
     check_splitting(folds, min_examples)
     positive = label_names(positive)
     source = replace(corpus, train=corpus.train.identified())
     corpus = _without_weightless(source)
     columns, other_label = _outputs(corpus, positive)
-    sketches, keys = Sketches.of(corpus.train.text_view) if near_copies else None, corpus.train.keys
-    if sketches:
+    sketches = Sketches.of(corpus.train) if near_copies and corpus.train.has_text else None
+    keys = corpus.train.keys
+    if sketches and corpus.train.times is None:
         corpus = _with_families(corpus, sketches.families(), columns, min_examples)
     reasons = _too_rare(corpus, columns, min_examples)
     usable = [column for column in columns if column not in reasons]
     if reasons and (positive or not usable):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
 
-    train = corpus.train.with_labels(usable)
     notes = list(corpus.notes)
-    validation = test = train.take(np.zeros(0, int))
-    count = _folds_for(train) * _has_few_positives(train) if folds == "auto" else int(folds)
-    if corpus.test is not None:
-        test = corpus.test.with_labels(usable)
-    elif folds in ("auto", 0) and (again := _hold_out_again(train, corpus.earlier, seed, notes)):
-        train, test = again
-    elif not count:
-        train, test = hold_out(train, TEST_SHARE, seed)
-    if folds == "auto" and corpus.needs_folds:
-        count = count or _folds_for(train)
-    if count:
-        dealt = deal_folds(train, count, seed)
-        needing_both = [train.take(np.delete(np.arange(len(train)), rows)) for rows in dealt]
-    else:
-        dealt, (train, validation) = [], hold_out(train, VALIDATION_SHARE, seed)
-        needing_both = [train, validation]
-
-    for part in needing_both:
+    train, validation, test, dealt = _divide(corpus, usable, seed, folds, notes)
+    learnt_parts = [_outside_fold(train, fold) for fold in dealt] or [train]
+    for part in (*learnt_parts, *[validation] * (not dealt and train.times is None)):
         for place in np.flatnonzero(np.isin(part.positives, (0, len(part)))):
             label = corpus.labels[usable[place]]
-            reasons[usable[place]] = f"{label!r} has too few examples to split beside the others"
+            where = "to split beside the others" if train.times is None else "in the earliest rows"
+            reasons[usable[place]] = f"{label!r} has too few examples {where}"
     kept = [place for place, column in enumerate(usable) if column not in reasons]
     if reasons and (positive or not kept):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
     if reasons:
         counts = corpus.train.positives
         left_out = [f"{corpus.labels[column]} ({counts[column]})" for column in reasons]
-        unit = "distinct texts" if train.groups is None else "groups"
+        early = "" if train.times is None else ", or none among the earliest rows"
         notes.append(
-            f"Left out, for having under {min_examples} {unit} with or without the "
-            f"label: {listing(left_out, 100)}."
+            f"Left out, for having under {min_examples} {_counted_unit(train)} with or without the "
+            f"label{early}: {listing(left_out, 100)}."
         )
 
     # Classes stay exclusive when a few rare ones are left out, but not when the user picks some.
@@ -278,6 +361,8 @@ def split_corpus(
     labels = [corpus.labels[usable[place]] for place in kept]
     parts = train.with_labels(kept), validation.with_labels(kept), test.with_labels(kept)
     chosen = labels if positive else []
-    if sketches:
+    if sketches and train.times is None:
         sketches = sketches.take(np.isin(keys, np.append(train.keys, validation.keys)))
-    return Splits(labels, *parts, exclusive, other_label, notes, source, chosen, dealt, sketches)
+    splits = Splits(labels, *parts, exclusive, other_label, notes, source, chosen, dealt, sketches)
+    _check_periods(splits)
+    return splits

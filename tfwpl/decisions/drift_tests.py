@@ -3,6 +3,9 @@
 import numpy as np
 from scipy import stats
 
+LEVEL = 0.005  # For each sign of drift, shared among its labels, words or columns.
+LEAST_DISTANCE = 0.1  # Less is not worth an alarm.
+
 
 def distance(
     before: np.ndarray, now: np.ndarray, level: float, slack: float = 0.0

@@ -40,7 +40,7 @@ def unfamiliarity(probabilities: np.ndarray, labels_a_row: float, rng: Any) -> n
 
 
 def pick(
-    texts: Sequence[str],
+    texts: Sequence[str | None],
     probabilities: np.ndarray,
     positives: np.ndarray,
     count: int,
@@ -50,7 +50,7 @@ def pick(
     """The worthiest rows in turn, none nearly the same as an earlier one.
 
     Each pick adds its likely positives, so one label does not take them all. The share `explored`
-    of the turns go to the rows that are most `strange`.
+    of the turns go to the rows that are most `strange`. A row whose text is None is like no other.
     """
     picked: dict[int, set[object]] = {}
     positives, waiting = positives.astype(np.float32), np.ones(len(texts), bool)
@@ -59,7 +59,8 @@ def pick(
         rows = np.flatnonzero(waiting)
         goal = strange if explores else worth(probabilities, positives)
         for row in rows[np.argsort(-goal[rows], kind="stable")]:
-            waiting[row], shingles = False, _shingles(texts[row])
+            waiting[row], text = False, texts[row]
+            shingles: set[object] = {row} if text is None else _shingles(text)
             if not any(_is_alike(shingles, other) for other in picked.values()):
                 picked[int(row)] = shingles
                 positives += probabilities[row]

@@ -1,4 +1,4 @@
-"""Text models: the branches, and their blend."""
+"""Models of texts and tables: the branches, and their blend."""
 
 import lazy_loader
 

@@ -1,1 +1,2 @@
 from .cnn.text_cnn import TextCNN as TextCNN
+from .table.table_net import TableNet as TableNet

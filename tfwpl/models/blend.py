@@ -1,5 +1,6 @@
 """Blending the logits of several branches into one model."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,11 @@ import numpy as np
 from keras import ops
 
 from tfwpl.models.branch import Branch, Effects
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
 from tfwpl.rows import Rows
+from tfwpl.rows.inputs import Input
 
 # A tie goes to the first. Two branches always both count, which steadies a small validation set.
 _SECOND_SHARES = (0.5, 0.3, 0.7, 0.85, 0.15, 0.95)
@@ -49,19 +52,30 @@ class Mix(keras.layers.Layer):
 
 
 def choose_shares(
-    logits: Sequence[np.ndarray], exclusive: bool, quality: Callable[[np.ndarray], float]
+    logits: Sequence[np.ndarray],
+    exclusive: bool,
+    quality: Callable[[np.ndarray], float],
+    read_features: Sequence[bool] = (),
+    earns: Callable[[np.ndarray, np.ndarray], bool] = lambda before, after: True,
 ) -> tuple[list[float], float]:
-    """Choose each branch's share in turn to maximise `quality`, and return that quality too."""
+    """Choose each branch's share in turn to maximise `quality`, and return that quality too.
+
+    Beside branches of text, the first to bring in features gets a share only if it `earns` it.
+    """
     shares: list[float] = []
+    read_features = read_features or [False] * len(logits)
 
-    def tried(*more: float) -> float:
+    def mixed(*more: float) -> np.ndarray:
         chosen = [*shares, *more]
-        return quality(np.asarray(_mix(logits[: len(chosen) + 1], chosen, exclusive)))
+        return np.asarray(_mix(logits[: len(chosen) + 1], chosen, exclusive))
 
-    while len(shares) < len(logits) - 1:
-        qualities = {share: tried(share) for share in (_LATER_SHARES if shares else _SECOND_SHARES)}
-        shares.append(max(qualities, key=qualities.__getitem__))
-    return shares, qualities[shares[-1]] if shares else tried()
+    for place in range(1, len(logits)):
+        has_features = any(itertools.compress(read_features, [1, *shares]))
+        is_on_trial = read_features[place] and not has_features
+        choices = _LATER_SHARES if shares else _SECOND_SHARES
+        best = max(choices, key=lambda share: quality(mixed(share)))
+        shares.append(0.0 if is_on_trial and not earns(mixed(), mixed(best)) else best)
+    return shares, quality(mixed())
 
 
 @dataclass(frozen=True)
@@ -90,16 +104,11 @@ class Blend:
         branches, shares = self._with_a_share()
         return np.asarray(_mix([each.scores(rows) for each in branches], shares, self.exclusive))
 
-    def keras_model(self, dtypes: Mapping[str, str]) -> keras.Model:
+    def keras_model(self, served: Sequence[Input]) -> keras.Model:
         """A model from the served inputs that the branches read to the blended logits."""
-        used: dict[str, keras.KerasTensor] = {}
-
-        def inputs(name: str) -> keras.KerasTensor:
-            return used.setdefault(name, keras.Input((), dtype=dtypes[name], name=name))
-
-        branches, shares = self._with_a_share()
+        inputs, (branches, shares) = Inputs(served), self._with_a_share()
         logits = Mix(shares, self.exclusive)([branch.graph(inputs) for branch in branches])
-        model_inputs = used["text"] if list(used) == ["text"] else used
+        model_inputs = inputs.text if served[0].is_text and not served[1:] else inputs.used
         return keras.Model(model_inputs, logits, dtype="float32")
 
     def explain(self, text: str, label: int) -> Effects:
@@ -114,6 +123,8 @@ class Blend:
         """The strongest phrases for the label, then the strongest against, none inside another."""
         from tfwpl.text.words import as_tensor, split_words  # `import tfwpl` needs no TensorFlow.
 
+        if not text:
+            return []
         words = [word.decode() for word in split_words(as_tensor([text])).values.numpy()]
         if not words:
             return []

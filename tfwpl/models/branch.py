@@ -11,11 +11,11 @@ import numpy as np
 
 from tfwpl.data.splits import Splits
 from tfwpl.models.gradient_descent.settings import DescentSettings
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
 
 T = TypeVar("T")
 Effects = dict[tuple[int, int], float]  # By a span's start and stop among the text's words.
-Inputs = Callable[[str], keras.KerasTensor]  # The served input of a name, `(batch,)`.
 NO_WORDS = "The training texts hold no words. Is the text column the right one?"
 
 
@@ -31,6 +31,7 @@ class BranchContext:
     most_epochs: int | None
     dense_precision: str  # For a model that is all matrix products. Others take the settings'.
     folding: int  # The tokenizer's rules for spellings.
+    exclusive: bool  # Whether the blend's logits go through a softmax.
     shared: dict[Hashable, Any] = field(default_factory=dict)
     public_texts: bool = False  # If so, a model may know words that only one text has.
 
@@ -40,9 +41,14 @@ class BranchContext:
             self.shared[key] = make()
         return self.shared[key]
 
+    def choosing_folds(self, started: Splits) -> list[Splits]:
+        """For a branch that is fitted whole: the splits on which it chooses its own settings."""
+        folds = [self.splits.fold(n) for n in range(len(self.splits.folds))]
+        return folds or [started if len(started.validation) else self.splits]
+
 
 class Epoch(NamedTuple):
-    loss: float
+    loss: float | None  # None for a branch that has no loss.
     steps: int
 
 
@@ -55,6 +61,7 @@ class Branch(Protocol):
         fingerprints: Of outside inputs, by name. If one changes, a run cannot resume.
         least_epochs: The run does not stop early before these are done.
         most_epochs: After these it has nothing more to learn.
+        reads_features: Whether its scores depend on the rows' features, once it is trained.
         batch_cost: Once started, how many batches of short texts take as long as one of its own.
     """
 
@@ -64,6 +71,7 @@ class Branch(Protocol):
     least_epochs: int = 1
     most_epochs: float = math.inf
     batch_cost: float = 1.0
+    reads_features: bool = False
 
     def __init__(self, context: BranchContext, options: Any) -> None: ...
 

@@ -1,13 +1,14 @@
 """A model as a function of named tensors, from which its serving signature is traced."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import keras
 import tensorflow as tf
 
 from tfwpl.errors import InputError, listing
+from tfwpl.rows.inputs import Input
 
 TEXT = tf.TensorSpec([None], tf.string, "text")
 
@@ -26,18 +27,19 @@ class Graph(NamedTuple):
     function: Callable[..., dict[str, tf.Tensor]]
     specs: Sequence[tf.TensorSpec]
     row_shapes: Sequence[tuple[int, ...]]  # Of real inputs, for making up warm-up requests.
+    left_empty: Sequence[str] = ()  # The inputs for which no made-up text would be valid.
 
     @classmethod
-    def of_blend(cls, model: keras.Model, dtypes: Mapping[str, str]) -> Self:
-        """A graph that takes all of `Rows.input_dtypes`, and passes on those that `model` reads."""
-        check_input_names(list(dtypes))
+    def of_blend(cls, model: keras.Model, inputs: Sequence[Input]) -> Self:
+        """A graph that takes all the `inputs`, and passes on those that `model` reads."""
 
         def function(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
-            named = dict(zip(dtypes, tensors, strict=True))
+            named = {each.name: tensor for each, tensor in zip(inputs, tensors, strict=True)}
             return {"score": model(keras.tree.map_structure(lambda t: named[t.name], model.input))}
 
-        specs = [tf.TensorSpec([None], dtype, name) for name, dtype in dtypes.items()]
-        return cls(model, function, specs, [()] * len(specs))
+        specs = [tf.TensorSpec([None], each.dtype, each.name) for each in inputs]
+        features = [each.name for each in inputs if not each.is_text]
+        return cls(model, function, specs, [()] * len(specs), features)
 
     @property
     def takes_text(self) -> bool:

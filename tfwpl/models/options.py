@@ -89,6 +89,29 @@ class EncoderOptions:
 
 
 @dataclass(frozen=True)
+class TableOptions:
+    table_method: str = "calibrated"
+    table_members: int = 8
+    table_units: int = 96
+    table_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("table_method", self.table_method, METHODS)
+        check_integer("table_members", self.table_members, 1)
+        check_integer("table_units", self.table_units, 1)
+        if self.table_steps is not None:
+            check_integer("table_steps", self.table_steps, 1)
+
+
+@dataclass(frozen=True)
+class ForestOptions:
+    trees: int = 200
+
+    def __post_init__(self) -> None:
+        check_integer("trees", self.trees, 1)
+
+
+@dataclass(frozen=True)
 class SvmOptions:
     """C is no setting, since it is chosen on validation data."""
 

@@ -31,9 +31,8 @@ class WordIds:
 
     def __init__(self, context: BranchContext, options: WordOptions) -> None:
         splits = context.splits
-        counts, without_copies = count_words(
-            splits.train.text_view, options.max_tokens, context.folding
-        )
+        learnt = splits.seen if splits.by_time else splits.train  # All that any fit learns from.
+        counts, without_copies = count_words(learnt.text_view, options.max_tokens, context.folding)
         if not counts:
             raise InputError(NO_WORDS)
         self._fewest = 1 if options.rare_words else FEWEST_TEXTS
@@ -49,11 +48,11 @@ class WordIds:
             having = [without_copies[word.encode()] for word in vocabulary]
             self.is_private[FIRST_WORD:] = np.less(having, FEWEST_TEXTS)
 
-        parts = splits.train, splits.validation, splits.test
+        parts = [learnt, *[splits.validation] * (not splits.by_time)]
+        parts += [splits.test] * (not splits.learns_test)
         self._known = [(part.text_view, self.tokenizer.encode(part.text_view)) for part in parts]
-        self._row_of = {
-            text: n for n, text in enumerate(splits.train.text_view if splits.folds else ())
-        }
+        has_parts = splits.folds or splits.by_time
+        self._row_of = {text: n for n, text in enumerate(learnt.text_view if has_parts else ())}
         self.notes = []
         if cut := sum(tokens.cut for _, tokens in self._known):
             most = options.max_tokens

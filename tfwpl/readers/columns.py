@@ -1,155 +1,29 @@
 """Working out the role of each of a table's columns."""
 
-import contextlib
 import itertools
-import re
 from collections.abc import Sequence
-from numbers import Real
-from typing import Any
+from dataclasses import replace
 
 from tfwpl.errors import InputError, listing, unknown
-from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
-from tfwpl.readers.labels.cells import read_cell
-from tfwpl.readers.labels.spelling import GAPS, label_key, truth
+from tfwpl.readers.column_guesses import (
+    chosen_question,
+    guess_label_columns,
+    guess_text_columns,
+    usual_label_column,
+)
+from tfwpl.readers.features.choosing import (
+    ColumnSample,
+    choose_features,
+    chosen_time,
+    ignored_columns,
+    kept_column,
+)
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.tables import Table, TableRow
 from tfwpl.rows import SourceColumns
 
 _INFERENCE_ROWS, _INFERENCE_CELLS = 5_000, 100_000
-_WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
-
-
-def _values(table: Table, rows: Sequence[TableRow], column: str) -> list[Any]:
-    cells = table.cells(rows, column)
-    return [cell for cell in cells if (cell if type(cell) is str else cell_text(cell)).strip()]
-
-
-def _first_filled(stored: StoredRows, column: str) -> list[Any]:
-    cells = (cell for rows in stored.in_memory for cell in stored.table.cells(rows, column))
-    return list(itertools.islice(filter(None, cells), 9))
-
-
-def _is_prose(values: list[Any]) -> bool:
-    texts = [value for value in values if isinstance(value, str) and len(value) > 4]
-    # Three words, or a run of a script that has no spaces.
-    wordy = re.compile(r"[^\W\d]{2}\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{5}")
-    sentences = (text for text in texts if wordy.search(text, 0, 300))
-    is_mostly_wordy = any(itertools.islice(sentences, len(values) // 2, None))
-    return is_mostly_wordy and len(set(texts)) > min(len(values) / 2, 200)
-
-
-def _could_be_labels(cell: Any) -> bool:
-    """False for a cell that holds an embedding, a list of spans, or a record of other things."""
-    with contextlib.suppress(ValueError):  # Label Studio wraps its names in objects.
-        cell = names if isinstance(names := read_cell(cell), list) else cell
-    if isinstance(cell, dict):
-        return all(
-            isinstance(flag, Real | None) and (0 <= float(flag or 0) <= 1 or flag == -1)
-            for flag in cell.values()
-        )
-    return all(isinstance(item, str | int) or item in (0, 1, -1, None) for item in cell)
-
-
-def _is_categorical(values: list[Any], rows: int) -> bool:
-    if nested := [value for value in values if isinstance(value, list | tuple | set | dict)]:
-        return any(nested) and all(map(_could_be_labels, nested[:100]))
-    return 2 <= len(set(map(label_key, set(map(cell_text, values))))) <= max(rows / 3, 2)
-
-
-def _cannot_tell(table: Table, kind: str, candidates: Sequence[str]) -> InputError:
-    hint = f" It could be {listing(candidates)}." if candidates else ""
-    return InputError(
-        f"Cannot tell which column of {table.name} holds the {kind}.{hint} "
-        f"Name it with --{kind}-column. The columns are {listing(table.columns, 50)}."
-    )
-
-
-def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
-    # `unique_names` marks a repeated name with "(2)"; it is still that name.
-    return [column for column in columns if name_key(re.sub(r" \(\d+\)$", "", column)) in names]
-
-
-def _infer_text_columns(
-    table: Table, rows: Sequence[TableRow], taken: Sequence[str] = ()
-) -> list[str]:
-    export = table.export
-    found = (table.find(name) for name in export.text_columns)
-    if usual := [column for column in found if column and column not in taken]:
-        return usual
-    free = [column for column in table.columns if column not in (*taken, *export.bookkeeping)]
-    if export.tool:  # Answers can be as wordy as texts.
-        free = [column for column in free if not column.lower().endswith(".responses")]
-    named = _with_names(free, TEXT_NAMES)
-    if len(free) > 1:  # Not doccano's list of comments, which is empty.
-        named = [c for c in named if set(map(cell_text, table.cells(rows, c))) != {"[]"}]
-    labels = set(_with_names(free, LABEL_NAMES))
-    if len(named) == 1 and _is_prose(_values(table, rows, named[0])):
-        prose = named
-    else:
-        prose = [c for c in free if c not in labels and _is_prose(_values(table, rows, c))]
-    if len(named) == 1 and (named[0] in prose or not prose):
-        titles = _with_names(free, TITLE_NAMES)
-        # A "subject" with a few values is a category, and may be the label under another name.
-        varied = [c for c in titles if not _is_categorical(_values(table, rows, c), len(rows))]
-        return varied + named
-    if len(table.columns) == len(free) == 1:
-        return free
-    if not prose and not named:  # Texts of a word or two: anything varied that has letters.
-        for column in free:
-            values = _values(table, rows, column)
-            wordy = sum(bool(re.search(r"[^\W\d_]{2}", cell_text(value))) for value in values)
-            if wordy > len(rows) / 2 and (len(free) == 1 or not _is_categorical(values, len(rows))):
-                prose.append(column)
-    if len(prose) == 1 and set(named) <= set(prose):
-        return prose
-    raise _cannot_tell(table, "text", list(dict.fromkeys(named + prose)))
-
-
-def _chosen_question(table: Table, questions: list[str]) -> list[str]:
-    named = [own for own in questions if name_key(own.removesuffix(".responses")) in LABEL_NAMES]
-    if len(questions) > 1 and len(named) != 1:
-        raise _cannot_tell(table, "label", questions)
-    return named or questions
-
-
-def _usual_label_column(table: Table, stored: StoredRows) -> list[str]:
-    for column in table.export.label_columns:
-        if any(cell_text(cell).strip() not in ("", "[]") for cell in stored.cells(column)):
-            return [column]
-    raise InputError(
-        f"{table.name} ({table.export.tool}) has no labels. Give a folder with a file or a "
-        "subfolder for each class, or name a field with --label-column. The fields are "
-        f"{listing(table.columns, 50)}."
-    )
-
-
-def _infer_label_columns(stored: StoredRows, rows: list[TableRow], taken: list[str]) -> list[str]:
-    table = stored.table
-    free = [c for c in table.columns if c not in taken and c not in table.export.bookkeeping]
-    if annotations := table.export.annotations:
-        free = [c for c in free if name_key(c) != name_key(annotations.item_column or "")]
-    named = _with_names(free, LABEL_NAMES)
-    if named and table.list_parts(named):
-        return named[:1]
-    if len(named) == 1 and name_key(named[0]) not in _WEAK_NAMES:
-        return named
-    # A sparse column may be blank in all of a sample.
-    values = {c: _values(table, rows, c) or _first_filled(stored, c) for c in free}
-    candidates = [column for column in free if _is_categorical(values[column], len(rows))]
-    texts = {c: {cell_text(value).strip() for value in values[c]} - GAPS for c in free}
-    others = {c: sorted(text for text in texts[c] if truth(text) is None) for c in free}
-    flags = [column for column in free if texts[column] and not others[column]]
-    # A column called "topic" may be just one of several 0/1 labels.
-    if len(named) == 1 and not (len(flags) > 1 and named[0] in flags):
-        return named
-    if len(flags) > 1 and set(flags) >= {*candidates, *named}:
-        return flags
-    if not named and 1 in (len(candidates), len(free)):
-        return candidates or free
-    spoilt = [c for c in candidates if 0 < len(others[c]) <= len(texts[c]) - len(others[c]) > 1]
-    cause = f"{spoilt[0]!r} has {others[spoilt[0]][0][:60]!r} among its 0/1. " if spoilt else ""
-    raise InputError(f"{cause}{_cannot_tell(table, 'label', named or candidates)}")
 
 
 def _is_other_format(table: Table, options: ReadingOptions) -> bool:
@@ -170,29 +44,44 @@ def stated_columns(table: Table, options: ReadingOptions, kind: str) -> list[str
 
 
 def extra_columns(table: Table, options: ReadingOptions) -> dict[str, str]:
-    """The "weight" and "group" columns. A file that is only scored need not have the model's."""
-    given = {kind: getattr(options, f"{kind}_column") for kind in ("weight", "group")}
+    """The "weight", "group" and "time" columns. A file for a model need not have the model's."""
+    given = {kind: getattr(options, f"{kind}_column") for kind in ("weight", "group", "time")}
     named = {k: table.column(str(v)) for k, v in given.items() if v is not None}
-    if "group" not in named and (group := options.trained.group_column):
-        in_place = table.columns == options.trained.all_columns
-        if (in_place or not group.isdecimal()) and (column := table.find(group)):
-            named["group"] = column
+    trained, in_place = options.trained, table.columns == options.trained.all_columns
+    usual = {"group": trained.group_column, "time": trained.time.name if trained.time else None}
+    for kind, name in usual.items():
+        if name and (in_place or not name.isdecimal()) and (column := table.find(name)):
+            named.setdefault(kind, column)
     return named
 
 
 def _other_roles(table: Table, options: ReadingOptions) -> dict[str, str]:
     """The role of each column that holds neither text nor labels."""
-    features = dict.fromkeys(map(table.column, options.feature_columns), "feature")
-    return features | {column: kind for kind, column in extra_columns(table, options).items()}
+    roles = dict.fromkeys(ignored_columns(table, options), "ignored")
+    roles |= dict.fromkeys(filter(None, map(table.find, options.column_type)), "feature")
+    roles |= {column: kind for kind, column in extra_columns(table, options).items()}
+    for name in options.known_features:
+        is_named = name in options.named_features
+        roles[table.column(name) if is_named else kept_column(table, name, options.trained)] = (
+            "feature"
+        )
+    return roles
 
 
-def text_columns(table: Table, rows: Sequence[TableRow], options: ReadingOptions) -> list[str]:
+def text_columns(sample: ColumnSample, options: ReadingOptions, labels: int = 1) -> list[str]:
+    """A table has none. `labels` is how many of the columns at least hold labels."""
+    table, roles = sample.table, _other_roles(sample.table, options)
+    if options.has_no_text:
+        return []
+    if options.trained.features and not options.text_column:
+        return [kept_column(table, name, options.trained) for name in options.trained.text_columns]
     columns = stated_columns(table, options, "text")
-    if both := [name for name in options.feature_columns if table.column(name) in columns]:
-        raise InputError(f"The column {both[0]!r} cannot be both text and feature.")
+    if both := [column for column in columns if roles.get(column) in ("feature", "ignored")]:
+        raise InputError(f"The column {both[0]!r} cannot be both text and {roles[both[0]]}.")
     if not columns:
-        taken = [*stated_columns(table, options, "label"), *_other_roles(table, options)]
-        columns = _infer_text_columns(table, rows, taken)
+        stated = stated_columns(table, options, "label")
+        features = None if options.keeps_features else list(roles.values()).count("feature")
+        columns = guess_text_columns(sample, [*stated, *roles], features, 0 if stated else labels)
         if options.texts_only and not table.has_header and table.columns[1:]:
             table.notes.append(
                 f"Warning: only {listing(columns)} of {len(table.columns)} columns is scored. If "
@@ -237,6 +126,61 @@ def _require_trained_columns(table: Table, options: ReadingOptions) -> None:
         )
 
 
+def _sample(stored: StoredRows) -> ColumnSample:
+    table = stored.table
+    most = min(_INFERENCE_ROWS, max(_INFERENCE_CELLS // max(len(table.columns), 1), 20))
+    return ColumnSample(table, stored.sample(most), stored)
+
+
+def _label_columns(
+    stored: StoredRows,
+    sample: ColumnSample,
+    options: ReadingOptions,
+    questions: list[str],
+    taken: dict[str, str],
+) -> list[str]:
+    table, annotations = stored.table, stored.table.export.annotations
+    if labels := stated_columns(table, options, "label"):
+        if len(options.label_column) == 1 and not options.trained:
+            _check_not_repeated(table, sample.rows, options.label_column[0], labels[0])
+    elif questions:
+        labels = chosen_question(table, questions)
+    elif annotations and annotations.without_questions:
+        raise InputError(f"{table.name} is {annotations.without_questions}")
+    elif table.export.label_columns:
+        labels = usual_label_column(table, stored)
+    else:
+        among_features = bool(options.all_features) or "text" not in taken.values()
+        labels = guess_label_columns(stored, sample.rows, list(taken), among_features)
+    if both := [column for column in taken if column in labels]:
+        raise InputError(f"The column {both[0]!r} cannot be both {taken[both[0]]} and label.")
+    return labels
+
+
+def _with_features(
+    sample: ColumnSample, read: SourceColumns, options: ReadingOptions
+) -> SourceColumns:
+    column = None if options.texts_only else extra_columns(sample.table, options).get("time")
+    time = chosen_time(sample, column, options)
+    read = choose_features(sample, replace(read, time=time), options)
+    names = list(options.text_column) if options.keeps_features and read.features else []
+    is_respelt = len(names) == len(read.text_columns) and names != read.text_columns
+    return replace(read, text_inputs=names if is_respelt else [])
+
+
+def choose_inputs(stored: StoredRows, options: ReadingOptions) -> SourceColumns:
+    """The role of each column of a table whose labels, if it has any, are given apart."""
+    table, sample = stored.table, _sample(stored)
+    read = SourceColumns(table.columns, text_columns(sample, options, labels=0))
+    read = replace(read, group_column=extra_columns(table, options).get("group"))
+    table.notes.append(f"{table.name}: {text_source(read.text_columns)}.")
+    return _with_features(sample, read, options)
+
+
+def text_source(columns: Sequence[str]) -> str:
+    return f"text from {listing(columns)}" if columns else "no text"
+
+
 def choose_columns(stored: StoredRows, options: ReadingOptions) -> SourceColumns:
     """The role of each of a labelled table's columns."""
     table, annotations = stored.table, stored.table.export.annotations
@@ -246,31 +190,17 @@ def choose_columns(stored: StoredRows, options: ReadingOptions) -> SourceColumns
     questions = annotations.questions(stored.records()) if annotations else []
     table.columns = list(dict.fromkeys([*table.columns, *questions]))
     _require_trained_columns(table, options)
-    most = min(_INFERENCE_ROWS, max(_INFERENCE_CELLS // max(len(table.columns), 1), 20))
-    texts = text_columns(table, rows := stored.sample(most), options)
+    texts = text_columns(sample := _sample(stored), options)
     taken = _other_roles(table, options) | dict.fromkeys(texts, "text")
-    if labels := stated_columns(table, options, "label"):
-        if len(options.label_column) == 1 and not options.trained:
-            _check_not_repeated(table, rows, options.label_column[0], labels[0])
-    elif questions:
-        labels = _chosen_question(table, questions)
-    elif annotations and annotations.without_questions:
-        raise InputError(f"{table.name} is {annotations.without_questions}")
-    elif table.export.label_columns:
-        labels = _usual_label_column(table, stored)
-    else:
-        labels = _infer_label_columns(stored, rows, list(taken))
-    if both := [column for column in taken if column in labels]:
-        raise InputError(f"The column {both[0]!r} cannot be both {taken[both[0]]} and label.")
+    labels = _label_columns(stored, sample, options, questions, taken)
     tool, extras = table.export.tool, extra_columns(table, options)
     name = f"{table.name} ({tool})" if tool else table.name
-    table.notes.append(f"{name}: text from {listing(texts)}; labels from {listing(labels)}.")
+    table.notes.append(f"{name}: {text_source(texts)}; labels from {listing(labels)}.")
     class_names = table.class_names.get(labels[0]) or options.trained.class_names
     learnt_ids = options.trained and not options.trained.class_names  # It goes on reading ids.
-    return SourceColumns(
+    read = SourceColumns(
         all_columns=table.columns,
         text_columns=texts,
-        feature_columns=list(options.feature_columns),
         label_columns=labels,
         label_separator=options.label_separator,
         weight_column=extras.get("weight"),
@@ -278,3 +208,4 @@ def choose_columns(stored: StoredRows, options: ReadingOptions) -> SourceColumns
         class_names=[] if learnt_ids else class_names,
         export=tool or None,
     )
+    return _with_features(sample, read, options)

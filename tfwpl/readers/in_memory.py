@@ -1,6 +1,6 @@
 """A DataFrame, or a list of texts, as a table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.tables import Table, unique_names
+
+_ROWS_AT_ONCE = 4096
 
 
 def is_frame(source: Any) -> bool:
@@ -41,13 +43,22 @@ def _unwrapped(cell: Any) -> Any:
 
 def _plain(column: Any) -> list[Any]:
     """Python's own values, with None for a gap."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf" and not column.hasnans:
+        return column.tolist()
     cells = column.astype(object).where(column.notna(), None)
     return [cell if type(cell) is str else _unwrapped(cell) for cell in cells]
+
+
+def _rows(frame: Any) -> Iterator[list[Any]]:
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        yield from map(list, zip(*(_plain(column) for _, column in part.items()), strict=True))
 
 
 def table_in_memory(source: Any) -> Table:
     """Rows are numbered by position, from 1."""
     if not is_frame(source):
         return Table("the texts", ["text"], enumerate(([text] for text in as_texts(source)), 1))
-    rows = map(list, zip(*(_plain(column) for _, column in source.items()), strict=True))
-    return Table("the DataFrame", unique_names(map(str, source.columns)), enumerate(rows, 1))
+    names = unique_names(map(str, source.columns))
+    categorical = {n for n, own in zip(names, source.dtypes, strict=True) if own == "category"}
+    return Table("the DataFrame", names, enumerate(_rows(source), 1), categorical=categorical)

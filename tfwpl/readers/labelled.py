@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tfwpl.errors import InputError
 from tfwpl.readers.annotations import Labels, Unlabelled
@@ -18,16 +17,15 @@ from tfwpl.readers.containers.folders import class_files, class_folders, class_n
 from tfwpl.readers.containers.unpacking import source_name
 from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.formats.text_folders import texts_in_folder
+from tfwpl.readers.inputs import read_inputs, read_texts
 from tfwpl.readers.labels.from_tables import table_labels
 from tfwpl.readers.labels.minus_one import resolve_names
 from tfwpl.readers.labels.spelling import MAX_LABELS, are_codes
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.table_files import open_table
-from tfwpl.readers.tables import TableRow
-from tfwpl.readers.weights_and_features import read_features, read_groups, read_weights
+from tfwpl.readers.weights_and_groups import read_groups, read_weights
 from tfwpl.rows import Role, Rows
-from tfwpl.rows.texts import as_arrow, text_column
 
 _MOST_COLUMNS = MAX_LABELS + 100
 
@@ -44,22 +42,10 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _texts(stored: StoredRows, columns: list[str]) -> tuple[Any, np.ndarray]:
-    """A column of every row's text, and whether each is blank."""
-    is_blank = []
-
-    def checked(rows: Sequence[TableRow]) -> Any:  # Now, so as not to read the mapped file again.
-        texts = as_arrow(stored.table.texts(rows, columns))
-        is_blank.append(np.array(pc.or_(pc.utf8_is_space(texts), pc.equal(texts, ""))))
-        return texts
-
-    return text_column(map(checked, stored.chunks())), np.concatenate(is_blank)
-
-
 def _usable(
     stored: StoredRows, is_blank: np.ndarray, label_sets: Sequence[Labels], indices: np.ndarray
 ) -> np.ndarray:
-    """Whether each row has a text and labels. The others are counted as skipped."""
+    """Whether each row has an input and labels. The others are counted as skipped."""
     is_skipped = is_blank | np.array([isinstance(own, Unlabelled) for own in label_sets])[indices]
     for row in np.flatnonzero(is_skipped).tolist():
         labels: Any = label_sets[indices[row]]
@@ -79,8 +65,8 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
     if not stored.in_memory:
         raise InputError(f"{table.name} has no rows.")
     label_sets, indices, columns = table_labels(stored, choose_columns(stored, options), options)
-    texts, is_blank = _texts(stored, columns.text_columns)
-    kept = _usable(stored, is_blank, label_sets, indices)
+    texts, is_blank = read_texts(stored, columns.text_columns)
+    kept = _usable(stored, is_blank & (not columns.features), label_sets, indices)
     places, indices = stored.numbers[kept], indices[kept]
 
     def cells(column: str) -> list[Any]:
@@ -89,8 +75,7 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
     def where(row: int) -> str:
         return f"The weight in row {places[row]:,} of {table.name}"
 
-    features = read_features(table, options, places, cells)
-    rows = Rows.of(pc.filter(texts, kept), None, places, features)
+    rows, columns = read_inputs(stored, columns, options, texts, kept)
     if columns.weight_column:
         rows = rows.with_column(Role.WEIGHT, read_weights(cells(columns.weight_column), where))
     if columns.group_column:

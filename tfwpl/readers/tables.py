@@ -76,6 +76,7 @@ class Table:
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     class_names: dict[str, list[str]] = field(default_factory=dict)  # For columns of ids.
+    categorical: Collection[str] = ()  # The columns that the source declares to be categories.
     bare_na_is_gap: bool = False  # As in R, which quotes every string.
     export: Export = field(default_factory=Export)
     _counts: dict[tuple[str, str], list[int]] = field(default_factory=dict)

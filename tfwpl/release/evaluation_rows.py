@@ -23,6 +23,9 @@ class EvaluationRows(NamedTuple):
     rows: Rows  # With a column for each of the model's labels.
     learnt: np.ndarray  # Whether the model learnt each, a near copy of it, or its group.
 
+    def take(self, rows: np.ndarray) -> "EvaluationRows":
+        return EvaluationRows(self.corpus, self.rows.take(rows), self.learnt[rows])
+
     @property
     def unseen(self) -> Rows:
         return self.rows.take(np.flatnonzero(~self.learnt))
@@ -31,7 +34,7 @@ class EvaluationRows(NamedTuple):
 def learnt_by(classifier: Classifier, corpus: Corpus, rows: Rows) -> np.ndarray:
     """For each row, whether the model learnt it, a near copy of it, or its group."""
     job = classifier.typed_card.job
-    if job.has_groups and rows.groups is None:
+    if job.has_groups and rows.groups is None and not (job.time and rows.times is not None):
         note(
             f"Warning: {classifier.path} was trained with groups, and {corpus.name} has none. If "
             "some of its rows are in those groups, the figures are too good. Give --group-column."

@@ -12,7 +12,7 @@ from tfwpl.decisions.deciding import Decisions, HeldOut
 from tfwpl.decisions.refuted_floors import refuted_floors
 from tfwpl.errors import InputError, listing
 from tfwpl.release.live_comparison import LiveScores
-from tfwpl.release.outcomes import hold_back, job_warnings
+from tfwpl.release.outcomes import changed_inputs, hold_back, job_warnings
 from tfwpl.release.publishing import GraphWriter, Release
 from tfwpl.serving.classifier import Classifier
 from tfwpl.store.card import Card, Cause, read_card
@@ -91,6 +91,10 @@ class Gate:
                 f"Each needs at least {fewest} texts."
             )
             self.causes.append(Cause("lost_label", message))
+
+    def check_inputs(self, card: Card) -> None:
+        if (live := self.live_card) and (message := changed_inputs(live, card)):
+            self.causes.append(Cause("other_inputs", message))
 
     def compare(self, live_scores: Callable[[Path], LiveScores], new: HeldOut) -> None:
         if not self.live:

@@ -12,10 +12,12 @@ from tfwpl.data.splits import Splits
 from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.corpus import Corpus
+from tfwpl.readers.headers import name_key
 from tfwpl.readers.labels.spelling import key_for, truth
-from tfwpl.readers.options import READING_OPTIONS
+from tfwpl.readers.options import READING_OPTIONS, ReadingOptions
+from tfwpl.rows import SourceColumns
 from tfwpl.store.card import Card
-from tfwpl.store.job import ColumnOptions, Job, Recipe
+from tfwpl.store.job import Job, Recipe
 from tfwpl.training.settings import PRESETS, Settings, make_settings
 
 _MACHINE_SETTINGS = ("strategy",)
@@ -32,15 +34,27 @@ def as_stored(named: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(dict(named), default=plain))
 
 
-def _settings(preset: str | None, named: Mapping[str, Any]) -> Settings:
+def _settings(
+    preset: str | None, columns: SourceColumns | None, named: Mapping[str, Any]
+) -> Settings:
     changes = {name: value for name, value in named.items() if name != "embeddings"}
-    return make_settings(preset or "default", **changes)
+    return make_settings(preset or "default", columns, **changes)
 
 
-def _has_effect(name: str, recipe: Recipe) -> bool:
+def _has_effect(name: str, recipe: Recipe, columns: SourceColumns) -> bool:
     branches = {n: value for n, value in recipe.named.items() if n == "branches"}
     with verbosity(False):
-        return name == "embeddings" or name in _settings(recipe.preset, branches).as_json()
+        settings = _settings(
+            recipe.preset, columns if columns.features and not branches else None, branches
+        )
+    return name == "embeddings" or name in settings.as_json()
+
+
+def _feature_choice(reading: Mapping[str, Any]) -> list[Any]:
+    """What decides which columns are features."""
+    options = ReadingOptions(**reading)
+    named = options.feature_column, options.ignore_column, options.column_type
+    return [bool(options.all_features), *({*map(name_key, names)} for names in named)]
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,7 @@ class RunPlan:
     point: OperatingPoint
     before: Job | None  # The live version's job, or the checkpoint's.
     kept: list[str]  # A description of each inherited value, to print.
+    columns: SourceColumns | None = None  # The source's, once it has been read.
 
     @classmethod
     def of(
@@ -76,7 +91,7 @@ class RunPlan:
         replaced = replaced if preset and preset != old.preset else set()
         settings = {n: v for n, v in old.named.items() if n not in {*replaced, *named}}
         recipe = Recipe(preset or old.preset, {**settings, **named})
-        settings = {n: v for n, v in settings.items() if _has_effect(n, recipe)}
+        settings = {n: v for n, v in settings.items() if _has_effect(n, recipe, job.source_columns)}
         kept = {n: v for n, v in reading.items() if n not in given}
         kept.update({"preset": old.preset} if old.preset and not preset else {}, **settings)
         descriptions = [f"{name}={value!r}" for name, value in kept.items()]
@@ -95,7 +110,18 @@ class RunPlan:
         """The run's settings. The preset and the named settings override `defaults`."""
         of_preset = PRESETS.get(self.recipe.preset or "default", {})
         defaults = {name: value for name, value in defaults.items() if name not in of_preset}
-        return _settings(self.recipe.preset, {**defaults, **self.recipe.named})
+        return _settings(self.recipe.preset, self.columns, {**defaults, **self.recipe.named})
+
+    def reading_for(self, branch_features: Sequence[str]) -> dict[str, Any]:
+        """All the reading options. The features stay as they were, unless they are chosen anew."""
+        job, reading = self.before or Job(), {**self.reading, "branch_features": branch_features}
+        earlier = job.source_columns
+        keeps = _feature_choice(self.reading) == _feature_choice(job.columns.options)
+        keeps &= set(branch_features) <= {each.name for each in job.features}
+        keeps &= bool(job.features or job.columns.text_column)
+        if earlier.is_table and keeps:
+            reading.setdefault("text_column", "")
+        return {**reading, "earlier": earlier, "keeps_features": keeps}
 
     @property
     def stored_recipe(self) -> Recipe:
@@ -158,7 +184,7 @@ class RunPlan:
     def as_json(self, corpus: Corpus, labels: list[str], suffix: str) -> dict[str, Any]:
         """The job and the recipe, as a checkpoint stores them."""
         rates = self.before.base_rates if self.before else {}
-        job = Job(labels, ColumnOptions.as_read(corpus.columns), False, False, self.point, rates)
+        job = Job(labels, operating_point=self.point, base_rates=rates).reading(corpus.columns)
         job = replace(job, file_options=self.file_options(suffix))
         return {"job": job.as_json(), "recipe": asdict(self.stored_recipe)}
 

@@ -9,8 +9,10 @@ import pandas as pd
 
 from tfwpl.console import note
 from tfwpl.data.near_copies import Sketches
+from tfwpl.data.periods import are_later
 from tfwpl.errors import InputError
 from tfwpl.readers.corpus import Corpus
+from tfwpl.readers.headers import name_key
 from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles, group_keys
 from tfwpl.store.card import Card, read_card
@@ -63,7 +65,7 @@ class LearntRows:
             return self.record.sketches
         source = self.corpus.train
         learnt = np.flatnonzero(np.isin(source.keys, self.roles.learnt))
-        return Sketches.of(source.take(learnt).text_view)
+        return Sketches.of(source.take(learnt))
 
     def _groups(self) -> np.ndarray:
         if self.record and self.record.groups and self.has_these_groups:
@@ -77,13 +79,23 @@ class LearntRows:
         return np.setdiff1d(group_keys(learnt), 0)
 
     def covers(self, rows: Rows) -> np.ndarray:
-        """For each row, whether its text, a near copy of that, or its group was learnt."""
+        """For each row, whether it, a near copy of it, or its group was learnt.
+
+        A row from after all the learnt ones was not, whatever it is like.
+        """
         seen = np.isin(rows.keys, self.roles.learnt)
         if rows.groups is not None:
             seen |= np.isin(group_keys(rows.groups), self._groups())
-        if len(others := np.flatnonzero(~seen)):
-            seen[others] = self._sketches().has_copy_of(rows.take(others).text_view)
-        return seen
+        if rows.has_text and len(others := np.flatnonzero(~seen)):
+            seen[others] = self._sketches().has_copy_of(rows.take(others))
+        return seen & ~self.precedes(rows)
+
+    def precedes(self, rows: Rows) -> np.ndarray:
+        """For each row, whether it is from after all that the version learnt."""
+        own, read = self.card.job.time, self.corpus.columns.time
+        if not (own and read and name_key(own.name) == name_key(read.name)):
+            return np.zeros(len(rows), bool)
+        return are_later(rows, self.card.data["periods"]["learnt_until"])
 
 
 def roles_so_far(base: Path) -> Roles | None:

@@ -20,13 +20,24 @@ from tfwpl.serving.classifier import load_text_model
 from tfwpl.store.card import read_card
 from tfwpl.store.record import Folded
 
-_ROUNDING, _INVERTED_AUC = 1e-6, 0.7
+_ROUNDING, _INVERTED_AUC, _ENOUGH_POSITIVES = 1e-6, 0.7, 10
 _VERDICTS = {"better": "better", "worse": "worse", "same": "the same, within noise"}
 
 
 def _fill(scores: np.ndarray, keys: np.ndarray, stored: Folded) -> None:
     places = places_among(keys, stored.keys)
-    scores[places >= 0] = stored.scores[places[places >= 0]]
+    wanted = (places >= 0) & np.isnan(scores[:, 0])
+    scores[wanted] = stored.scores[places[wanted]]
+
+
+def _without_flattered(scores: np.ndarray, rows: Rows, learnt: LearntRows) -> None:
+    """Drop the rows that a version held out at random, if the others have enough positives.
+
+    It learnt from their contemporaries, which a model that is tested forwards did not.
+    """
+    is_known = np.isin(rows.keys, np.concatenate(learnt.roles))
+    if rows.targets[~is_known & ~np.isnan(scores[:, 0])].any(axis=1).sum() >= _ENOUGH_POSITIVES:
+        scores[is_known] = np.nan
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,10 @@ class LiveScores:
 
     @classmethod
     def on_texts(cls, live: Path, corpus: Corpus, rows: Rows, rows_are_new: bool = False) -> Self:
-        """Score the rows. One that it learnt gets its stored validation score, if it has one."""
+        """Score the rows. One that it learnt gets its stored held-out score, if it has one."""
         model, learnt = load_text_model(live), LearntRows.of(live, corpus)
         if model.typed_card.reads_other_columns(corpus.columns):
-            raise InputError(f"{live} reads other text columns. `tfwpl diff` can compare the two.")
+            raise InputError(f"{live} reads other columns. `tfwpl diff` can compare the two.")
         if learnt:
             unseen = np.flatnonzero(~learnt.covers(rows))
         elif corpus.test or rows_are_new:
@@ -57,12 +68,15 @@ class LiveScores:
             )
         scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
         scores[unseen] = model.predict(rows.take(unseen))["score"]
-        same_split = learnt and (rows.groups is None or learnt.has_these_groups)
+        by_time = model.typed_card.job.time is not None
+        same_split = learnt and (rows.groups is None or learnt.has_these_groups or by_time)
         if same_split and learnt and learnt.record and learnt.record.folded:
             _fill(scores, rows.keys, learnt.record.folded)
+        if learnt and rows.times is not None and not by_time and corpus.test is None:
+            _without_flattered(scores, rows, learnt)
         earlier = np.full_like(scores, np.nan)
         if learnt and learnt.record and (stored := learnt.record.labelled):
-            places = places_among(rows.keys, stored.keys)
+            places = np.where(learnt.precedes(rows), -1, places_among(rows.keys, stored.keys))
             earlier[places >= 0] = stored.flags(len(model.labels))[places[places >= 0]].toarray()
         return cls(live, model.labels, scores, earlier)
 
@@ -73,11 +87,11 @@ class LiveScores:
         if keys is None or not (record := intact_record(live, card)):
             raise InputError("They have no stored scores for the same texts. Give --data some.")
         scores = np.full((len(keys), len(card.job.labels)), np.nan, np.float32)
-        if record.folded:
-            _fill(scores, keys, record.folded)
         if rows := record.reported_rows:
             order = np.argsort(rows.keys)
             _fill(scores, keys, Folded(rows.keys[order], record.reported.scores[order]))
+        if record.folded:
+            _fill(scores, keys, record.folded)
         return cls(live, card.job.labels, scores)
 
     def comparable_part(

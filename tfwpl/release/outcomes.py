@@ -9,7 +9,7 @@ from tfwpl.decisions.deciding import Decisions
 from tfwpl.errors import HeldBack, InputError, listing
 from tfwpl.release.publishing import GraphWriter, Release
 from tfwpl.serving.classifier import Classifier
-from tfwpl.store.card import Cause, read_card
+from tfwpl.store.card import Card, Cause, read_card
 from tfwpl.store.job import Job
 from tfwpl.store.versions import HELD_BACK, check_same_labels, live_version
 
@@ -38,6 +38,7 @@ def _dropped(before: Job, now: Job) -> Iterator[str]:
         yield from (f"{figure} floor" for figure in sorted(lost))
     yield from ["groups"] * (before.has_groups > now.has_groups)
     yield from ["weights"] * (before.has_weights > now.has_weights)
+    yield from ["time column"] * (bool(before.time) > bool(now.time))
     yield from ["base rate"] * (bool(before.base_rates) > bool(now.base_rates))
 
 
@@ -52,6 +53,19 @@ def job_warnings(live: Path | None, job: Job) -> list[str]:
     return []
 
 
+def changed_inputs(live: Card, card: Card) -> str | None:
+    """A message, if requests that the live version takes would fail on this one."""
+    old, new = ({(own.name, own.dtype) for own in each.inputs} for each in (live, card))
+    if old == new or "keras" in (live.kind, card.kind):
+        return None
+    changes = {"takes": new - old, "no longer takes": old - new}
+    told = (f"{verb} {listing(sorted(dict(own)))}" for verb, own in changes.items() if own)
+    return (
+        f"It {' and '.join(told)}, so requests that suit the live version would fail. Change its "
+        "callers first, or choose another --out."
+    )
+
+
 def floor_warnings(decisions: Decisions, strict: bool) -> list[str]:
     """Missed and unshown floors as warnings, since a Python caller may have notes switched off."""
     names = listing(decisions.unshown)
@@ -60,11 +74,16 @@ def floor_warnings(decisions: Decisions, strict: bool) -> list[str]:
 
 
 def publish_checking_floors(release: Release, graph: GraphWriter, base: Path, strict: bool) -> Path:
-    """Publish a model that was fitted elsewhere, checking only its floors and its labels."""
+    """Publish a model that was fitted elsewhere, checking only its floors, labels and inputs."""
     labels, misses = release.card.job.labels, release.card.decisions.misses
     check_same_labels(base, labels)
-    if strict and misses:
-        raise hold_back(release, graph, base, [Cause("floor", message) for message in misses])
+    causes = [Cause("floor", message) for message in misses]
+    with contextlib.suppress(InputError):  # A damaged live version is no reason to keep it.
+        live = live_version(base)
+        if live and (changed := changed_inputs(read_card(live), release.card)):
+            causes.append(Cause("other_inputs", changed))
+    if strict and causes:
+        raise hold_back(release, graph, base, causes)
     for message in job_warnings(live_version(base), release.card.job):
         warnings.warn(message, stacklevel=3)
     return release.publish(graph, base, lambda: check_same_labels(base, labels))

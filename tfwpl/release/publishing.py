@@ -11,6 +11,7 @@ from tfwpl.decisions.deciding import Decisions, HeldOut, cross_fitted_flags
 from tfwpl.decisions.figures import summarise
 from tfwpl.release.describing import card_of, record_of
 from tfwpl.reports.page import Page
+from tfwpl.reports.periods import figures_by_period
 from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.store.card import Card, write_card
 from tfwpl.store.copies import copy_files
@@ -58,10 +59,14 @@ class Release:
         """Make a release, and compute the card's metrics at its thresholds."""
         labels, thresholds = card.decisions.labels, card.decisions.thresholds
         metrics = {"validation": summarise(labels, *record.validation, thresholds)}
+        periods = []
         if record.test or "test" in card.cross_validated:
             flags = reported_flags(card, record)
             metrics["test"] = summarise(labels, *record.reported, thresholds, flags)
-        return cls(replace(card, metrics=metrics), record, mistakes)
+            if record.times and (time := card.job.time):
+                times = record.times.reported
+                periods = figures_by_period(time, times, labels, record.reported, flags)
+        return cls(replace(card, metrics=metrics, periods=periods), record, mistakes)
 
     @classmethod
     def from_fitted(

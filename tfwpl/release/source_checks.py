@@ -134,8 +134,8 @@ def _unfamiliar(learnt: LearntRows, shared: list[str], trained: TrainingDetails)
     ):
         return None
     return (
-        f"{new_texts.mean():.0%} of its texts are new, and its ROC AUC is {now:.2f} where the live "
-        f"version had {before:.2f} on its own file. Check that no text column is blank, or out of "
+        f"{new_texts.mean():.0%} of its {trained.splits.unit} are new, and its ROC AUC is {now:.2f} where the live "
+        f"version had {before:.2f} on its own file. Check that no column is blank, or out of "
         "step with the others."
     )
 
@@ -144,6 +144,8 @@ def signs_of_damage(live: Path, trained: TrainingDetails, validation: HeldOut) -
     splits = trained.splits
     if not (learnt := LearntRows.of(live, splits.corpus)):
         return
+    if learnt.card.job.features and learnt.card.reads_other_columns(splits.corpus.columns):
+        return  # Rows are known by their features.
     shared, columns, _ = shared_labels(splits.labels, learnt.card.job.labels)
     if not shared:
         return

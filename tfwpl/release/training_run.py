@@ -8,8 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfwpl.console import note
+from tfwpl.console import note, verbosity
 from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.data.telling_columns import refuse_leaks
 from tfwpl.decisions.deciding import Decisions, decide
 from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
@@ -83,7 +84,8 @@ class TrainingRun:
         self.plan = RunPlan.of(
             request.preset, request.options, request.point, request.suffix, before
         )
-        self.settings, self._near_copies = self.plan.settings(), True
+        with verbosity(False):  # Which settings are idle depends on the source's columns.
+            self.settings, self._near_copies = self.plan.settings(), True
 
     @property
     def _has_workers(self) -> bool:
@@ -132,12 +134,14 @@ class TrainingRun:
         if plan.kept:
             note(f"Kept from {self._inherits_from}: {', '.join(plan.kept)}.")
         known = self._live.data.get("labels", ()) if self._live else ()
-        features = self.settings.feature_columns
+        reading = plan.reading_for(self.settings.feature_columns)
         try:
-            corpus = read({**plan.reading, "known_labels": known, "feature_columns": features})
+            corpus = read({**reading, "known_labels": known})
         except InputError as error:
             raise plan.explain(error) from error.__cause__
         plan.check_extras(corpus)
+        self.plan = plan = replace(plan, columns=corpus.columns)
+        self.settings = plan.settings()
         self._source_picks_labels = bool(corpus.default_labels)
         corpus, roles = plan.with_outputs(corpus, bool(positives)), roles_so_far(self._base)
         if not self._agreed(len(roles.held_out) if roles else 0):
@@ -150,6 +154,7 @@ class TrainingRun:
             self._make_plan()
             return self.split(read)
         self.splits = resumed[1] if resumed else self._split(corpus)
+        refuse_leaks(self.splits)
         if positives and self._live:
             check_same_labels(
                 self._base, self.splits.labels, " or, to replace it, give --fresh --no-strict"

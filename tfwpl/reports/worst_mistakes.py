@@ -32,10 +32,14 @@ def worst_mistakes(
 ) -> list[list[Mistake]]:
     """For each label, the false alarms and the misses that are farthest from its threshold.
 
-    A text that repeats is shown once. `phrases` gives what drove a text's score for a label.
+    A row that repeats is shown once. `phrases` gives what drove a text's score for a label.
     """
     each_kind = 5 if len(thresholds) <= 5 else 2
     mistakes: list[list[Mistake]] = [[] for _ in thresholds]
+
+    def identity(row: int) -> object:
+        return rows.keys[row] if rows.feature_arrays else rows.text_view[row]
+
     for label in labels_in_detail(rows.targets, scores, thresholds):
         truth, score, threshold = rows.targets[:, label], scores[:, label], thresholds[label]
         order = np.argsort(-np.abs(score - threshold), kind="stable")
@@ -43,10 +47,11 @@ def worst_mistakes(
         shown = [
             row
             for kind in (wrong[~truth[wrong]], wrong[truth[wrong]])
-            for row in list({rows.text_view[row]: row for row in kind}.values())[:each_kind]
+            for row in list({identity(row): row for row in kind}.values())[:each_kind]
         ]
         for row in shown:
             text, place, missed = rows.text_view[row], rows.places[row], bool(truth[row])
             why = [(excerpt(phrase, 60), effect) for phrase, effect in phrases(text, label)]
-            mistakes[label].append(Mistake(excerpt(text), float(score[row]), place, missed, why))
+            quote = " ".join(filter(None, map(excerpt, (text, rows.features_text(row)))))
+            mistakes[label].append(Mistake(quote, float(score[row]), place, missed, why))
     return mistakes

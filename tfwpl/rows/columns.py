@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from tfwpl.rows.features import Feature
+
 _ALWAYS_STORED = ("all_columns", "text_columns")
 _STORED_WITH_LABELS = ("label_separator",)
 
 
 @dataclass(frozen=True)
 class SourceColumns:
-    """Empty, and false, for a source that is no table."""
+    """Empty, and false, for a source that has no columns."""
 
     all_columns: list[str] = field(default_factory=list)
     text_columns: list[str] = field(default_factory=list)  # They are joined into one text.
-    feature_columns: list[str] = field(default_factory=list)  # Numbers that a branch reads.
+    features: list[Feature] = field(default_factory=list)
     label_columns: list[str] = field(default_factory=list)
     label_separator: str | None = None
     weight_column: str | None = None
@@ -25,6 +27,16 @@ class SourceColumns:
     lists_of_flags: bool | None = None  # False if the labels were lists of names or ids.
     multi_label: bool | None = None  # True if an annotation tool allowed several labels.
     codes: bool | None = None  # True if 250.0 and 250.00 are different labels.
+    time: Feature | None = None
+    rows_repeat: bool | None = None  # True if rows are so coarse that they are alike by chance.
+    # The text columns' served names, where an earlier version spelt them otherwise.
+    text_inputs: list[str] = field(default_factory=list)
+    feature_options: dict[str, Any] | None = None  # The reading options that chose the features.
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the rows have features and no text."""
+        return bool(self.features and not self.text_columns)
 
     def __bool__(self) -> bool:
         return bool(self.all_columns or self.group_column)
@@ -36,4 +48,7 @@ class SourceColumns:
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any] | None) -> Self:
-        return cls(**(content or {}))
+        values = dict(content or {})
+        features = [Feature(**each) for each in values.pop("features", ())]
+        time = values.pop("time", None)
+        return cls(**values, features=features, time=time and Feature(**time))

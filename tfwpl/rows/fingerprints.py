@@ -1,12 +1,15 @@
-"""Knowing a text again without keeping it."""
+"""Knowing a text or a row again without keeping it."""
 
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+
+from tfwpl.rows.features import Kind, as_numpy, kind_of
 
 # Normalising sorts each run of combining marks in quadratic time, so a very long one is cut.
 # Two half-width Japanese marks count as letters until they are normalised.
@@ -28,6 +31,30 @@ def _digest(text: str) -> bytes:
 def text_keys(texts: Iterable[str]) -> np.ndarray:
     """64 bits a text, which ignore case and spacing. Stored models depend on them."""
     return np.fromiter(map(_digest, texts), "S8").view("<u8")
+
+
+def mixed(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser, after which each bit depends on all the others."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def value_keys(array: pa.Array) -> np.ndarray:
+    """64 bits for each value of a feature. Equal values, and gaps, share them."""
+    if kind_of(array) == Kind.CATEGORY:
+        used, places = np.unique(array.indices.to_numpy(), return_inverse=True)
+        return text_keys(array.dictionary.take(used).to_pylist())[places]
+    values = as_numpy(array).astype(np.float64) + 0.0  # Adding makes -0 into 0.
+    return np.where(np.isnan(values), np.inf, values).view(np.uint64)
+
+
+def row_keys(of_texts: np.ndarray, features: Mapping[str, pa.Array]) -> np.ndarray:
+    """64 bits a row, whatever the order of its columns. Stored models depend on them."""
+    keys = of_texts.copy()
+    for of_name, array in zip(text_keys(features), features.values(), strict=True):
+        keys += mixed(mixed(value_keys(array)) ^ of_name)
+    return keys
 
 
 def group_keys(groups: np.ndarray) -> np.ndarray:

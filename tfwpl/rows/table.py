@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from tfwpl.rows.fingerprints import text_keys
+from tfwpl.rows.features import as_cells, as_numpy
+from tfwpl.rows.fingerprints import mixed, row_keys, text_keys, value_keys
 from tfwpl.rows.texts import TextView, as_arrow, as_strings, joined_texts, text_column
 
 Place = int | str  # A line or row number from 1, or a file's path.
@@ -21,10 +22,11 @@ _ROWS_A_DIGEST = 8 * 1024  # Whole bytes, once their flags are packed.
 
 class Role(StrEnum):
     TEXT = "text"
-    FEATURE = "feature"  # A number that a branch reads. Only this role may have several columns.
+    FEATURE = "feature"  # Its Arrow type tells its kind. Only this role has several columns.
     LABELS = "labels"  # The numbers of the labels that the row has.
     WEIGHT = "weight"
     GROUP = "group"  # A name; "" is no group.
+    TIME = "time"  # A number that orders the rows; for a date, seconds since 1970.
     FAMILY = "family"  # A number that near copies share.
     IDENTITY = "identity"  # A hash of the text and the features.
     PLACE = "place"  # Where the row is in its source.
@@ -32,6 +34,10 @@ class Role(StrEnum):
 
 def _role(field: pa.Field) -> Role:
     return Role(field.metadata[b"role"].decode())
+
+
+def _field(role: Role, array: pa.Array, name: str = "", **facts: str) -> pa.Field:
+    return pa.field(name or role, array.type, metadata={"role": role, **facts})
 
 
 def _array(values: Any) -> pa.Array:
@@ -51,19 +57,30 @@ class Rows:
     @classmethod
     def of(
         cls,
-        texts: Sequence[str] | pa.DictionaryArray,
+        texts: Sequence[str] | pa.DictionaryArray | None,
         flags: Any = None,
         places: Sequence[Place] | np.ndarray | None = None,
-        features: Mapping[str, np.ndarray] | None = None,
+        features: Mapping[str, pa.Array | np.ndarray] | None = None,
     ) -> Self:
-        """`flags` is a `(rows, labels)` matrix, dense or sparse. `places` count from 1."""
-        column = texts if isinstance(texts, pa.DictionaryArray) else text_column([texts])
-        places = np.arange(1, len(texts) + 1) if places is None else places
-        field = pa.field(Role.TEXT, column.type, metadata={"role": Role.TEXT})
-        rows = cls(pa.table([column], pa.schema([field]))).with_column(Role.PLACE, places)
-        for name, values in (features or {}).items():
-            rows = rows.with_column(Role.FEATURE, np.asarray(values, np.float32), name)
-        return rows.with_flags(np.zeros((len(texts), 0)) if flags is None else flags)
+        """`flags` is a `(rows, labels)` matrix, dense or sparse. `places` count from 1.
+
+        A feature is an array of one of `ARROW_TYPES`, or NumPy's numbers. Without `texts` the rows
+        are a table's, and each one's text is "".
+        """
+        arrays = {
+            name: values if isinstance(values, pa.Array) else pa.array(np.float32(values))
+            for name, values in (features or {}).items()
+        }
+        if texts is None:
+            column = text_column([[""]]).take(np.zeros(len(next(iter(arrays.values()))), int))
+        else:
+            column = texts if isinstance(texts, pa.DictionaryArray) else text_column([texts])
+        fields = [_field(Role.TEXT, column, present=str(texts is not None))]
+        fields += [_field(Role.FEATURE, array, name) for name, array in arrays.items()]
+        rows = cls(pa.table([column, *arrays.values()], pa.schema(fields)))
+        places = np.arange(1, len(rows) + 1) if places is None else places
+        flags = np.zeros((len(rows), 0)) if flags is None else flags
+        return rows.with_column(Role.PLACE, places).with_flags(flags)
 
     def with_column(self, role: Role, values: Any, name: str = "", **facts: str) -> Self:
         """In place of any that it had. With None for `values`, the rows stay as they are."""
@@ -71,7 +88,7 @@ class Rows:
             return self
         array, name = _array(values), name or role
         kept = [n for n, f in enumerate(self.table.schema) if (_role(f), f.name) != (role, name)]
-        field = pa.field(name, array.type, metadata={"role": role, **facts})
+        field = _field(role, array, name, **facts)
         return type(self)(self.table.select(kept).append_column(field, array))
 
     def with_flags(self, flags: Any) -> Self:
@@ -88,6 +105,13 @@ class Rows:
         """With `keys` as a column, so that no selection of the rows works them out again."""
         return self.with_column(Role.IDENTITY, self.keys)
 
+    def told_apart(self) -> Self:
+        """With identities that depend on all the rows above, for rows that are alike by chance.
+
+        They stay the same while a file only grows at its end.
+        """
+        return self.with_column(Role.IDENTITY, mixed(self.keys.cumsum(dtype=np.uint64)))
+
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
         return type(self)(self.table.take(np.asarray(rows, int)))
 
@@ -103,12 +127,18 @@ class Rows:
         return self.table.num_rows
 
     def _columns(self, role: Role) -> list[tuple[pa.Field, pa.Array]]:
-        pairs = zip(self.table.schema, self.table.columns, strict=True)
+        found = ((self.table.field(n), self.table.column(n)) for n in self._places_by_role[role])
         return [
             (field, column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
-            for field, column in pairs
-            if _role(field) == role
+            for field, column in found
         ]
+
+    @cached_property
+    def _places_by_role(self) -> dict[Role, list[int]]:
+        places: dict[Role, list[int]] = {role: [] for role in Role}
+        for place, field in enumerate(self.table.schema):
+            places[_role(field)].append(place)
+        return places
 
     def _values(self, role: Role) -> Any:
         """A NumPy array, or None if no column has the role."""
@@ -129,19 +159,24 @@ class Rows:
         return list(self.text_view)
 
     @property
+    def has_text(self) -> bool:
+        return bool(self.table.field(0).metadata[b"present"] == b"True")
+
+    @cached_property
+    def feature_arrays(self) -> dict[str, pa.Array]:
+        return {field.name: array for field, array in self._columns(Role.FEATURE)}
+
+    @property
     def features(self) -> dict[str, np.ndarray]:
-        return {field.name: array.to_numpy() for field, array in self._columns(Role.FEATURE)}
+        return {name: as_numpy(own) for name, own in self.feature_arrays.items()}
 
-    @property
-    def inputs(self) -> dict[str, Any]:
-        """What a model reads, by the names that it is served with."""
-        return {Role.TEXT.value: self.text_view, **self.features}
-
-    @property
-    def input_dtypes(self) -> dict[str, str]:
-        """The same names, with the types of the served signature."""
-        dtypes = {Role.TEXT: "string", Role.FEATURE: "float32"}
-        return {f.name: dtypes[_role(f)] for f in self.table.schema if _role(f) in dtypes}
+    def features_text(self, row: int) -> str:
+        """A row's features, for a person to read."""
+        cells = (
+            (name, as_cells(array[row : row + 1])[0]) for name, array in self.feature_arrays.items()
+        )
+        named = ", ".join(f"{name}: {cell}" for name, cell in cells if cell)
+        return named and f"({named})"
 
     @cached_property
     def flags(self) -> sparse.csr_array:
@@ -183,6 +218,10 @@ class Rows:
         return self._values(Role.GROUP)
 
     @property
+    def times(self) -> np.ndarray | None:
+        return self._values(Role.TIME)
+
+    @property
     def families(self) -> np.ndarray | None:
         return self._values(Role.FAMILY)
 
@@ -191,20 +230,16 @@ class Rows:
         """Each row's identity, by which a stored model knows the rows that it has learnt."""
         if (stored := self._values(Role.IDENTITY)) is not None:
             return stored
-        if not (features := self.features):
-            return text_keys(self.text_view)
-        return text_keys(
-            "\0".join(map(str, cells))
-            for cells in zip(self.text_view, *features.values(), strict=True)
-        )
+        of_texts = text_keys(self.text_view) if self.has_text else np.zeros(len(self), np.uint64)
+        return row_keys(of_texts, self.feature_arrays)
 
     def fingerprint(self) -> str:
         """Of the labels and the inputs, in their order. Stored cards and checkpoints hold it."""
         digest = hashlib.sha256()
         for start in range(0, len(self), _ROWS_A_DIGEST):
             digest.update(np.packbits(self.flags[start : start + _ROWS_A_DIGEST].toarray()).data)
-        for text in self.text_view:
+        for text in self.text_view if self.has_text else ():
             digest.update(json.dumps(text).encode())
-        for values in self.features.values():
-            digest.update(values.tobytes())
+        for name in sorted(self.feature_arrays):
+            digest.update(value_keys(self.feature_arrays[name]).data)
         return digest.hexdigest()

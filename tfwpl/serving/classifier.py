@@ -15,6 +15,7 @@ from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_rows
 from tfwpl.reports.answers import answer_columns, check_top
 from tfwpl.rows import Rows
+from tfwpl.rows.inputs import feed_for
 from tfwpl.store.card import read_card
 from tfwpl.store.quotes import REPORT, quoting_report
 from tfwpl.store.versions import find_version
@@ -54,19 +55,21 @@ class Classifier:
         self.signature.warm_up()
 
     def predict(self, texts: Iterable[str] | Any, **reading: Any) -> dict[str, np.ndarray]:
-        """The served outputs for texts or a DataFrame of them, or for a non-text model's arrays.
+        """The served outputs for texts or a DataFrame, or for an exported Keras model's arrays.
 
         "score", "probability", "decision" and "labels" are `(rows, labels)`. A model of exclusive
         classes also has "top_label", `(rows,)`. A model of several outputs also has each of them.
-        A DataFrame's text is in the training data's columns, or in `text_column`.
+        A DataFrame has the columns that the model learnt from, in any order. `text_column` names
+        another for the text.
         """
         if self.typed_card.kind != "text":
             feed = self.signature.array_feed(texts)
-        elif isinstance(texts, Rows):
-            feed = texts.inputs
         else:
-            with verbosity(False):
-                feed = read_rows(texts, reading_options_for(self, reading))[0].inputs
+            if not isinstance(texts, Rows):
+                options = reading_options_for(self, {**reading, "texts_only": True})
+                with verbosity(False):
+                    texts = read_rows(texts, options)[0]
+            feed = feed_for(self.typed_card.inputs, texts)
         outputs = self.signature.answers(feed)
         outputs["labels"] = np.broadcast_to(np.array(self.labels), outputs["score"].shape)
         return outputs

@@ -102,7 +102,7 @@ def write_graph(folder: Path, graph: Graph, signature: Any, model_name: str) -> 
     """Write the SavedModel, its warm-up requests, and the Keras model."""
     with as_served(graph.model):
         batches = []
-        for batch in warmup_batches(graph.specs, graph.row_shapes):
+        for batch in warmup_batches(graph):
             # A model may refuse made-up values, and a failing record would keep it from loading.
             with contextlib.suppress(tf.errors.InvalidArgumentError):
                 signature(*batch.values())

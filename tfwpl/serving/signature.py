@@ -44,7 +44,8 @@ class Signature:
 
     def __init__(self, folder: Path, card: Card) -> None:
         check_decisions(folder, card.decisions)
-        if card.settings or find_spec("tensorflow_text"):  # Models that we trained always need it.
+        needs_text_ops = card.settings and not card.source_columns.is_table
+        if needs_text_ops or find_spec("tensorflow_text"):
             text_ops()
         try:
             self._folder, self._saved_model = folder, tf.saved_model.load(str(folder))

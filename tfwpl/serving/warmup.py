@@ -9,25 +9,22 @@ from google.protobuf.message import DecodeError
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfwpl.errors import InputError
+from tfwpl.models.graph import Graph
 
 WARMUP = "assets.extra/tf_serving_warmup_requests"
 _TEXTS = ("A short text.", "Café, 東京 and naïve words. " * 20, "")
 
 
-def warmup_batches(
-    specs: Sequence[tf.TensorSpec], shapes: Sequence[tuple[int, ...]]
-) -> list[dict[str, tf.Tensor]]:
-    """Made-up inputs with the given row shapes, so that no user's data goes into the file."""
+def warmup_batches(graph: Graph) -> list[dict[str, tf.Tensor]]:
+    """Made-up inputs of the right shapes, so that no user's data goes into the file."""
 
     def batch(size: int, spec: tf.TensorSpec, shape: tuple[int, ...]) -> tf.Tensor:
-        if spec.dtype == tf.string and not shape:
+        if spec.dtype == tf.string and not shape and spec.name not in graph.left_empty:
             return tf.constant([_TEXTS[row % len(_TEXTS)] for row in range(size)])
         return tf.zeros((size, *shape), spec.dtype)
 
-    return [
-        {spec.name: batch(size, spec, shape) for spec, shape in zip(specs, shapes, strict=True)}
-        for size in (1, 8)
-    ]
+    inputs = list(zip(graph.specs, graph.row_shapes, strict=True))
+    return [{spec.name: batch(size, spec, shape) for spec, shape in inputs} for size in (1, 8)]
 
 
 def write_warmup(folder: Path, model_name: str, batches: Sequence[Mapping[str, tf.Tensor]]) -> None:

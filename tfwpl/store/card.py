@@ -17,10 +17,11 @@ from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
 from tfwpl.files import check_format
 from tfwpl.rows import SourceColumns
+from tfwpl.rows.inputs import Input, served_inputs
 from tfwpl.store.job import Job, Recipe
 from tfwpl.store.migrations.cards import upgraded_card
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 5
 CARD = "assets.extra/card.json"
 _REQUIRED: dict[str, Any] = {
     "kind": str,
@@ -37,7 +38,7 @@ _REQUIRED: dict[str, Any] = {
 }
 _LIBRARIES = {"tfwpl", "keras", "tensorflow", "tensorflow-text", "numpy"}
 _STAMP = ("format_version", "created", "versions")
-_TRAINING = ("history", "best_epoch", "blend", "branches")
+_TRAINING = ("history", "best_epoch", "blend", "branches", "column_effects")
 
 
 class Cause(NamedTuple):
@@ -49,7 +50,7 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
-    kind: str  # "text", or "keras" for a model that takes arrays.
+    kind: str  # "text" for a model of texts or rows, or "keras" for one that takes arrays.
     job: Job
     recipe: Recipe
     decisions: Decisions
@@ -64,14 +65,23 @@ class Card:
     unproven: bool = False  # Too few positives to tell it from chance.
     held_back: tuple[Cause, ...] = ()
     stamp: dict[str, Any] = field(default_factory=dict)  # The format, the time and the libraries.
+    periods: list[dict[str, Any]] = field(default_factory=list)  # The figures, by time.
 
     @property
     def source_columns(self) -> SourceColumns:
         return SourceColumns.from_json(self.data.get("columns"))
 
+    @property
+    def inputs(self) -> list[Input]:
+        return served_inputs(self.source_columns)
+
     def reads_other_columns(self, read: SourceColumns) -> bool:
-        """Whether a table has this model's text columns, but its text was read from others."""
-        trained = self.source_columns.text_columns
+        """Whether a source was read for other features, or for other text columns that it has."""
+        own = self.source_columns
+        kinds = [{each.name: each.kind for each in columns.features} for columns in (own, read)]
+        if kinds[0] != kinds[1] or own.is_table != read.is_table:
+            return True
+        trained = own.text_columns
         return (
             bool(trained) and trained != read.text_columns and set(trained) <= set(read.all_columns)
         )
@@ -84,7 +94,13 @@ class Card:
 
     def as_json(self) -> dict[str, Any]:
         decisions = self.decisions
-        occasional = {"thresholds_from": self.thresholds_from, "against_live": self.against_live}
+        inputs = self.inputs if self.job.features else ()
+        occasional = {
+            "thresholds_from": self.thresholds_from,
+            "against_live": self.against_live,
+            "periods": self.periods,
+            "inputs": [{**each._asdict(), "dtype": each.dtype} for each in inputs],
+        }
         content = {
             **self.stamp,
             "kind": self.kind,
@@ -142,6 +158,7 @@ class Card:
             card["unproven"],
             tuple(Cause(**each) for each in card["held_back"]),
             {name: card[name] for name in _STAMP},
+            card.get("periods", []),
         )
 
 

@@ -39,7 +39,7 @@ class RowKeys(NamedTuple):
 
 
 class Folded(NamedTuple):
-    """Validation or out-of-fold scores, sorted by key, of rows that count as learnt."""
+    """Validation, out-of-fold or forward scores, sorted by key, of rows that count as learnt."""
 
     keys: np.ndarray
     scores: np.ndarray
@@ -74,6 +74,18 @@ class WordProfile(NamedTuple):
     unknown: np.ndarray  # For each held-out text, the share of its words that are not known.
 
 
+class ColumnProfile(NamedTuple):
+    """How the held-out rows' features are spread. A row of each array is a feature's."""
+
+    edges: np.ndarray  # A number's deciles.
+    counts: np.ndarray  # Of gaps, and then of the rows up to each edge or in each hash bucket.
+    rows: np.ndarray  # How many rows there were.
+
+
+class Times(NamedTuple):
+    reported: np.ndarray  # Of the rows behind the reported figures.
+
+
 _PARTS: dict[str, Any] = {
     "validation": Scored,
     "test": Scored,
@@ -85,6 +97,8 @@ _PARTS: dict[str, Any] = {
     "sketches": Sketches,
     "groups": Groups,
     "labelled": SourceLabels,
+    "columns": ColumnProfile,
+    "times": Times,
 }
 
 
@@ -102,6 +116,8 @@ class Record:
     sketches: Sketches | None = None  # Of the texts that it learnt.
     groups: Groups | None = None
     labelled: SourceLabels | None = None
+    columns: ColumnProfile | None = None
+    times: Times | None = None
 
     @property
     def reported(self) -> Scored:

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from tfwpl.decisions.deciding import Decisions
-from tfwpl.decisions.drift_tests import distance, surprise
+from tfwpl.decisions.drift_tests import LEAST_DISTANCE, LEVEL, distance, surprise
 from tfwpl.rows.fingerprints import places_among
 from tfwpl.store.record import WordProfile
 from tfwpl.text.word_profile import count_words, unknown_shares, word_keys
 
-_LEVEL = 0.005  # For each of the four signs, shared among its labels or words.
-_LEAST_DISTANCE, _LEAST_RATIO, _LEAST_WORD_GAIN = 0.1, 1.5, 0.02  # Less is not worth an alarm.
+_LEAST_RATIO, _LEAST_WORD_GAIN = 1.5, 0.02  # Less is not worth an alarm.
 _FOLDED_SLACK, _FOLDED_RATIO = 0.4, 3  # Out-of-fold scores are other models', so differ anyway.
 _WORDS_SHOWN = 10
 
@@ -19,7 +18,7 @@ _WORDS_SHOWN = 10
 def score_drift(
     decisions: Decisions, before: np.ndarray, now: np.ndarray, folded: bool
 ) -> dict[str, Any]:
-    level, cuts = _LEVEL / len(decisions.labels), np.array(decisions.thresholds, np.float32)
+    level, cuts = LEVEL / len(decisions.labels), np.array(decisions.thresholds, np.float32)
     old, new = ((scores >= cuts).sum(axis=0) for scores in (before, now))
     rose = surprise(old, len(before), new, len(now))
     chance = np.minimum(rose, surprise(new, len(now), old, len(before)))
@@ -30,7 +29,7 @@ def score_drift(
         found[label] = {
             "median_score": _pair(np.median(before[:, n]), np.median(now[:, n])),
             "score_distance": gap,
-            "scores_moved": is_sure and gap >= _LEAST_DISTANCE,
+            "scores_moved": is_sure and gap >= LEAST_DISTANCE,
             "flagged": _pair(*shares),
             "flagged_moved": bool(chance[n] < level / 2)
             and max(shares) >= (_FOLDED_RATIO if folded else _LEAST_RATIO) * min(shares),
@@ -44,8 +43,8 @@ def _pair(before: Any, now: Any) -> dict[str, float]:
 
 def unknown_words(words: WordProfile, texts: list[str]) -> dict[str, Any]:
     shares = unknown_shares(texts, words.known)
-    gap, is_sure = distance(words.unknown, shares, _LEVEL)
-    grew = is_sure and gap >= _LEAST_DISTANCE and bool(shares.mean() > words.unknown.mean())
+    gap, is_sure = distance(words.unknown, shares, LEVEL)
+    grew = is_sure and gap >= LEAST_DISTANCE and bool(shares.mean() > words.unknown.mean())
     return {**_pair(words.unknown.mean(), shares.mean()), "grew": grew}
 
 
@@ -61,6 +60,6 @@ def grown_words(words: WordProfile, texts: list[str]) -> list[dict[str, Any]]:
     chance = surprise(old[rose].clip(1), len(words.unknown), new[rose], len(texts)) * len(counts)
     order = np.lexsort((before[rose] - now[rose], chance))[:_WORDS_SHOWN]
     return [
-        {"word": spellings[n].decode(), **_pair(before[n], now[n]), "grew": bool(own < _LEVEL)}
+        {"word": spellings[n].decode(), **_pair(before[n], now[n]), "grew": bool(own < LEVEL)}
         for n, own in zip(rose[order], chance[order], strict=True)
     ]

@@ -24,7 +24,7 @@ from tfwpl.training.progress import Progress
 if TYPE_CHECKING:  # It loads TensorFlow.
     from tfwpl.models.branch import Branch
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
 _LAST_HELD_BACK = "0" * 16 + ".npz"
 _IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
@@ -94,6 +94,9 @@ class Checkpoints:
             for name, keys in self._stored.items():
                 state.best[name] = [arrays[key] for key in keys["best"]]
             state.out_of_fold.extend(arrays.get("out_of_fold", ()))
+            for part in ("validation", "test"):
+                if f"{part}_scores" in arrays:
+                    state.held_out[part] = arrays[f"{part}_scores"]
         note(f"Resuming after epoch {state.epoch}.")
         return state
 
@@ -124,6 +127,7 @@ class Checkpoints:
 
     def save(self, branches: Mapping[str, "Branch"], state: Progress) -> None:
         values: dict[str, Any] = {"out_of_fold": state.out_of_fold}
+        values |= {f"{part}_scores": scores for part, scores in state.held_out.items()}
         stored: dict[str, dict[str, list[str]]] = {name: {} for name in branches}
         for name, branch in branches.items():
             groups = {"variables": branch.variables, "best": state.best.get(name, ())}

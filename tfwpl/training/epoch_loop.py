@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from tfwpl import devices
+from tfwpl.data.partitions import group_numbers
 from tfwpl.data.splits import Splits
+from tfwpl.decisions.clear_gain import is_clear_gain
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.errors import InputError
-from tfwpl.models.blend import choose_shares
+from tfwpl.models.blend import Blend, choose_shares
 from tfwpl.models.branch import Branch
+from tfwpl.rows import Rows
 from tfwpl.training.checkpoints import Checkpoints
 from tfwpl.training.progress import Progress
 from tfwpl.training.settings import Settings
@@ -50,6 +53,10 @@ class EpochLoop:
         self._patience = max(self.settings.patience, math.ceil(_PATIENCE_STEPS / steps))
 
     @property
+    def blend(self) -> Blend:
+        return Blend(self.branches, self.state.shares, self.exclusive)
+
+    @property
     def may_gain(self) -> bool:
         needed = any(self.state.epoch < branch.least_epochs for branch in self.branches.values())
         patient = self.state.epochs_without_gain < self._patience
@@ -63,9 +70,10 @@ class EpochLoop:
             return None
         self.state.epoch += 1
         self._logits = {name: logits for name, logits in self._logits.items() if name not in done}
-        losses = [epoch.loss for epoch in done.values() if epoch.steps > 1 or len(done) == 1]
+        losses = [(each.loss, each.steps) for each in done.values() if each.loss is not None]
+        descended = [loss for loss, steps in losses if steps > 1]
         return {
-            "loss": float(np.mean(losses or [epoch.loss for epoch in done.values()])),
+            "loss": float(np.mean(descended or [loss for loss, _ in losses] or 0)),
             "steps": max(epoch.steps for epoch in done.values()),
         }
 
@@ -80,14 +88,20 @@ class EpochLoop:
             )
         return logits
 
-    def best_blend(self, logits: np.ndarray, targets: np.ndarray) -> tuple[list[float], float]:
-        """The shares with the highest AP, and that AP. All workers use the chief's AP."""
+    def best_blend(self, logits: np.ndarray, rows: Rows) -> tuple[list[float], float]:
+        """The shares with the highest AP, and that AP. All workers go by the chief's figures."""
+        targets = rows.targets
 
         def precision(scores: np.ndarray) -> float:
             value = macro_average_precision(targets, scores)
             return devices.from_every_replica(self.strategy, value)[0]
 
-        return choose_shares(list(logits), self.exclusive, precision)
+        def earns(before: np.ndarray, after: np.ndarray) -> bool:
+            is_clear = is_clear_gain(targets, before, after, group_numbers(rows))
+            return bool(devices.from_every_replica(self.strategy, is_clear)[0])
+
+        reading = [branch.reads_features for branch in self.branches.values()]
+        return choose_shares(list(logits), self.exclusive, precision, reading, earns)
 
     def save_if_due(self) -> None:
         """Save unless a large save was recent. A fold's epoch can take less time than a save."""

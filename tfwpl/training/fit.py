@@ -13,16 +13,16 @@ from tfwpl.console import note
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.errors import InputError
-from tfwpl.models.blend import Blend
 from tfwpl.models.branch import Branch, BranchContext
 from tfwpl.models.graph import Graph
 from tfwpl.models.registry import BRANCHES
 from tfwpl.rows import Rows
+from tfwpl.rows.inputs import served_inputs
 from tfwpl.training.checkpoints import Checkpoints
 from tfwpl.training.epoch_loop import EpochLoop
 from tfwpl.training.fitted import Fitted, TrainingDetails
 from tfwpl.training.progress import Progress
-from tfwpl.training.schedules import cross_validate, validate
+from tfwpl.training.schedules import train_and_score
 from tfwpl.training.settings import Settings
 
 
@@ -64,6 +64,7 @@ class Trainer:
             settings.epochs,
             devices.resolve_precision(settings.precision, dense=True),
             settings.folding,
+            self._exclusive,
             shared,
             public_texts,
         )
@@ -84,26 +85,22 @@ class Trainer:
         run = EpochLoop(
             self.branches, settings, self._strategy, self._exclusive, state, checkpoints
         )
-        if splits.folds:
-            rows, scores = splits.train, cross_validate(run, splits)
-        else:
-            run.start(splits)
-            self._scratch.clear()  # It may hold word vectors as large as the model.
-            rows, scores = splits.validation, validate(run, splits)
-        blend = Blend(self.branches, state.shares, self._exclusive)
+        # The scratch may hold word vectors as large as the model.
+        scores, test_scores = train_and_score(run, splits, started=self._scratch.clear)
+        rows = splits.train.take(splits.folded) if splits.folds else splits.validation
+        blend, inputs = run.blend, served_inputs(splits.corpus.columns)
         for name in (name for name, weight in blend.weights.items() if not weight):
-            note(f"The {name} branch added nothing on held-out texts, so the model leaves it out.")
+            note(f"The {name} branch added nothing on held-out rows, so the model leaves it out.")
 
         def held_out(part: Rows, scores: np.ndarray) -> HeldOut:
             logits = part.targets, scores, (False,) * len(splits.labels)
             return HeldOut(splits.labels, *logits, True, splits.exclusive, splits.other_label)
 
         validation_rows, validation = rows, held_out(rows, scores)
-        if len(splits.test):
-            rows, scores = splits.test, blend.scores(splits.test)
-        dtypes = splits.train.input_dtypes
+        if test_scores is not None:
+            rows, scores = splits.test, test_scores
         return Fitted(
-            lambda: Graph.of_blend(blend.keras_model(dtypes), dtypes),
+            lambda: Graph.of_blend(blend.keras_model(inputs), inputs),
             validation,
             data,
             {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfwpl.console import note
 from tfwpl.data.partitions import family_numbers, group_numbers
+from tfwpl.data.periods import are_later, times_of
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.errors import InputError
@@ -14,24 +15,31 @@ from tfwpl.training.fitted import Fitted
 
 
 def with_fair_test(splits: Splits) -> Splits:
-    """Drop the test rows that are learnt, are near copies of such, or are in a learnt group."""
+    """Drop the test rows that are learnt, are near copies of such, or are in a learnt group.
+
+    Rows that are later than all the learnt ones stay, since service meets such rows too.
+    """
+    if splits.learns_test:
+        return splits
     test, seen = splits.test, splits.seen
     leaks = np.isin(test.keys, seen.keys)
     if splits.sketches:
-        leaks |= splits.sketches.has_copy_of(test.text_view)
+        leaks |= splits.sketches.has_copy_of(test)
     if test.groups is not None and seen.groups is not None:
         leaks |= np.isin(group_keys(test.groups), np.setdiff1d(group_keys(seen.groups), 0))
-    elif len(test) and seen.groups is not None:
+    elif len(test) and seen.groups is not None and not splits.by_time:
         message = (
             "Warning: the test texts have no groups. If some are in the groups of training texts, "
             "the figures are too good."
         )
         splits = replace(splits, notes=[*splits.notes, message])
+    if splits.by_time:
+        leaks &= ~are_later(test, times_of(seen).max())
     if not leaks.any():
         return splits
     message = (
-        f"{leaks.sum():,} of the {len(test):,} test texts are training texts, near copies of them "
-        "or in their groups"
+        f"{leaks.sum():,} of the {len(test):,} test {splits.unit} are training {splits.unit}, near "
+        "copies of them or in their groups"
     )
     if not leaks.all():
         message += ", so no figure counts them."
@@ -58,7 +66,8 @@ def with_fair_validation(fitted: Fitted) -> Fitted:
     assert fitted.trained
     trained, validation, notes = fitted.trained, fitted.validation, list(fitted.notes)
     rows = trained.validation_rows
-    if rows.groups is not None and not (fair := _without_copy_across(trained.splits)).all():
+    by_groups = rows.groups is not None and not trained.splits.by_time
+    if by_groups and not (fair := _without_copy_across(trained.splits)).all():
         message = f"{(~fair).sum():,} held-out texts have a copy in a group that was learnt"
         if has_both_classes(rows.targets[fair]).all():
             rows, validation = rows.take(np.flatnonzero(fair)), validation.take(fair)

@@ -13,10 +13,12 @@ class Progress:
     best: dict[str, list[np.ndarray]] = field(default_factory=dict)
     shares: list[float] = field(default_factory=list)
     plans: dict[str, Any] = field(default_factory=dict)  # What each branch's `prepare` returned.
-    # In cross-validation: the folds that are done, and the epochs done of the fit after them.
+    # Where a run has several fits: those that are done, and the epochs done of the fit after them.
     fold: int = 0
     epoch: int = 0
     out_of_fold: list[np.ndarray] = field(default_factory=list)  # An epoch: (branch, row, label).
+    # The "validation" and "test" rows' scores, from fits that later ones have replaced.
+    held_out: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def _scores(self) -> list[float]:

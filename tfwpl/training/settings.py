@@ -12,8 +12,10 @@ from tfwpl.data.splits import check_splitting
 from tfwpl.errors import InputError, check_choice, check_flag, check_integer, listing, unknown
 from tfwpl.models.gradient_descent.settings import DescentSettings
 from tfwpl.models.registry import BRANCHES
+from tfwpl.rows import SourceColumns
 from tfwpl.text.limits import FOLDING
 
+_OF_FEATURES = ("table", "forest")
 STRATEGIES = ("none", "mirrored", "multi-worker")
 
 
@@ -53,7 +55,7 @@ class Settings(DescentSettings):
 
     @property
     def feature_columns(self) -> list[str]:
-        """The columns of numbers that the branches read, beside the text."""
+        """The columns that the branches' own options name."""
         named = (BRANCHES[name].feature_columns(self.options_of(name)) for name in self.branches)
         return list(dict.fromkeys(itertools.chain(*named)))
 
@@ -112,10 +114,41 @@ def setting_names() -> list[str]:
     return list(dict.fromkeys(itertools.chain(*map(_names, kinds))))
 
 
-def make_settings(preset: str = "default", **changes: Any) -> Settings:
+def _branches_for(preset: str, columns: SourceColumns) -> tuple[str, ...]:
+    """A preset's branches for a source that has features."""
+    own = PRESETS[preset].get("branches", Settings.branches)
+    if preset == "fast":
+        return own
+    return _OF_FEATURES if columns.is_table else (*own, *_OF_FEATURES)
+
+
+def _check_branches(settings: Settings, columns: SourceColumns) -> None:
+    has = {"text": not columns.is_table, "features": bool(columns.features)}
+    for name in settings.branches:
+        if not any(has[each] for each in BRANCHES[name].reads):
+            raise InputError(
+                f"The branch {name!r} reads {BRANCHES[name].reads[0]}, and the source has none. "
+                "Choose other `branches`, or give --text-column or --feature-column."
+            )
+    if columns.features and not any("features" in BRANCHES[n].reads for n in settings.branches):
+        raise InputError(
+            f"None of the branches {listing(settings.branches)} reads features. Add linear, table "
+            "or forest."
+        )
+
+
+def make_settings(
+    preset: str = "default", columns: SourceColumns | None = None, /, **changes: Any
+) -> Settings:
+    """`columns` are the source's, once it has been read. The branches depend on them."""
+    preset = changes.pop("preset", preset)
     check_choice("preset", preset, PRESETS)
     known = setting_names()
     values = dict(PRESETS[preset])
+    if columns is not None and columns.features:
+        values["branches"] = _branches_for(preset, columns)
+        if columns.is_table and "method" in changes:  # It has no other model with a loss.
+            values["table_method"] = changes["method"]
     for name, value in changes.items():
         if name not in known:
             raise unknown("setting", name, known)
@@ -123,8 +156,12 @@ def make_settings(preset: str = "default", **changes: Any) -> Settings:
         values[name] = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
     of_the_run = {name: values.pop(name) for name in _names(Settings) if name in values}
     settings = Settings(**of_the_run, options=values)
+    if columns is not None:
+        _check_branches(settings, columns)
     if idle := [name for name in changes if name not in settings.as_json()]:
         if "encoder" in idle:
-            raise InputError("Only --preset best has an encoder. Add that, or leave --encoder out.")
+            raise InputError(
+                "Only --preset best has an encoder, for texts. Add that, or leave --encoder out."
+            )
         note(f"Warning: none of the branches {listing(settings.branches)} has {listing(idle)}.")
     return settings

@@ -12,10 +12,12 @@ from scipy import special
 from tfwpl.console import note, verbosity
 from tfwpl.data.arguments import read_corpus, with_labels
 from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.data.telling_columns import refuse_leaks
 from tfwpl.decisions.label_errors import doubts
 from tfwpl.errors import check_integer
 from tfwpl.files import StrPath
 from tfwpl.readers.corpus import Corpus, aligned
+from tfwpl.readers.options import ReadingOptions
 from tfwpl.reports.row_output import RowList
 from tfwpl.rows import Place, Rows
 
@@ -46,7 +48,7 @@ def _names(labels: list[str], flags: np.ndarray, several: bool, otherwise: str |
 
 def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
     """For each doubtful row, its cells from the source and the cells of `_ADDED`."""
-    from tfwpl.models.linear.out_of_fold import out_of_fold_scores
+    from tfwpl.models.out_of_fold import out_of_fold_scores
 
     rows = splits.train
     odds, suggested = doubts(rows.targets, out_of_fold_scores(splits), splits.exclusive)
@@ -60,7 +62,7 @@ def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
     order = order[:count] if count else [n for n in order if odds[n] > 0 or n in conflicts]
     note(
         f"The model disagrees with {(odds > 0).sum():,} of {len(rows):,} rows. {len(conflicts):,} "
-        "have a text that also occurs with other labels."
+        f"{'also occur' if rows.feature_arrays else 'have a text that also occurs'} with other labels."
     )
     listed = []
     for row in order:
@@ -99,11 +101,15 @@ def audit(
     listing = RowList(output, format, source)
     with verbosity(verbose):
         source = with_labels(source, labels)
+        if (time := reading.pop("time_column", None)) is not None:  # Every row is held out in turn.
+            ignored = ReadingOptions(**reading).ignore_column
+            reading["ignore_column"] = [*ignored, time]
         corpus = read_corpus(source, None, data_dir, {**reading, "keep_rows": True})
         corpus = replace(corpus, test=None)
         splits = split_corpus(corpus, seed=seed, folds=5, min_examples=3)
+        refuse_leaks(splits)
         for message in splits.notes[len(corpus.notes) :]:
             note(message)
-        note(f"Cross-validating {len(splits.train):,} texts in {len(splits.folds)} folds.")
+        note(f"Cross-validating {len(splits.train):,} {splits.unit} in {len(splits.folds)} folds.")
         columns = corpus.columns.all_columns if corpus.columns and corpus.records else ["text"]
         return listing.give(columns, _ADDED, _ranked(corpus, splits, count))

@@ -10,6 +10,7 @@ import numpy as np
 from tfwpl.console import note, verbosity
 from tfwpl.data.arguments import read_corpus, with_labels
 from tfwpl.data.splits import Splits, split_corpus
+from tfwpl.data.telling_columns import refuse_leaks
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.files import StrPath
@@ -31,7 +32,9 @@ def _runs(
         alone, softmax = (_BASELINES[method],), method != "svm"
         settings, seeds = Settings(branches=alone, softmax=softmax, seed=settings.seed), 1
     else:
-        settings = replace(settings, method=method, strategy="none")
+        of_table = {} if splits.train.has_text else {"table_method": method}
+        options = {**settings.options, **of_table}
+        settings = replace(settings, method=method, strategy="none", options=options)
     tasks = [splits]
     if settings.one_label_at_a_time:
         tasks = [splits.only([column]) for column in range(len(splits.labels))]
@@ -68,10 +71,11 @@ def compare(
     other arguments are `train`'s. Nothing is exported.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    settings = make_settings(preset, **options)
-    reading["feature_columns"] = settings.feature_columns
+    with verbosity(False):
+        settings = make_settings(preset, **options)
+    reading["branch_features"] = settings.feature_columns
     check_integer("seeds", seeds, 1)
-    if "svm" in settings.branches or not {"cnn", "words"} & set(settings.branches):
+    if "svm" in settings.branches or not {"cnn", "words", "table"} & set(settings.branches):
         raise InputError(
             "The SVMs take no loss. Compare them as the methods svm and svm-chars, not as a preset "
             "or among `branches`."
@@ -85,12 +89,17 @@ def compare(
     with verbosity(verbose):
         source = with_labels(source, labels)
         corpus = read_corpus(source, test, data_dir, reading, sample_weight, groups)
+        settings = make_settings(preset, corpus.columns, **options)
+        if corpus.columns.is_table:  # The network takes the loss, and no other branch hides it.
+            methods = [method for method in methods if method != "svm" or methods != METHODS]
+            settings = replace(settings, branches=("table",))
         splits = split_corpus(corpus, positive=positive, **{**settings.splitting, "folds": 0})
         splits = with_fair_test(splits)
+        refuse_leaks(splits)
         splits.announce()
         if not has_both_classes(splits.test.targets).any():
             raise InputError("The test texts hold only one class, so methods cannot be compared.")
-        vector_file = locate_vectors(embeddings, data_dir)
+        vector_file = locate_vectors(embeddings, data_dir) if settings.reads_vectors else None
         from tfwpl.training.fit import Trainer
 
         new_trainer = partial(Trainer, vector_file=vector_file, shared={})

@@ -18,17 +18,20 @@ from tfwpl.serving.classifier import Classifier, load_text_model
 
 def _by_own_columns(
     model: Classifier, first: EvaluationRows, source: Any, reading: dict[str, Any]
-) -> EvaluationRows:
-    """Read the same rows again from this model's text columns, if the table has them."""
-    columns = first.corpus.columns
-    if "text_column" in reading or not model.typed_card.reads_other_columns(columns):
-        return first
+) -> tuple[EvaluationRows, EvaluationRows]:
+    """The rows that both models can score, as the first read them and as this one reads them."""
+    columns, card = first.corpus.columns, model.typed_card
+    is_plain = not (columns.features or card.job.features)
+    reads_alike = (is_plain and "text_column" in reading) or not card.reads_other_columns(columns)
+    if reads_alike and (card.job.time, card.job.rows_repeat) == (columns.time, columns.rows_repeat):
+        return first, first
     with verbosity(False):
         reading = {"label_column": columns.label_columns, **reading}
         second = read_evaluation_rows(model, source, None, reading, columns.group_column)
-    if second.rows.places != first.rows.places:
+    if is_plain and second.rows.places != first.rows.places:
         raise InputError("The models read different columns, and some rows have text in only one.")
-    return second
+    _, *shared = np.intersect1d(first.rows.places, second.rows.places, return_indices=True)
+    return first.take(shared[0]), second.take(shared[1])
 
 
 def _changed(
@@ -44,7 +47,7 @@ def _changed(
             "truth": bool(rows.targets[row, column]),
             "a": bool(a["decision"][row, column]),
             "b": bool(b["decision"][row, column]),
-            "text": rows.text_view[row],
+            "text": " ".join(filter(None, (rows.text_view[row], rows.features_text(row)))),
         }
         for row, column in changed[np.argsort(-moved, kind="stable")]
     ]
@@ -81,7 +84,7 @@ def diff(
         group = next(filter(None, named), None)
         source = with_labels(source, labels)
         of_a = read_evaluation_rows(models[0], source, data_dir, reading, group)
-        of_b = _by_own_columns(models[1], of_a, source, reading)
+        of_a, of_b = _by_own_columns(models[1], of_a, source, reading)
         learnt = of_a.learnt | learnt_by(models[1], of_b.corpus, of_b.rows)
     fair, seen = np.flatnonzero(~learnt | include_seen), int(learnt.sum())
     rows = of_a.rows.take(fair).with_labels(columns[0])

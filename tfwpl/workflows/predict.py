@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from tfwpl.console import verbosity
 from tfwpl.files import StrPath
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import unique_names
-from tfwpl.readers.unlabelled import announced_text_columns, row_batches
+from tfwpl.readers.unlabelled import RowStream
 from tfwpl.reports.answers import answer_columns, check_top
 from tfwpl.reports.row_formats import Records
 from tfwpl.reports.row_output import RowOutput
-from tfwpl.rows import Rows
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
 
 
@@ -45,15 +42,14 @@ def predict_file(
 
     count = 0
     with verbosity(verbose), open_table(file, options) as table:
-        columns = announced_text_columns(table, options)
-        nothing = Rows.of([], features=dict.fromkeys(options.feature_columns, np.zeros(0)))
+        nothing = (stream := RowStream(table, options)).inputs([], [])
         added = list(answer_columns(classifier.predict(nothing), classifier.labels, top))
         header = unique_names([*table.columns, *added])  # The user's columns keep their names.
         added = header[-len(added) :]
 
         def batches() -> Iterator[Records]:
             nonlocal count
-            for rows, inputs in row_batches(table, columns, options):
+            for rows, inputs in stream:
                 reply = classifier.predict(inputs)
                 answers = answer_columns(reply, classifier.labels, top).values()
                 count += len(rows)

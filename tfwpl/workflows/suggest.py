@@ -17,19 +17,21 @@ from tfwpl.readers.labels.already_labelled import are_labelled
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Table, TableRow, unique_names
-from tfwpl.readers.unlabelled import announced_text_columns, text_batches
+from tfwpl.readers.unlabelled import RowStream, has_input
 from tfwpl.reports.row_formats import spreadsheet_safe
 from tfwpl.reports.row_output import RowList
-from tfwpl.rows.fingerprints import text_keys
+from tfwpl.rows import Rows
+from tfwpl.rows.fingerprints import row_keys, text_keys
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
 from tfwpl.store.record import read_roles
 
 _MOST, _LEAST_POOL, _POOL_A_PICK = 5_000, 5_000, 10
+_TELLING_WORDS = 10  # Rows that have other columns may share a shorter text by chance.
 
 
 class _Candidate(NamedTuple):
     row: TableRow
-    text: str
+    text: str | None  # None where likeness of texts does not make rows alike.
     strange: float
 
 
@@ -63,32 +65,38 @@ def _positives_learnt(model: Classifier) -> np.ndarray:
 
 def _unlabelled(
     table: Table,
-    columns: list[str],
+    stream: RowStream,
     label_columns: list[str],
     known: set[int],
     options: ReadingOptions,
-) -> Iterator[tuple[list[TableRow], list[str]]]:
-    """Batches of the rows that have no label and no known text, without repeats."""
-    for rows, texts in text_batches(table, columns):
-        # An earlier round's CSV may have put an apostrophe before a text.
-        keys = (text_keys(each).tolist() for each in (texts, map(spreadsheet_safe, texts)))
-        labelled, is_new = are_labelled(table, rows, label_columns, options), []
-        for row, text, has_label, key, written in zip(rows, texts, labelled, *keys, strict=True):
-            if is_known := has_label or key in known or written in known:
-                table.skip("labelled already, or a repeat", row[0])
-            is_new.append(bool(text.strip()) and not is_known)
-            known.add(key)
-        yield list(itertools.compress(rows, is_new)), list(itertools.compress(texts, is_new))
+) -> Iterator[tuple[list[TableRow], Rows]]:
+    """Batches of the rows that have no label and are not known, without repeats."""
+    for rows, inputs in stream:
+        written = inputs.keys
+        if inputs.has_text:  # An earlier round's CSV may have put an apostrophe before a text.
+            safe = text_keys(map(spreadsheet_safe, inputs.text_view))
+            written = row_keys(safe, inputs.feature_arrays)
+        labelled, is_new = are_labelled(table, rows, label_columns, options), has_input(inputs)
+        for place, keys in enumerate(zip(inputs.keys.tolist(), written.tolist(), strict=True)):
+            if labelled[place] or not known.isdisjoint(keys):
+                table.skip("labelled already, or a repeat", rows[place][0])
+                is_new[place] = False
+            known.add(keys[0])
+        yield list(itertools.compress(rows, is_new)), inputs.take(np.flatnonzero(is_new))
 
 
 def _pool(
-    model: Classifier, batches: Iterator[tuple[list[TableRow], list[str]]], size: int
+    model: Classifier, batches: Iterator[tuple[list[TableRow], Rows]], size: int
 ) -> tuple[list[_Candidate], np.ndarray]:
     """Keep the `size` rows most worth a label, and the `size` most unfamiliar ones."""
     pool, positives, rng = list[_Candidate](), _positives_learnt(model), np.random.default_rng(0)
     p = np.zeros((0, len(positives)), np.float32)
-    for rows, texts in batches:
-        batch_p = model.predict(texts)["probability"]
+    for rows, inputs in batches:
+        batch_p = model.predict(inputs)["probability"]
+        texts = [
+            None if inputs.feature_arrays and len(text.split()) < _TELLING_WORDS else text
+            for text in inputs.text_view
+        ]
         strange = unfamiliarity(batch_p, positives.sum() / _rows_learnt(model), rng)
         pool, p = [*pool, *map(_Candidate, rows, texts, strange)], np.vstack([p, batch_p])
         goals = worth(p, positives), np.array([each.strange for each in pool])
@@ -107,7 +115,7 @@ def _picks(model: Classifier, pool: list[_Candidate], p: np.ndarray, count: int)
 
 def _header(table: Table, text_columns: list[str], options: ReadingOptions) -> list[str]:
     """The column names. A file without any gets the model's, so the output can be trained on."""
-    if table.has_header:
+    if table.has_header or options.earlier.features:
         return table.columns
     names = dict(zip(text_columns, options.trained_names("text") or ["text"], strict=False))
     return unique_names(names.get(column, f"column {column}") for column in table.columns)
@@ -150,17 +158,17 @@ def suggest(
     options = reading_options_for(model, {**reading, "texts_only": True})
     with verbosity(verbose), open_table(file, options) as table:
         known = set(_labelled_keys(model, labelled, options).tolist())
-        columns = announced_text_columns(table, options)
+        stream = RowStream(table, options)
         blanks = options.trained_names("label") or ["label"]
         present = stated_columns(table, options, "label") or [
             c for c in blanks if c in table.columns and c not in table.export.bookkeeping
         ]
-        batches = _unlabelled(table, columns, present, known, options)
+        batches = _unlabelled(table, stream, present, known, options)
         pool, p = _pool(model, batches, max(_LEAST_POOL, _POOL_A_PICK * count))
         picked = _picks(model, pool, p, count)
         if len(picked) < count:
             note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
-    table.columns = _header(table, columns, options)
+    table.columns = _header(table, stream.text_columns, options)
     omitted, present = _to_fill_in(table, present)
     blanks, kept = [] if present else blanks, [c for c in table.columns if c not in omitted]
     listed = []

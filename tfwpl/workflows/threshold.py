@@ -20,6 +20,7 @@ from tfwpl.release.gate import Gate
 from tfwpl.release.inheritance import with_floor_labels
 from tfwpl.release.live_comparison import LiveScores
 from tfwpl.release.publishing import Release, copied_graph, validation_of
+from tfwpl.reports.column_drift import column_profile
 from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.serving.classifier import Classifier, load
 from tfwpl.store.card import Card
@@ -68,14 +69,16 @@ def _on_texts(model: Classifier, evaluation: EvaluationRows, before: Record | No
         name = evaluation.corpus.name
         raise InputError(f"The model learnt from every row of {name}. Give others.")
     scored = Scored(rows.targets, model.predict(rows)["score"])
-    words = profile_of(rows.text_view, before.words.known if before and before.words else None)
+    known = before.words.known if before and before.words else None
     return replace(
         before or Record(scored),
         validation=scored,
         validation_rows=RowKeys.of(with_families(rows)),
         test=None,
         test_rows=None,
-        words=words,
+        words=profile_of(rows.text_view, known) if rows.has_text else None,
+        columns=column_profile(rows, model.typed_card.job.features),
+        times=None,
     )
 
 
@@ -128,6 +131,7 @@ def _run_checks(
         if model.path.parent.name == HELD_BACK:
             gate.causes += (cause for cause in card.held_back if cause.kind in _FILE_CAUSES)
         gate.check_labels(model.labels)
+        gate.check_inputs(card)
         gate.compare(live_scores, rows)
     advice = _MORE_ROWS if card.data.get("folds") or not card.settings else _CROSS_VALIDATE
     gate.check_floors(card.decisions, rows if record.test else None, advice)

@@ -1,4 +1,4 @@
-"""The main job: from labelled texts to a version folder."""
+"""The main job: from labelled texts or rows to a version folder."""
 
 import hashlib
 import re
@@ -54,6 +54,7 @@ def _run_checks(
         gate.causes += fewer_rows(live, trained)
         gate.causes += signs_of_damage(gate.live, trained, validation)
     gate.check_labels(splits.labels)
+    gate.check_inputs(release.card)
     gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
     live_scores = partial(LiveScores.on_texts, corpus=splits.corpus, rows=trained.test_rows)
     gate.compare(live_scores, trained.test)
@@ -84,7 +85,7 @@ def train(
     verbose: bool = True,
     **options: Any,
 ) -> Classifier | None:
-    """Train a text classifier, test it, and export it as the next version in `out`.
+    """Train a classifier of texts or rows, test it, and export it as the next version in `out`.
 
     The options are those of `tfwpl train`, with underscores, and docs/training.md lists them.
     `source` is a corpus's name, a path, a DataFrame, or texts (also `texts`) beside their `labels`:

@@ -4,9 +4,10 @@ import keras
 
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
-from tfwpl.models.branch import BranchContext, Effects, Inputs
+from tfwpl.models.branch import BranchContext, Effects
 from tfwpl.models.gradient_descent.optimizer import RowAdam
 from tfwpl.models.options import WordOptions
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.models.word_branch import WordBranch
 
 
@@ -27,7 +28,7 @@ class BagBranch(WordBranch):
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
         self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)
-        return self.scorer(self.words.in_graph(inputs("text")))
+        return self.scorer(self.words.in_graph(inputs.text))
 
     def explain(self, text: str, label: int) -> Effects:
         return word_effects(self.scorer.words, self._as_served([text]).ids, label)

@@ -16,8 +16,9 @@ from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError
 from tfwpl.models.bag.bag_of_words import LinearModel
 from tfwpl.models.bag.explain import word_effects
-from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch, Inputs
+from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
 from tfwpl.models.options import SvmOptions, WordOptions
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.models.word_ids import WordIds
 from tfwpl.rows import Rows
 
@@ -79,7 +80,7 @@ class SvmBranch(Branch):
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
         self.words.erase_private_rows(self.scorer.words.kernel, self.scorer.words.idf)
-        return self.scorer(self.words.in_graph(inputs("text")))
+        return self.scorer(self.words.in_graph(inputs.text))
 
     def explain(self, text: str, label: int) -> Effects:
         return word_effects(self.scorer.words, self.words.encode([text]).ids, label)

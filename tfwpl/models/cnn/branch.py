@@ -7,11 +7,12 @@ import keras
 import numpy as np
 
 from tfwpl import devices
-from tfwpl.models.branch import BranchContext, Effects, Inputs
+from tfwpl.models.branch import BranchContext, Effects
 from tfwpl.models.cnn.explain import phrase_effects
 from tfwpl.models.cnn.text_cnn import TextCNN
 from tfwpl.models.gradient_descent.optimizer import RowAdam
 from tfwpl.models.options import CnnOptions
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.models.word_branch import WordBranch
 from tfwpl.text.vectors import embedding_matrix
 
@@ -72,7 +73,7 @@ class CnnBranch(WordBranch):
         if self.outputs > _MOST_LABELS_IN_FLOAT32:
             served = self._model(0, "float32", "packed", "float16")
             served.set_weights(self.scorer.get_weights())
-        return served(self.words.in_graph(inputs("text")))
+        return served(self.words.in_graph(inputs.text))
 
     def explain(self, text: str, label: int) -> Effects:
         return phrase_effects(self.scorer, self._as_served([text]).ids, label)

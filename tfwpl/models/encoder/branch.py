@@ -14,7 +14,7 @@ import tensorflow as tf
 from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
-from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch, Inputs
+from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
 from tfwpl.models.encoder.bert import apply_blocks, log_odds
 from tfwpl.models.encoder.explain import word_effects, word_pieces
 from tfwpl.models.encoder.frozen import Frozen, batches_by_length, compiled
@@ -25,6 +25,7 @@ from tfwpl.models.encoder.tuning import Top, TuningAdam, cross_entropy
 from tfwpl.models.gradient_descent.learner import Learner, Objective
 from tfwpl.models.gradient_descent.methods import ScoredBatch
 from tfwpl.models.options import EncoderOptions
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
 
 _MEASURED_BATCHES = 5
@@ -107,7 +108,10 @@ class EncoderBranch(Branch):
         limit = self._options.time_limit
         parts = splits.train, splits.validation, splits.test
         train, validation, test = (self.tokenizer.encode(part.text_view).lengths for part in parts)
-        work = Workload(train, validation, test, len(splits.folds), depth, self._packed)
+        refitted = [np.append(train, validation)] * (splits.by_time and not splits.folds)
+        refitted += [np.hstack([train, validation, test])] * (splits.learns_test and len(test) > 0)
+        folds = len(splits.folds)
+        work = Workload(train, validation, test, folds, depth, self._packed, tuple(refitted))
         speed = self._measure()
         most = TuningPlan(depth, self._context.most_epochs or 2**30, self.tokenizer.max_tokens)
         plan = choose_plan(work, speed, 60 * limit, self._options.fixed, most)
@@ -192,7 +196,7 @@ class EncoderBranch(Branch):
         return logits
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
-        return self.scorer(self.tokenizer(inputs("text")))
+        return self.scorer(self.tokenizer(inputs.text))
 
     def explain(self, text: str, label: int) -> Effects:
         ids, words = word_pieces(self.tokenizer, text)

@@ -27,12 +27,14 @@ class Workload(NamedTuple):
     folds: int
     depth: int
     cached: bool  # Whether the frozen layers are computed only once.
+    refitted: tuple[np.ndarray, ...] = ()  # The texts of each further fit, of rows that have times.
 
     def seconds(self, plan: TuningPlan, speed: Speed) -> float:
         train, validation, test = (int(np.minimum(each, plan.tokens).sum()) for each in self[:3])
         once = (train + validation + test) * self.depth * speed.forward
         if self.folds:  # Each row is scored in one fit, and learnt in the others and the last.
             train, validation = train * self.folds, train
+        train += sum(int(np.minimum(each, plan.tokens).sum()) for each in self.refitted)
         frozen = 0 if self.cached else (self.depth - plan.layers) * (train + validation)
         forward = (validation * plan.layers + frozen) * speed.forward
         return once + plan.epochs * (train * plan.layers * speed.training + forward)

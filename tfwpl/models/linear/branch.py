@@ -1,30 +1,35 @@
-"""The SVM on words and characters as a branch. It is fitted whole, in the first epoch."""
+"""The SVM on words, characters and features as a branch. It is fitted whole, in one epoch."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from scipy import sparse
 
+from tfwpl.data.partitions import group_numbers
 from tfwpl.data.splits import Splits
-from tfwpl.decisions.calibration import platt
+from tfwpl.decisions.clear_gain import is_clear_gain
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.errors import InputError
-from tfwpl.models.branch import NO_WORDS, Branch, BranchContext, Effects, Epoch, Inputs
+from tfwpl.models.branch import NO_WORDS, Branch, BranchContext, Effects, Epoch
+from tfwpl.models.columns.matrix import ColumnMatrix
+from tfwpl.models.linear.columns import Bins, ColumnsBranch
 from tfwpl.models.linear.explain import term_effects
-from tfwpl.models.linear.features import Counts
+from tfwpl.models.linear.features import Counts, Features
 from tfwpl.models.linear.model import TermModel
 from tfwpl.models.linear.passages import WIDTH, Passages, fit_passages
-from tfwpl.models.linear.sample import Sample
+from tfwpl.models.linear.sample import sampling
 from tfwpl.models.linear.solver import Solver
+from tfwpl.models.linear.strength import Chosen, choose_strength, log_odds_line
 from tfwpl.models.options import LinearOptions
+from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
 from tfwpl.text.limits import in_chunks
 from tfwpl.text.words import as_tensor
 
-STRENGTHS = (0.03, 0.1, 0.3, 1.0, 3.0)  # The values of C.
-_ALWAYS_TRIED = 3
 _MOST_TERMS, _MOST_WEIGHTS, _MOST_IN_FLOAT32 = 500_000, 24_000_000, 12_000_000
 _TEXTS_A_CALL = 8192
 _SPAN_QUANTILE, _SHORTEST_SPAN = 0.99, 16  # The longest stretch that the weights are known to suit.
@@ -39,6 +44,7 @@ class _Choice(NamedTuple):
     slope: float
     intercept: float
     passage_share: float = 0.0  # The share of the margin that the best passage gives.
+    has_bins: float = False  # Whether the features earned their place.
 
 
 class LinearBranch(Branch):
@@ -48,14 +54,9 @@ class LinearBranch(Branch):
         self._context, outputs = context, len(context.splits.labels)
         self._reading = reading = options.max_tokens, context.folding
         seen = context.splits.seen
-        sample = Sample(seen, options.max_tokens) if options.linear_sample else None
-        self._sampled = sample.of if sample else lambda rows: rows
-        texts = list(self._sampled(seen).text_view)
-        if len(texts) < len(seen):
-            self.notes = [
-                f"The linear branch learns from {len(texts):,} of the {len(seen):,} texts, rare "
-                "labels first, to save memory. For all, give --set linear_sample=false."
-            ]
+        self._sampled, self.notes = sampling(seen, options)
+        texts = list((seen := self._sampled(seen)).text_view)
+        self._bins = Bins(ColumnMatrix.of(context), seen) if seen.feature_arrays else None
         counts = context.once(("terms", options), lambda: Counts.of(texts, *reading))
         if not counts.words.nnz:
             raise InputError(NO_WORDS)
@@ -72,12 +73,16 @@ class LinearBranch(Branch):
         width = WIDTH if self._passages else None
         self.scorer = TermModel(len(self._keys), outputs, *reading, storage, "linear", span, width)
         self.scorer.keys.assign(self._keys)
-        self._options, fields = options, 4 if self._passages else 3
+        self._options, fields = options, 5 if self._bins else 4 if self._passages else 3
         self._choice = keras.Variable(np.zeros(fields), dtype="float64", trainable=False)
 
     @property
     def _chosen(self) -> _Choice:
         return _Choice(*self._choice.numpy().tolist())
+
+    @property
+    def reads_features(self) -> bool:  # type: ignore[override]
+        return bool(self._chosen.has_bins)
 
     def _rows(self, texts: Sequence[str]) -> np.ndarray:
         return np.array([self._row_of[text] for text in texts], int)
@@ -118,37 +123,46 @@ class LinearBranch(Branch):
         share = max(mixed, key=lambda share: precisions[share] - _LEAST_GAIN * bool(share))
         return share, mixed[share]
 
-    def _solver(self, rows: Rows) -> tuple[Solver, np.ndarray]:
-        counts = self._counts((rows := self._sampled(rows)).text_view)
-        idf = counts.idf()
-        return Solver(counts.weighted(idf), rows.targets, rows.loss_weights), idf
+    def _features(self, rows: Rows, idf: np.ndarray, with_bins: bool) -> Features:
+        features = self._counts(rows.text_view).weighted(idf)
+        return features.beside(self._bins.of(rows)) if self._bins and with_bins else features
+
+    def _idf(self, rows: Rows) -> np.ndarray:
+        return self._counts(self._sampled(rows).text_view).idf()
+
+    def _solver(self, rows: Rows, idf: np.ndarray, with_bins: bool) -> Solver:
+        rows = self._sampled(rows)
+        return Solver(self._features(rows, idf, with_bins), rows.targets, rows.loss_weights)
 
     def _choose(self, folds: Sequence[Splits]) -> tuple[_Choice, tuple, np.ndarray]:
-        """Choose C by the AP on all folds. Also return the first fold's solution and IDF."""
-        solvers, idfs = zip(*(self._solver(fold.train) for fold in folds), strict=True)
+        """Choose by the AP on all folds. Also return the first fold's solution and IDF."""
+        idfs = [self._idf(fold.train) for fold in folds]
         parts = [self._sampled(fold.validation) for fold in folds]
-        counts = (self._counts(part.text_view) for part in parts)
-        held_out = list(map(Counts.weighted, counts, idfs))
-        targets, highest = np.vstack([part.targets for part in parts]), -np.inf
-        for tried, strength in enumerate(STRENGTHS, 1):
-            lines = [solver.solve(strength) for solver in solvers]
-            by_fold = zip(held_out, lines, strict=True)
-            margins = np.vstack([x.times(kernel) + bias for x, (kernel, bias, _) in by_fold])
-            if (precision := macro_average_precision(targets, margins)) >= highest:
-                highest, best = precision, (strength, margins, lines[0])
-            elif tried >= _ALWAYS_TRIED:
-                break
-        strength, margins, solution = best
-        share = 0.0
+        targets = np.vstack([part.targets for part in parts])
+
+        def best(with_bins: bool) -> Chosen:
+            flags = [with_bins] * len(folds)
+            solvers = list(map(self._solver, (fold.train for fold in folds), idfs, flags))
+            return choose_strength(solvers, list(map(self._features, parts, idfs, flags)), targets)
+
+        chosen, share, has_bins = best(with_bins=False), 0.0, False
+        if self._bins:
+            wider, groups = best(with_bins=True), group_numbers(reduce(add, parts))
+            if has_bins := is_clear_gain(targets, chosen.margins, wider.margins, groups):
+                chosen = wider
+        margins = chosen.margins
         if self._passages:
             share, margins = self._with_passages(folds, targets, margins)
-        slope, intercept = platt(targets.ravel(), margins.ravel().astype(np.float64))
-        return _Choice(strength, max(slope, 1.0), intercept, share), solution, idfs[0]
+        choice = _Choice(chosen.strength, *log_odds_line(targets, margins), share, has_bins)
+        return choice, chosen.solution, idfs[0]
 
     def _set_weights(self, rows: Rows, solution: tuple, idf: np.ndarray) -> float:
-        (kernel, bias, loss), (_, slope, intercept, share) = solution, self._chosen
+        (kernel, bias, loss), (_, slope, intercept, share, _) = solution, self._chosen
+        kernel, of_bins = np.split(kernel, [len(self._keys)])
         self.scorer.idf.assign(idf)
         self.scorer.kernel.assign(slope * (1 - share) * kernel)
+        if self._bins and self.reads_features:
+            self._bins.set_kernel(slope * (1 - share) * of_bins)
         if share:
             passage_kernel, passage_bias = self._passage_fit(rows)
             self.scorer.passage_kernel.assign((slope * share * passage_kernel).toarray())
@@ -159,7 +173,7 @@ class LinearBranch(Branch):
         return loss
 
     def _fit(self, rows: Rows) -> float:
-        solver, idf = self._solver(rows)
+        solver = self._solver(rows, idf := self._idf(rows), self.reads_features)
         return self._set_weights(rows, solver.solve(self._chosen.strength), idf)
 
     def start(self, splits: Splits, seed: int) -> None:
@@ -168,13 +182,12 @@ class LinearBranch(Branch):
     def train_epoch(self, epoch: int) -> Epoch | None:
         if epoch > 1:
             return None
-        whole = self._context.splits
-        folds = [whole.fold(n) for n in range(len(whole.folds))] or [self._splits]
+        folds = self._context.choosing_folds(self._splits)
         key = "linear fit", self._options, len(self._keys), folds[0].fingerprint()
         choice, solution, idf = self._context.once(key, lambda: self._choose(folds))
         self._choice.assign(np.array(choice[: self._choice.shape[0]]))
-        train = self._splits.train
-        loss = self._fit(train) if whole.folds else self._set_weights(train, solution, idf)
+        train, is_solved = self._splits.train, folds[0] is self._splits
+        loss = self._set_weights(train, solution, idf) if is_solved else self._fit(train)
         return Epoch(loss, 1)
 
     def finish(self) -> None:
@@ -184,7 +197,8 @@ class LinearBranch(Branch):
     @property
     def variables(self) -> list[keras.Variable]:
         of_passages = [self.scorer.passage_kernel] if self._passages else []
-        return [self.scorer.idf, self.scorer.kernel, self.scorer.bias, self._choice, *of_passages]
+        optional = [*of_passages, *([self._bins.model.kernel] if self._bins else [])]
+        return [self.scorer.idf, self.scorer.kernel, self.scorer.bias, self._choice, *optional]
 
     @property
     def scoring_variables(self) -> list[keras.Variable]:
@@ -196,11 +210,13 @@ class LinearBranch(Branch):
             "terms": len(np.unique(self._keys[self._keys >= 0])) - 1,
             "span": self.scorer.span,
             "passage_share": self._chosen.passage_share,
+            **({"features": self.reads_features} if self._bins else {}),
         }
 
     def scores(self, rows: Rows) -> np.ndarray:
         chunks = in_chunks(rows.text_view, _TEXTS_A_CALL)
-        return np.vstack([self._scores(chunk) for chunk in chunks])
+        logits = np.vstack([self._scores(chunk) for chunk in chunks])
+        return logits + self._bins.scores(rows) if self._bins and self.reads_features else logits
 
     def _scores(self, texts: Sequence[str]) -> np.ndarray:
         model = self.scorer
@@ -213,12 +229,20 @@ class LinearBranch(Branch):
         return logits
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
+        logits = self._text_graph(inputs)
+        return logits + self._bins.graph(inputs) if self._bins and self.reads_features else logits
+
+    def _text_graph(self, inputs: Inputs) -> keras.KerasTensor:
         if self._chosen.passage_share or not self._passages:
-            return self.scorer(inputs("text"))
+            return self.scorer(inputs.text)
         lighter = TermModel.from_config({**self.scorer.get_config(), "passage_width": None})
         for name in ("keys", "idf", "kernel", "bias"):
             getattr(lighter, name).assign(getattr(self.scorer, name))
-        return lighter(inputs("text"))
+        return lighter(inputs.text)
 
     def explain(self, text: str, label: int) -> Effects:
         return term_effects(self.scorer, text, label)
+
+
+def linear_branch(context: BranchContext, options: LinearOptions) -> Branch:
+    return (LinearBranch if context.splits.train.has_text else ColumnsBranch)(context, options)

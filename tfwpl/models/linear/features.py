@@ -61,6 +61,15 @@ class Features:
         shapes = (matrix.shape[0], 0), (0, matrix.shape[1])
         return cls(matrix, *(sparse.csr_array(shape, dtype=np.float32) for shape in shapes))
 
+    def beside(self, columns: sparse.csr_array) -> Self:
+        """With further columns, after the terms."""
+        none = sparse.csr_array((self.grams.shape[0], columns.shape[1]), dtype=np.float32)
+        whole, grams = (
+            sparse.csr_array(sparse.hstack(parts, "csr"))
+            for parts in ([self.whole, columns], [self.grams, none])
+        )
+        return replace(self, whole=whole, grams=grams)
+
     def times(self, kernel: np.ndarray) -> np.ndarray:
         return self.whole @ kernel + self.words @ (self.grams @ kernel)
 

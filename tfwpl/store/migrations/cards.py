@@ -30,6 +30,11 @@ def _job(card: Mapping[str, Any]) -> Job:
     return Job(card["labels"], columns, *extras, point, rates)
 
 
+def upgraded_job(job: Mapping[str, Any]) -> dict[str, Any]:
+    """Before format 5, no model had features or times."""
+    return {"features": [], "time": None, **job}
+
+
 def trained_branches(settings: Mapping[str, Any]) -> list[str]:
     """The setting `bag_of_words` used to switch the linear branches off."""
     off = () if settings.get("bag_of_words", True) else ("linear", "words")
@@ -59,7 +64,8 @@ def _rows(sizes: Mapping[str, int]) -> int:
 def upgraded_card(card: Mapping[str, Any]) -> Mapping[str, Any]:
     """Add the entries that the card's format did not have."""
     if card["format_version"] >= 3:
-        return {**card, "recipe": upgraded_recipe(card["recipe"], card["settings"])}
+        recipe = upgraded_recipe(card["recipe"], card["settings"])
+        return {**card, "recipe": recipe, "job": upgraded_job(card["job"])}
     return {
         "cross_validated": [],
         **card,

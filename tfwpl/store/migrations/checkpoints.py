@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from tfwpl.store.migrations.cards import trained_branches, upgraded_recipe
+from tfwpl.store.migrations.cards import trained_branches, upgraded_job, upgraded_recipe
 
 # What a run had in effect before each setting existed: in every run, and in each branch.
 _OF_EVERY_RUN = {"branches": ["cnn", "words"], "folds": 0, "min_examples": 5}
@@ -27,6 +27,8 @@ def _identity(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_checkpoint(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
+    if (request := header.get("request")) and request["job"]:
+        header = {**header, "request": {**request, "job": upgraded_job(request["job"])}}
     if header["format_version"] > 3:
         return header
     if header["format_version"] == 1:

@@ -1,16 +1,21 @@
-"""Scoring every row with a linear model that did not learn from it, to judge its labels."""
+"""Scoring every row with a model that did not learn from it, to judge its labels."""
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from tfwpl.data.splits import Splits
+from tfwpl.decisions.clear_gain import is_clear_gain
 from tfwpl.errors import InputError
 from tfwpl.models.branch import NO_WORDS
+from tfwpl.models.columns.matrix import ColumnMatrix, in_calls
+from tfwpl.models.forest.growing import grow
+from tfwpl.models.linear.columns import Bins
 from tfwpl.models.linear.features import Counts, Features
 from tfwpl.models.linear.solver import Solver
 
 _MOST_TERMS, _MOST_WEIGHTS = 200_000, 24_000_000
 _STRENGTH, _STEPS, _LONGEST_STEP = 0.3, 20, 8
+_TREES = 100
 
 
 def softmax_regression(x: Features, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,20 +42,47 @@ def softmax_regression(x: Features, targets: np.ndarray) -> tuple[np.ndarray, np
     return kernel, prior - x.times(kernel).mean(axis=0)
 
 
-def out_of_fold_scores(splits: Splits) -> np.ndarray:
+def _forest_scores(splits: Splits) -> np.ndarray:
+    matrix, scores = ColumnMatrix(splits), np.zeros(splits.train.targets.shape)
+    for number, held in enumerate(splits.folds):
+        fold = splits.fold(number)
+        scores[held] = in_calls(grow(matrix, fold.train, _TREES, 0), matrix(fold.validation))
+    return scores
+
+
+def _linear_scores(splits: Splits, counts: Counts, bins: sparse.csr_array | None) -> np.ndarray:
     """A softmax's logits if the classes are exclusive, and otherwise an SVM's margins."""
-    targets, counts = splits.train.targets, Counts.of(splits.train.text_view, None)
-    if not counts.words.nnz:
-        raise InputError(NO_WORDS)
-    counts = counts.with_keys(counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // targets.shape[1])))
+    targets = splits.train.targets
+
+    def features(rows: np.ndarray, idf: np.ndarray) -> Features:
+        of_texts = counts.take(rows).weighted(idf)
+        return of_texts if bins is None else of_texts.beside(bins[rows])
+
     scores = np.zeros(targets.shape)
     for held in splits.folds:
         rest = np.setdiff1d(np.flatnonzero(targets.any(axis=1) | (not splits.exclusive)), held)
-        learnt = counts.take(rest)
-        x = learnt.weighted(idf := learnt.idf())
+        x = features(rest, idf := counts.take(rest).idf())
         if splits.exclusive:
             kernel, bias = softmax_regression(x, targets[rest])
         else:
             kernel, bias, _ = Solver(x, targets[rest], np.ones(len(rest))).solve(_STRENGTH)
-        scores[held] = counts.take(held).weighted(idf).times(kernel) + bias
+        scores[held] = features(held, idf).times(kernel) + bias
+    return scores
+
+
+def out_of_fold_scores(splits: Splits) -> np.ndarray:
+    """A table gets a forest's, and texts a linear model's, with any features that earn a place."""
+    rows = splits.train
+    if not rows.has_text:
+        return _forest_scores(splits)
+    counts = Counts.of(rows.text_view, None)
+    if not counts.words.nnz:
+        raise InputError(NO_WORDS)
+    counts = counts.with_keys(
+        counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // len(splits.labels)))
+    )
+    scores = _linear_scores(splits, counts, None)
+    if rows.feature_arrays:
+        wider = _linear_scores(splits, counts, Bins(ColumnMatrix(splits), rows).of(rows))
+        return wider if is_clear_gain(rows.targets, scores, wider) else scores
     return scores

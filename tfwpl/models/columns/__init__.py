@@ -1,0 +1,1 @@
+"""Turning a row's features into the numbers that branches learn from."""

@@ -1,0 +1,75 @@
+"""The layers that take a served model's raw columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from tfwpl.pairwise.problem import Tensor
+from tfwpl.rows.features import Feature, Kind
+
+DATE_PARTS = 4
+KEYS_A_COLUMN = 2**41
+
+
+def date_parts(seconds: Any) -> list[Any]:
+    """The day since 1970, the day of the year, the weekday and the hour, in UTC. NaN stays NaN."""
+    days = seconds // 86_400
+    return [days, days % 365.2425, (days + 3) % 7, seconds % 86_400 // 3600]
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class JoinTexts(keras.layers.Layer):
+    """Joins text columns with line breaks, as a file's reader does."""
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(name=name)
+        self.supports_jit = False
+
+    def call(self, texts: Sequence[Tensor]) -> Tensor:
+        from tfwpl.models.columns.graph_parsing import joined  # Other backends lack TensorFlow.
+
+        return joined(texts)
+
+    def compute_output_spec(self, texts: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
+        return keras.KerasTensor(texts[0].shape, "string")
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class ReadColumns(keras.layers.Layer):
+    """Maps one raw tensor a feature to a float32 matrix: all the numbers, then all the categories.
+
+    A boolean gives one number and a date gives `date_parts`, with NaN for a gap. A category gives
+    its id within its column, or 0 if it is not known. `keys` has the known ones' sorted hashes, so
+    a model stores no category's name, and ends with a key that none has.
+    """
+
+    def __init__(
+        self, features: Sequence[Sequence[Any]], known: int, name: str | None = None
+    ) -> None:
+        super().__init__(name=name, dtype="float32")
+        self._features = tuple(map(tuple, features))
+        fixed = {"initializer": "zeros", "trainable": False}
+        self.keys = self.add_weight(shape=(known + 1,), dtype="int64", name="keys", **fixed)
+        self.supports_jit = False
+        self.built = True
+
+    @property
+    def features(self) -> list[Feature]:
+        return [Feature(*each) for each in self._features]
+
+    def call(self, columns: Sequence[Tensor]) -> Tensor:
+        from tfwpl.models.columns.graph_parsing import matrix_of
+
+        return matrix_of(self.features, columns, self.keys.value)
+
+    def compute_output_spec(self, columns: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
+        width = sum(DATE_PARTS if each.kind == Kind.DATE else 1 for each in self.features)
+        return keras.KerasTensor((columns[0].shape[0], width), "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        features = list(map(list, self._features))
+        return {"features": features, "known": self.keys.shape[0] - 1, "name": self.name}

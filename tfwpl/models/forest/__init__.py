@@ -1,0 +1,1 @@
+"""A random forest on the features."""

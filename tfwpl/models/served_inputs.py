@@ -1,0 +1,33 @@
+"""The inputs from which branches build the served model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import keras
+
+from tfwpl.models.columns.layers import JoinTexts
+from tfwpl.rows.inputs import Input
+
+
+class Inputs:
+    """Each is `(batch,)`. `used` has those that were asked for, by their served names."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self._texts = [each for each in inputs if each.is_text]
+        self._features = {each.column: each for each in inputs if not each.is_text}
+        self.used: dict[str, keras.KerasTensor] = {}
+
+    def _tensor(self, own: Input) -> keras.KerasTensor:
+        if own.name not in self.used:
+            self.used[own.name] = keras.Input((), dtype=own.dtype, name=own.name)
+        return self.used[own.name]
+
+    @cached_property
+    def text(self) -> keras.KerasTensor:
+        """The text columns, joined."""
+        texts = list(map(self._tensor, self._texts))
+        return JoinTexts()(texts) if texts[1:] else texts[0]
+
+    def feature(self, column: str) -> keras.KerasTensor:
+        """Float32 for a number, and otherwise the raw strings."""
+        return self._tensor(self._features[column])

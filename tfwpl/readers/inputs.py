@@ -1,0 +1,73 @@
+"""A stored table's rows as a model reads them: their texts, features and times."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from tfwpl.readers.features.values import ValueReader
+from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.stored_rows import StoredRows
+from tfwpl.readers.tables import ArrowRows, TableRow
+from tfwpl.rows import Role, Rows, SourceColumns
+from tfwpl.rows.fingerprints import text_keys, value_keys
+from tfwpl.rows.texts import as_arrow, text_column
+
+_SAMPLE, _MANY_REPEATS = 20_000, 0.01
+
+
+def read_texts(stored: StoredRows, columns: list[str]) -> tuple[Any, np.ndarray]:
+    """A column of every row's text, or None for a table, and whether each text is blank."""
+    is_blank = [np.zeros(0, bool)]
+
+    def checked(rows: Sequence[TableRow]) -> Any:  # Now, so as not to read the mapped file again.
+        texts = as_arrow(stored.table.texts(rows, columns))
+        is_blank.append(np.array(pc.or_(pc.utf8_is_space(texts), pc.equal(texts, ""))))
+        return texts
+
+    if not columns:
+        return None, np.ones(len(stored.numbers), bool)
+    return text_column(map(checked, stored.chunks())), np.concatenate(is_blank)
+
+
+def _kept_chunks(stored: StoredRows, kept: np.ndarray) -> Any:
+    start = 0
+    for rows in stored.chunks():
+        own, start = kept[start : start + len(rows)], start + len(rows)
+        if own.all():
+            yield rows
+        elif isinstance(rows, ArrowRows):
+            yield ArrowRows(rows.numbers[own], rows.batch.filter(own))
+        else:
+            yield [row for row, is_kept in zip(rows, own, strict=True) if is_kept]
+
+
+def _repeat_by_chance(rows: Rows) -> bool:
+    """Whether many rows are alike, and would be even if the columns were independent."""
+    if pd.Series(rows.keys).duplicated().mean() < _MANY_REPEATS:
+        return False
+    sample = rows.take(np.arange(0, len(rows), len(rows) // _SAMPLE + 1))
+    columns = [text_keys(sample.text_view), *map(value_keys, sample.feature_arrays.values())]
+    counts = (np.unique(keys, return_counts=True)[1] for keys in columns)
+    # A value's first repeat is not counted, since a row that is listed twice causes that.
+    same = [(own * (own - 1))[own > 2].sum() / len(sample) ** 2 for own in counts]
+    return bool(len(rows) * np.prod(same) > _MANY_REPEATS)
+
+
+def read_inputs(
+    stored: StoredRows, columns: SourceColumns, options: ReadingOptions, texts: Any, kept: Any
+) -> tuple[Rows, SourceColumns]:
+    """The `kept` rows, and `columns` with whether rows repeat. `texts` are `read_texts`'s."""
+    reader = ValueReader(stored.table, columns.features, columns.time, not options.keeps_features)
+    features, times = reader.read(_kept_chunks(stored, kept))
+    texts = None if texts is None else pc.filter(texts, kept)
+    rows = Rows.of(texts, None, stored.numbers[kept], features).with_column(Role.TIME, times)
+    if not features or options.texts_only:
+        return rows, columns
+    rows, repeat = rows.identified(), options.earlier.rows_repeat
+    if not options.keeps_features:
+        repeat = _repeat_by_chance(rows)
+    return rows.told_apart() if repeat else rows, replace(columns, rows_repeat=repeat or None)
