@@ -1,6 +1,6 @@
 """How the command's time and memory grow with the data. Linux.
 
-Usage: python benchmarks/scaling.py [stories] [rows] [labels]
+Usage: python benchmarks/scaling.py [stories] [rows] [labels] [table]
 """
 
 import csv
@@ -105,8 +105,33 @@ def labels(folder: Path) -> Iterator[str]:
         yield f"train, 20,000 rows and {count:,} labels: {train(source, *flags)}"
 
 
+def write_table(path: Path, count: int) -> None:
+    """Forty numbers, eight categories, a flag and a date. A few of them make 1% of rows positive."""
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(count, 40)).round(4)).add_prefix("number_")
+    for n in range(8):
+        names = np.array([f"kind {kind}" for kind in range(3 ** (n + 1))])
+        frame[f"category_{n}"] = names[rng.zipf(1.3, count) % len(names)]
+    frame["flag"] = rng.choice(["yes", "no"], count)
+    frame["day"] = np.datetime64("2024-01-01") + rng.integers(0, 730, count)
+    risk = 2 * frame["number_0"] * frame["number_1"] + 2 * (frame["category_1"] == "kind 2")
+    risk += frame["number_2"].abs() + rng.logistic(size=count)
+    frame.assign(label=(risk > risk.quantile(0.99)).astype(int)).to_csv(path, index=False)
+
+
+def table(folder: Path) -> Iterator[str]:
+    for count in (250_000, 1_000_000):
+        source = folder / f"table-{count}.csv"
+        code = f"import scaling; scaling.write_table({str(source)!r}, {count})"
+        subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
+        yield f"train, {count:,} rows of 50 columns: {train(source)}"
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (stories, rows, labels)}
+    parts = {part.__name__: part for part in (stories, rows, labels, table)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             for line in parts[name](Path(folder)):

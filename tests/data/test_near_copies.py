@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import complaints
 from tfwpl.data.near_copies import Sketches
+from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import folded
 
 TEXTS = list(complaints(300)["text"])
@@ -30,14 +31,15 @@ FOOTER = " This message is confidential and meant only for the person to whom it
     ],
 )
 def test_what_counts_as_a_copy(first, second, are_copies):
-    families = Sketches.of([first, second, *TEXTS[1:]]).families()
+    families = Sketches.of(Rows.of([first, second, *TEXTS[1:]])).families()
     assert (families[0] == families[1]) == are_copies
-    assert Sketches.of([first, *TEXTS[1:]]).has_copy_of([second]).tolist() == [are_copies]
+    known = Sketches.of(Rows.of([first, *TEXTS[1:]]))
+    assert known.has_copy_of(Rows.of([second])).tolist() == [are_copies]
 
 
 def test_a_footer_that_many_texts_share_makes_no_copies():
     short = [" ".join(text.split()[:4]) + FOOTER for text in TEXTS]
-    assert len(set(Sketches.of(short).families())) == len(short)
+    assert len(set(Sketches.of(Rows.of(short)).families())) == len(short)
 
 
 def test_the_sketches_find_what_comparing_all_pairs_finds():
@@ -54,14 +56,14 @@ def test_the_sketches_find_what_comparing_all_pairs_finds():
 
     pairs = zip(map(features, texts), map(features, edited), strict=True)
     shared = np.array([len(a & b) / len(a | b) for a, b in pairs])
-    found = Sketches.of(texts, np.zeros(0, np.uint32)).has_copy_of(edited)
+    found = Sketches.of(Rows.of(texts), np.zeros(0, np.uint32)).has_copy_of(Rows.of(edited))
     assert min((shared > 0.75).sum(), (shared < 0.45).sum()) > 10
     assert found[shared > 0.75].all()
     assert not found[shared < 0.45].any()
 
 
 def test_sketches_stay_as_stored_models_have_them():
-    sketches = Sketches.of(["One two three four five, six 7.", "Größe 東京"])
+    sketches = Sketches.of(Rows.of(["One two three four five, six 7.", "Größe 東京"]))
     assert hashlib.sha256(sketches.rows.tobytes()).hexdigest()[:16] == "f14e621998b3a849"
 
 

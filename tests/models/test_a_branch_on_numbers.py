@@ -58,7 +58,10 @@ class NumberBranch(Branch):
 @pytest.fixture(autouse=True)
 def _registered(monkeypatch):
     kind = BranchKind(
-        f"{__name__}:NumberBranch", NumberOptions, ("features",), feature_columns=lambda o: [o.number_column]
+        f"{__name__}:NumberBranch",
+        NumberOptions,
+        ("features",),
+        feature_columns=lambda o: [o.number_column],
     )
     monkeypatch.setitem(BRANCHES, "number", kind)
 

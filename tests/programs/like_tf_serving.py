@@ -30,10 +30,9 @@ def serve(folder, requests):
             run({name: tf.make_ndarray(value) for name, value in request.inputs.items()})
         replies = []
         for request in requests:
-            if "text" in request:
-                request["text"] = np.array(
-                    [text.encode("latin-1") for text in request["text"]], object
-                )
+            for name, cells in request.items():
+                if signature.inputs[name].dtype == tf.string:
+                    request[name] = np.array([cell.encode("latin-1") for cell in cells], object)
             replies.append(
                 {name: [value.shape, value.tolist()] for name, value in run(request).items()}
             )

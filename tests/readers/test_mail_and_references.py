@@ -14,7 +14,7 @@ from tests.readers.test_user_files import read
 from tfwpl.data import load_corpus
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.table_files import open_table
-from tfwpl.readers.unlabelled import announced_text_columns, row_batches
+from tfwpl.readers.unlabelled import RowStream
 
 SUBJECT, BODY = "Café order", "My café bill is wrong.\nFrom now on, refund it."
 TEXT = f"{SUBJECT}\n{BODY}"
@@ -40,7 +40,7 @@ def write_mbox(path, *messages):
 def texts(name, content):
     Path(name).write_bytes(content)
     with open_table(name, options := ReadingOptions(texts_only=True)) as table:
-        batches = row_batches(table, announced_text_columns(table, options), options)
+        batches = RowStream(table, options)
         return [text for _, rows in batches for text in rows.texts]
 
 

@@ -57,7 +57,6 @@ def test_a_feature_may_have_the_name_of_a_role():
     rows = Rows.of(TEXTS, features={"weight": WEIGHTS}).with_column(Role.WEIGHT, np.ones(4))
     rows = rows.take([3]) + rows.take([1])
     assert (rows.features["weight"].tolist(), rows.weights.tolist()) == ([3, 2], [1, 1])
-    assert rows.input_dtypes == {"text": "string", "weight": "float32"}
 
 
 def test_other_labels_leave_the_texts_the_same_to_a_cache():

@@ -47,7 +47,7 @@ def _kept_chunks(stored: StoredRows, kept: np.ndarray) -> Any:
 
 def _repeat_by_chance(rows: Rows) -> bool:
     """Whether many rows are alike, and would be even if the columns were independent."""
-    if pd.Series(rows.keys).duplicated().mean() < _MANY_REPEATS:
+    if pd.Series(rows.keys).duplicated().sum() <= _MANY_REPEATS * len(rows):
         return False
     sample = rows.take(np.arange(0, len(rows), len(rows) // _SAMPLE + 1))
     columns = [text_keys(sample.text_view), *map(value_keys, sample.feature_arrays.values())]

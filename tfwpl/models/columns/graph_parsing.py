@@ -31,7 +31,7 @@ def _rewritten(cells: tf.Tensor, rewrites: spellings.Rewrites) -> tf.Tensor:
 
 def _checked(values: tf.Tensor, fits: tf.Tensor, feature: Feature, wanted: str) -> tf.Tensor:
     """A value that does not fit fails the request, as it would fail `predict`."""
-    message = f"{feature.name!r} must be {wanted}, or empty. It is not, at these positions:"
+    message = f"The column {feature.name} must be {wanted}, or empty. It is not, at these positions:"
     check = tf.raw_ops.Assert(condition=tf.reduce_all(fits), data=[message, tf.where(~fits)[:, 0]])
     with tf.control_dependencies([check]):
         return tf.identity(values)

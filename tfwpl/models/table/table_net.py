@@ -97,7 +97,7 @@ class TableNet(keras.Model):
         self.gap = weight("gap", (numbers, 1 + _WAVES * (numbers <= _MOST_WITH_WAVES)), "zeros")
         width = math.prod(self.gap.shape) + _CATEGORY_SIZE * len(self._categories)
         if numbers <= _MOST_WITH_WAVES:
-            normal = keras.initializers.RandomNormal(0, math.pi, stream_seed(self._seed, 21))
+            normal = keras.initializers.RandomNormal(0, 1, stream_seed(self._seed, 21))
             self.frequency = weight("frequency", (numbers, _COSINES), normal)
             self.phase = weight("phase", (numbers, _COSINES), math.pi)
             self.mixing = weight("mixing", (numbers, _COSINES, _WAVES), _COSINES**-0.5)
