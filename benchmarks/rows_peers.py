@@ -1,4 +1,4 @@
-"""Other classifiers of rows. Each chooses its settings on validation rows, then learns those too."""
+"""Other classifiers of rows. Each chooses its settings on validation rows, then learns them."""
 
 import itertools
 from typing import Any

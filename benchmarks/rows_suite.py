@@ -5,8 +5,6 @@ Every AP is on all the test rows, and tfwpl's is that of its export.
 """
 
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,11 +38,6 @@ OURS: dict[str, dict[str, Any]] = {
 }
 MIXED_PEERS = {"CatBoost": rows_peers.cat_boost, "SVM": rows_peers.svm}
 TABLE_ROWS, TIME_ROWS = ("default", "fast", "LightGBM", "MLP"), ("random split", "time split")
-
-
-def timed(measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    started = time.perf_counter()
-    return {**measure(), "seconds": time.perf_counter() - started}
 
 
 def ours(source: Any, later: pd.DataFrame, **options: Any) -> dict[str, Any]:
@@ -99,11 +92,11 @@ def print_tables(results: Results) -> None:
         (cells[cells["name"].isin(TEXT_COLUMNS) & ~of_time], [*OURS, *MIXED_PEERS]),
         (cells[cells["name"].isin(TABLES)], TABLE_ROWS),
     ):
-        for figure, form in (("ap", "{:.3f}"), ("seconds", "{:,.0f}")) if len(own) else ():
-            table = own.pivot_table(figure, "name", "row").reindex(columns=order)
+        if len(own):
+            table = own.pivot_table("ap", "name", "row").reindex(columns=order)
             table.loc["**mean**"] = table.mean(skipna=False)
-            lines = table.map(form.format).reset_index().to_numpy().tolist()
-            print(markdown_table([figure, *order], lines), end="\n\n")
+            lines = table.map("{:.3f}".format).reset_index().to_numpy().tolist()
+            print(markdown_table(["test AP", *order], lines), end="\n\n")
     tables = cells[cells["name"].isin(TABLES)].pivot_table("ap", "name", "row")
     for peer in sorted({"LightGBM", "MLP"} & set(tables)) if "default" in tables else ():
         gaps = tables["default"] - tables[peer]
@@ -121,12 +114,12 @@ def main() -> None:
     for name in (name for name in sets if name in TEXT_COLUMNS):
         for row in rows:
             if row in (*OURS, *MIXED_PEERS, *TIME_ROWS * (name in TIME_COLUMNS)):
-                results.fill(row, name, partial(timed, partial(on_mixed, suite, name, row)))
+                results.fill(row, name, partial(on_mixed, suite, name, row))
     for seed in range(SPLITS):
         for name in (name for name in sets if name in TABLES):
             for row in (row for row in rows if row in TABLE_ROWS):
                 measure = partial(on_table, suite, name, seed, row)
-                results.fill(row, f"{name}/{seed}", partial(timed, measure))
+                results.fill(row, f"{name}/{seed}", measure)
     print_tables(results)
 
 

@@ -106,7 +106,7 @@ def labels(folder: Path) -> Iterator[str]:
 
 
 def write_table(path: Path, count: int) -> None:
-    """Forty numbers, eight categories, a flag and a date. A few of them make 1% of rows positive."""
+    """Forty numbers, eight categories, a flag and a date. A few make 1% of the rows positive."""
     import numpy as np
     import pandas as pd
 

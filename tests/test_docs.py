@@ -69,6 +69,17 @@ def test_the_opening_examples_of_the_guides(capsys):
             assert capsys.readouterr().out == example[-1][1]
 
 
+def test_the_examples_of_columns(capsys):
+    for language, code in blocks("docs/columns.md"):
+        if not code.startswith("curl"):
+            run_block(language, code)
+    assert capsys.readouterr().out == "['fraud' 'fine']\n"
+    table, mixed = (tfwpl.Classifier(f"saved_models/{n}").card for n in ("payments", "messages"))
+    assert [each["name"] for each in table["inputs"]] == ["amount", "channel", "new_customer"]
+    assert {each["name"] for each in mixed["inputs"]} == {"message", "amount", "channel"}
+    assert table["periods"] and table["metrics"]["test"]["macro"]["average_precision"] > 0.5
+
+
 def test_the_example_of_the_losses(capsys):
     names = {}
     with warnings.catch_warnings(action="error", category=UserWarning):
@@ -83,9 +94,10 @@ def test_the_example_of_the_losses(capsys):
 
 
 def test_the_table_of_settings_has_the_real_defaults():
-    page = (ROOT / "docs/training.md").read_text()
+    page = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("training", "columns"))
     listed = dict(re.findall(r"^\| `(\w+)` \| (\S+) \|", page, re.MULTILINE))
-    for name, value in Settings().as_json().items():
+    defaults = Settings(branches="table,forest").as_json() | Settings().as_json()
+    for name, value in defaults.items():
         assert listed[name] == (
             ",".join(map(str, value)) if isinstance(value, list) else str(value).lower()
         )

@@ -229,6 +229,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         card = self._release.card
+        width = len(card.source_columns.all_columns)
+        if card.job.features and isinstance(X, np.ndarray) and X.shape[1:] != (width,):
+            raise InputError(f"`X` has the shape {X.shape}, and the model learnt {width} columns.")
         rows = self._read(X, ReadingOptions(texts_only=True).like(card.source_columns))[0]
         # Sorted, they need less padding, and round the same in whatever order they came.
         order = sorted(range(len(rows)), key=lambda row: (len(rows.texts[row]), rows.texts[row]))

@@ -18,7 +18,7 @@ _COMPARED = [n for n in TRAINING if n not in ("method", "encoder", "time_limit",
 _AFTER_TRAINING = "After training"
 
 app = typer.Typer(
-    help="Classifiers of texts and tables for rare classes, trained with WPLoss and ready for TF Serving.",
+    help="Rare-class models of texts and tables, trained with WPLoss and ready for TF Serving.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -72,7 +72,7 @@ COLUMNS = {
     "ignore_column": Flag("A column not to learn from. Repeatable.", "C", list[str]),
     "column_type": Flag(
         "Correct a type: number, category, boolean or date. Or settle how it is written: "
-        "decimal-point, decimal-comma, day-first or month-first. Repeatable.",
+        "decimal-point, decimal-comma, day-first, month-first or year-first. Repeatable.",
         "C=TYPE",
         list[str],
     ),

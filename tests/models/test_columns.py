@@ -22,7 +22,7 @@ from tfwpl.rows.inputs import served_inputs
 RAW = {
     "amount": [1.5, np.nan, -3, 0, 1e30, 2],
     "town": ["ΟΔΟΣ", " οδος ", "İzmir", "İZMIR\0", "007", "7.0"],
-    "kind": ["", "NA", "a", "A", "web\u00a0shop", "Web shop"],
+    "kind": ["", "NA", "cafe\u0301", "CAFÉ", "web\u00a0shop", "Web shop"],
     "paid": ["Yes", "FALSE", "", "n/a", "1", "n"],
     "day": [
         "25/03/2021 2:05 PM",

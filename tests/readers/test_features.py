@@ -61,6 +61,8 @@ def test_a_column_has_one_role(kind):
         (["1,234.50", "12,34,567", "1,200"], [1234.5, 1_234_567, 1200]),
         (["1.234,50", "2,5", "1.200", "1 200,5"], [1234.5, 2.5, 1200, 1200.5]),
         (["950", "1,200", "12,000"], [950, 1200, 12_000]),
+        (["950", "1.200", "12.000"], [950, 1200, 12_000]),
+        (["12", "1.234", "unknown"], [12, 1.234, NAN]),
         (["0,125", "1,250"], [0.125, 1.25]),
         (["1.234", "2.500"], [1.234, 2.5]),
         (["$1,200", "($30)", "-$5", "US$ 7.50"], [1200, -30, -5, 7.5]),
@@ -105,6 +107,30 @@ def test_dates_agree_with_numpy():
     seconds = np.random.default_rng(0).integers(-4e9, 6e9, 500).astype("M8[s]")
     cells = [str(each).replace("T", " ").removesuffix(" 00:00:00") for each in seconds]
     assert read(cells) == ("date", cells)
+
+
+def test_dates_that_look_like_something_else():
+    days = pd.date_range("2024-01-01", periods=50)
+    for form in ("%y-%m-%d", "%Y%m%d"):
+        assert read(list(days.strftime(form))) == ("date", list(days.strftime("%Y-%m-%d")))
+    frame = pd.DataFrame({"a": [0.5, 1.5], "when": ["11.2022", "02.2023"], "label": [0, 1]})
+    assert np.diff(load_corpus(frame, time_column="when").train.times) == 92 * 86_400
+    with pytest.raises(tfwpl.InputError, match="not a date"):
+        load_corpus(frame.assign(when=["29012024", "1022024"]), time_column="when")
+
+
+def test_a_later_file_keeps_each_columns_style_unless_it_clearly_has_another():
+    dates = {"a": ["25/03/2024"] * 4, "b": ["03/25/2024"] * 4, "label": [0, 1] * 2}
+    frame = pd.DataFrame(dates)
+
+    def later(**cells):
+        test = load_corpus(frame, test=frame.assign(**cells)).test
+        return [as_cells(test.feature_arrays[name])[0] for name in "ab"]
+
+    assert later(b="03/04/2024") == ["2024-03-25", "2024-03-04"]
+    assert later(a=["03/04/2024", *["04/13/2024"] * 3]) == ["2024-03-04", "2024-03-25"]
+    with pytest.raises(tfwpl.InputError, match=r"row 4 .* not a date that is day-first"):
+        later(a=[*["03/04/2024"] * 3, "04/13/2024"])
 
 
 def test_booleans_and_categories():
@@ -182,6 +208,11 @@ def test_short_texts_stay_texts_and_names_in_a_table_do_not():
     frame = payments(60).assign(surname=names, label=[0, 1] * 30)
     assert load_corpus(frame[["id", "surname", "label"]]).columns.text_columns == ["surname"]
     assert load_corpus(frame).columns.text_columns == []
+    links = frame.assign(url=[f"http://{name}.example/{n}" for n, name in enumerate(names)])
+    for others in (["channel"], ["created", "amount"]):
+        assert load_corpus(links[["url", *others, "label"]]).columns.text_columns == ["url"]
+    coded = frame.assign(customer=[f"cust_{7 * n}" for n in range(60)])
+    assert kinds(coded[["customer", "amount", "label"]]) == {"amount": "number"}
     spelt = frame.assign(created=pd.to_datetime(frame["created"]).dt.strftime("%b %d, %Y %I:%M %p"))
     assert kinds(spelt)["created"] == "date"
     assert load_corpus(payments(60, with_text=True), text_column="").columns.is_table
@@ -220,9 +251,11 @@ def test_rows_are_told_apart_only_if_they_are_alike_by_chance():
     frame = payments(600)
     coarse, twice = frame[["channel", "abroad", "label"]], pd.concat([frame, frame[:100]])
     assert len(set(load_corpus(twice).train.keys)) == 600
+    oversampled = pd.concat([frame, *[frame.query("label == 'fraud'")] * 5])
+    assert not load_corpus(oversampled[["amount", "channel", "label"]]).columns.rows_repeat
     keys = load_corpus(coarse).train.keys
     assert len(set(keys)) == 600
-    np.testing.assert_array_equal(load_corpus(coarse[:500]).train.keys, keys[:500])
+    np.testing.assert_array_equal(load_corpus(coarse[100:500]).train.keys[24:], keys[124:500])
 
 
 def test_served_names():

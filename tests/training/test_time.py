@@ -32,6 +32,7 @@ def test_every_held_out_row_is_later_than_those_learnt_for_it(folds):
     [
         ({"created": "2024-01-01"}, "too few different times"),
         ({"created": ["", *FRAME["created"][1:]]}, "row 1 of the DataFrame is blank"),
+        ({"created": ["2142-01-01", *FRAME["created"][1:]]}, "row 1 is 2142-01-01"),
         ({"created": FRAME["channel"]}, "not a date"),
         ({"label": [*FRAME["label"][:2_300], *["fine"] * 700]}, "all of one class"),
     ],
@@ -86,6 +87,19 @@ def test_retraining_moves_on_and_compares_on_newer_rows_or_forward_scores():
     useless = pd.concat([FRAME, payments(50, 1, "2025-01-01")])
     useless["amount"] = np.r_[np.ones(2_440), useless["amount"][2_440:]]
     assert "worse" in causes_against(tfwpl.train, useless, out="base")
+
+
+def test_recent_drift_does_not_hold_a_retraining_back_but_inverted_new_labels_do():
+    frame = payments(5_400)
+    is_new_kind = (frame.index >= 4_400) & (frame.index % 5 == 0)
+    frame.loc[is_new_kind, ["channel", "label"]] = "kiosk", "fraud"
+    tfwpl.train(frame[:5_000], **FAST)
+    inverted = frame["label"].map({"fine": "fraud", "fraud": "fine"})
+    damaged = frame.assign(label=frame["label"].where(frame.index < 5_000, inverted))
+    assert "relabelled" in causes_against(tfwpl.train, damaged, out="base")
+    assert tfwpl.train(frame[:5_250], out="base").card["against_live"]["rows"] == 800
+    changed = frame.assign(amount=frame["amount"] + 0.01)  # Now only their times are known.
+    assert tfwpl.train(changed, out="base", strict=False).card["against_live"]["rows"] == 150
 
 
 @pytest.mark.parametrize("fit_number", [0, 1, 2])

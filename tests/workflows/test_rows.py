@@ -149,10 +149,17 @@ def test_retraining_keeps_the_features_and_guards_the_signature(models, capsys):
 
 
 def test_rows_that_are_alike_by_chance_still_count():
-    known, new = (each[["channel", "abroad", "label"]] for each in (KNOWN, NEW))
-    trained = tfwpl.train(known, out="out", **FAST)
+    known, new = (each[["channel", "label"]] for each in (KNOWN, NEW))
+    trained = tfwpl.train(known, out="out", **SMALL_TABLE)
     assert trained.card["data"]["sizes"]["test"] == 300
     assert tfwpl.evaluate(trained, new)["seen"] <= 2  # The first rows may agree.
+
+
+def test_a_feature_that_changes_between_exports_does_not_stop_retraining():
+    table, options = KNOWN.drop(columns=TEXTS), {**SMALL_TABLE, "branches": "forest", "out": "base"}
+    tfwpl.train(table, **options)
+    again = tfwpl.train(table.assign(amount=table["amount"] + 0.01), **options, seed=1)
+    assert again.card["against_live"]["verdict"] == "worse"  # The live one knows these rows.
 
 
 def test_the_estimator_takes_a_frame_or_an_array():
@@ -169,6 +176,8 @@ def test_the_estimator_takes_a_frame_or_an_array():
     numbers, new = (each[["amount", "age"]].to_numpy() for each in (KNOWN, NEW))
     plain = tfwpl.TextClassifier("fast").fit(numbers, KNOWN["label"])
     assert average_precision_score(NEW["label"] == "fraud", plain.decision_function(new)) > 0.4
+    with pytest.raises(tfwpl.InputError, match="learnt 2 columns"):
+        plain.predict(np.c_[new, new])
     with pytest.raises(tfwpl.InputError, match="'copy' alone tells"):
         model.fit(X.assign(copy=y), y)
 

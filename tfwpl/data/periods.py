@@ -8,6 +8,7 @@ from tfwpl.rows import Rows
 from tfwpl.rows.features import Feature, Kind
 
 _FOLDED_SHARE, _LEAST_FOLDED_SHARE = 0.6, 0.2
+_STRAY_SHARE = 0.005
 
 
 def times_of(rows: Rows) -> np.ndarray:
@@ -28,8 +29,17 @@ def are_later(rows: Rows, until: float | None) -> np.ndarray:
     return rows.times > until
 
 
-def in_time_order(rows: Rows) -> Rows:
-    return rows.take(np.argsort(times_of(rows), kind="stable"))
+def in_time_order(rows: Rows, time: Feature) -> Rows:
+    """Refuses a stray time far in the future, after which no row would ever count as new."""
+    times = times_of(rows := rows.take(np.argsort(times_of(rows), kind="stable")))
+    usual = times[-2 - int(_STRAY_SHARE * len(times))]
+    is_past = time.kind == Kind.DATE and times[-1] <= pd.Timestamp.now("UTC").timestamp()
+    if times[-1] - usual > (usual - times[0]) / 2 > 0 and not is_past:
+        raise InputError(
+            f"{time.name!r} in row {rows.places[-1]} is {time_text(time, times[-1])}, and nearly "
+            f"all other rows end by {time_text(time, usual)}. Correct it, or leave the row out."
+        )
+    return rows
 
 
 def _cuts(rows: Rows, wanted: np.ndarray) -> np.ndarray:

@@ -257,11 +257,11 @@ def _divide(
     corpus: Corpus, columns: list[int], seed: int, folds: int | str, notes: list[str]
 ) -> tuple[Rows, Rows, Rows, list[np.ndarray]]:
     """The training, validation and test rows with these labels, and the folds of the first."""
-    train, by_time = corpus.train.with_labels(columns), corpus.train.times is not None
-    train, earlier = (in_time_order(train), None) if by_time else (train, corpus.earlier)
+    train, time = corpus.train.with_labels(columns), corpus.columns.time
+    train, earlier = (in_time_order(train, time), None) if time else (train, corpus.earlier)
 
     def divided(rows: Rows, share: float) -> tuple[Rows, Rows]:
-        return hold_out_latest(rows, share) if by_time else hold_out(rows, share, seed)
+        return hold_out_latest(rows, share) if time else hold_out(rows, share, seed)
 
     validation = test = train.take([])
     count = _folds_for(train) * _has_few_positives(train) if folds == "auto" else int(folds)
@@ -275,7 +275,7 @@ def _divide(
         count = count or _folds_for(train)
     if not count:
         return *divided(train, VALIDATION_SHARE), test, []
-    dealt = forward_folds(train, count) if by_time else deal_folds(train, count, seed)
+    dealt = forward_folds(train, count) if time else deal_folds(train, count, seed)
     return train, validation, test, dealt
 
 

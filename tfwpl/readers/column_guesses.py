@@ -9,7 +9,7 @@ from typing import Any
 
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.features.choosing import ColumnSample
-from tfwpl.readers.features.inference import FREE_TEXT
+from tfwpl.readers.features.inference import FREE_TEXT, IDENTIFIER
 from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
 from tfwpl.readers.labels.cells import read_cell
 from tfwpl.readers.labels.spelling import GAPS, label_key, truth
@@ -18,6 +18,7 @@ from tfwpl.readers.tables import Table, TableRow
 from tfwpl.rows.features import Kind
 
 _WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
+_FEWEST_BESIDE_SHORT_TEXTS = 3
 
 
 def _values(table: Table, rows: Sequence[TableRow], column: str) -> list[Any]:
@@ -74,26 +75,41 @@ def _with_names(columns: Sequence[str], names: frozenset[str]) -> list[str]:
     return [column for column in columns if name_key(re.sub(r" \(\d+\)$", "", column)) in names]
 
 
+def _short_texts(table: Table, rows: Sequence[TableRow], free: list[str]) -> list[str]:
+    """The columns that could be texts of a word or two: anything varied that has letters."""
+    found = []
+    for column in free:
+        values = _values(table, rows, column)
+        wordy = sum(bool(re.search(r"[^\W\d_]{2}", cell_text(value))) for value in values)
+        if wordy > len(rows) / 2 and (len(free) == 1 or not _is_categorical(values, len(rows))):
+            found.append(column)
+    return found
+
+
 def _is_table(sample: ColumnSample, free: list[str], features: int, labels: int) -> bool:
-    """Whether columns without sentences are a table's, and not texts of a word or two."""
+    """Whether columns without sentences are a table's, and not short texts with a few extras."""
     named = _with_names(free, LABEL_NAMES)[:labels]
-    usable, unknown_labels = sample.usable([c for c in free if c not in named]), labels - len(named)
-    if any(sample.content(column) == FREE_TEXT for column in free):
-        # Beside such texts, 0/1 columns may be labels, and one other column proves little.
-        sure = [c for c in usable if not unknown_labels or not _are_flags(sample.cells(c))]
-        return bool(features) or len(sure) >= 2
-    worded = [c for c in usable if sample.content(c) == Kind.CATEGORY and _is_worded(sample, c)]
-    return features + len(usable) - unknown_labels > len(worded[:1])
+    others, unknown_labels = [c for c in free if c not in named], labels - len(named)
+    texts = _short_texts(sample.table, sample.rows, others)
+    texts = [c for c in texts if not _is_categorical(sample.cells(c), len(sample.rows))]
+    texts = [column for column in texts if sample.content(column) in (FREE_TEXT, Kind.CATEGORY)]
+    usable = sample.usable([column for column in others if column not in texts])
+    if len(texts) != 1:
+        worded = [
+            c for c in usable if _is_wordy(sample.cells(c)) and sample.content(c) != Kind.DATE
+        ]
+        return features + len(usable) - unknown_labels > len(worded[:1])
+    # Beside such texts, 0/1 columns may be labels.
+    sure = [c for c in usable if not (unknown_labels and _are_flags(sample.cells(c)))]
+    if is_table := features + len(sure) >= _FEWEST_BESIDE_SHORT_TEXTS:
+        sample.table.notes.append(
+            f"Warning: {texts[0]!r} is not read as a text. If it is one, give --text-column."
+        )
+    return is_table
 
 
 def _are_flags(values: list[Any]) -> bool:
     return None not in map(truth, set(map(cell_text, values)) - GAPS)
-
-
-def _is_worded(sample: ColumnSample, column: str) -> bool:
-    """Whether a column of categories could as well be texts, which are few or repeat."""
-    values = sample.cells(column)
-    return _is_wordy(values) or len(set(map(cell_text, values))) > max(len(values) / 3, 2)
 
 
 def guess_text_columns(
@@ -129,12 +145,9 @@ def guess_text_columns(
         return []
     if len(table.columns) == len(free) == 1:
         return free
-    if not prose and not named:  # Texts of a word or two: anything varied that has letters.
-        for column in free:
-            values = _values(table, rows, column)
-            wordy = sum(bool(re.search(r"[^\W\d_]{2}", cell_text(value))) for value in values)
-            if wordy > len(rows) / 2 and (len(free) == 1 or not _is_categorical(values, len(rows))):
-                prose.append(column)
+    if not prose and not named:
+        prose = _short_texts(table, rows, free)
+        prose = [c for c in prose if sample.content(c) not in (IDENTIFIER, Kind.DATE)] or prose
     if len(prose) == 1 and set(named) <= set(prose):
         return prose
     raise _cannot_tell(table, "text", list(dict.fromkeys(named + prose)))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from tfwpl.readers.features.values import ValueReader
@@ -16,7 +15,7 @@ from tfwpl.rows import Role, Rows, SourceColumns
 from tfwpl.rows.fingerprints import text_keys, value_keys
 from tfwpl.rows.texts import as_arrow, text_column
 
-_SAMPLE, _MANY_REPEATS = 20_000, 0.01
+_SAMPLE, _MANY_REPEATS, _TOO_MANY_FOR_COPIES = 20_000, 0.01, 10
 
 
 def read_texts(stored: StoredRows, columns: list[str]) -> tuple[Any, np.ndarray]:
@@ -46,15 +45,18 @@ def _kept_chunks(stored: StoredRows, kept: np.ndarray) -> Any:
 
 
 def _repeat_by_chance(rows: Rows) -> bool:
-    """Whether many rows are alike, and would be even if the columns were independent."""
-    if pd.Series(rows.keys).duplicated().sum() <= _MANY_REPEATS * len(rows):
+    """Whether many rows are alike because their columns are coarse, and not as copies."""
+    distinct = np.unique(rows.keys, return_index=True)[1]
+    if len(rows) - len(distinct) <= _MANY_REPEATS * len(rows):
         return False
-    sample = rows.take(np.arange(0, len(rows), len(rows) // _SAMPLE + 1))
+    if len(rows) >= _TOO_MANY_FOR_COPIES * len(distinct):
+        return True
+    sample = rows.take(distinct[:_SAMPLE])  # They are in the order of their hashes.
     columns = [text_keys(sample.text_view), *map(value_keys, sample.feature_arrays.values())]
     counts = (np.unique(keys, return_counts=True)[1] for keys in columns)
-    # A value's first repeat is not counted, since a row that is listed twice causes that.
-    same = [(own * (own - 1))[own > 2].sum() / len(sample) ** 2 for own in counts]
-    return bool(len(rows) * np.prod(same) > _MANY_REPEATS)
+    same = [own @ (own - 1) / max(len(sample) * (len(sample) - 1), 1) for own in counts]
+    # Were the columns independent, each row would have this many twins.
+    return bool(len(distinct) * np.prod(same) >= min(1 - len(distinct) / len(rows), 0.5))
 
 
 def read_inputs(
@@ -68,6 +70,8 @@ def read_inputs(
     if not features or options.texts_only:
         return rows, columns
     rows, repeat = rows.identified(), options.earlier.rows_repeat
-    if not options.keeps_features:
-        repeat = _repeat_by_chance(rows)
+    if not options.keeps_features and (repeat := _repeat_by_chance(rows)):
+        stored.table.notes.append(
+            "Many rows are alike, as coarse columns make them. They count as different rows."
+        )
     return rows.told_apart() if repeat else rows, replace(columns, rows_repeat=repeat or None)

@@ -72,6 +72,7 @@ def read_rows(source: Any, options: ReadingOptions) -> tuple[Rows, SourceColumns
     texts, is_blank = read_texts(stored, columns.text_columns)
     for number in () if columns.features else stored.numbers[is_blank]:
         table.count("Warning: found no text in", "", number)
+    found = read_inputs(stored, columns, options, texts, np.ones(len(is_blank), bool))
     for message in table.report():
         note(message)
-    return read_inputs(stored, columns, options, texts, np.ones(len(is_blank), bool))
+    return found

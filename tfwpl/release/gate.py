@@ -88,7 +88,7 @@ class Gate:
             fewest = live.settings.get("min_examples", 4)
             message = (
                 f"It has lost the live version's label(s) {listing(lost)}, which callers may read. "
-                f"Each needs at least {fewest} texts."
+                f"Each needs at least {fewest} texts{', some of them early' * bool(live.job.time)}."
             )
             self.causes.append(Cause("lost_label", message))
 
@@ -102,16 +102,22 @@ class Gate:
         try:
             found = self._findings["against_live"] = (live := live_scores(self.live)).compare(new)
             is_worse = found["verdict"] == "worse" and live.leads_by_earlier_labels(new)
+            is_remembered = is_worse and live.may_lead_by_memory(found)
             is_inverted = live.is_contradicted_by(new)
         except InputError as error:
             message = f"It cannot be compared with the live version {self.live.name}. {error}"
             self.causes.append(Cause("not_comparable", message))
         else:
             note(found["summary"])
-            if is_worse:
+            if is_worse and not is_remembered:
                 self.causes.append(Cause("worse", found["summary"]))
             elif is_inverted:
                 self.causes.append(_INVERTED)
+            elif is_remembered:
+                note(
+                    "But the live version may have learnt these rows with other values. By its own "
+                    "held-out AP, the new model is not worse."
+                )
             elif found["verdict"] == "worse":
                 note("That comes of the changed labels: by the earlier ones it is not worse.")
         if self._only_if_better and not self._findings.get("against_live", {}).get("ahead"):

@@ -60,6 +60,11 @@ class LearntRows:
         before, now = self.card.job.columns, ColumnOptions.as_read(self.corpus.columns)
         return self.card.job.has_groups and before.group_column in (None, now.group_column)
 
+    @property
+    def has_these_times(self) -> bool:
+        own, read = self.card.job.time, self.corpus.columns.time
+        return bool(own and read and name_key(own.name) == name_key(read.name))
+
     def _sketches(self) -> Sketches:
         if self.record and self.record.sketches:
             return self.record.sketches
@@ -92,8 +97,7 @@ class LearntRows:
 
     def precedes(self, rows: Rows) -> np.ndarray:
         """For each row, whether it is from after all that the version learnt."""
-        own, read = self.card.job.time, self.corpus.columns.time
-        if not (own and read and name_key(own.name) == name_key(read.name)):
+        if not self.has_these_times:
             return np.zeros(len(rows), bool)
         return are_later(rows, self.card.data["periods"]["learnt_until"])
 

@@ -1,5 +1,6 @@
 """Comparing a new model with the live one, on rows that neither has learnt."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,14 +31,21 @@ def _fill(scores: np.ndarray, keys: np.ndarray, stored: Folded) -> None:
     scores[wanted] = stored.scores[places[wanted]]
 
 
-def _without_flattered(scores: np.ndarray, rows: Rows, learnt: LearntRows) -> None:
-    """Drop the rows that a version held out at random, if the others have enough positives.
+def _only(scores: np.ndarray, kept: np.ndarray, rows: Rows) -> np.ndarray:
+    """The scores of only the `kept` rows, unless those have too few positives to go by."""
+    positives = rows.targets[kept & ~np.isnan(scores[:, 0])].any(axis=1).sum()
+    return np.where(kept[:, None], scores, np.nan) if positives >= _ENOUGH_POSITIVES else scores
 
-    It learnt from their contemporaries, which a model that is tested forwards did not.
+
+def _like_for_like(scores: np.ndarray, rows: Rows, learnt: LearntRows) -> np.ndarray:
+    """Leave out the rows on which a model that is tested forwards is at a disadvantage.
+
+    A version that was split at random learnt the contemporaries of its held-out rows. One that was
+    split by time has learnt later rows than the tested fit, unless all the test rows are newer.
     """
-    is_known = np.isin(rows.keys, np.concatenate(learnt.roles))
-    if rows.targets[~is_known & ~np.isnan(scores[:, 0])].any(axis=1).sum() >= _ENOUGH_POSITIVES:
-        scores[is_known] = np.nan
+    if learnt.card.job.time:
+        return _only(scores, ~learnt.precedes(rows), rows)
+    return _only(scores, ~np.isin(rows.keys, np.concatenate(learnt.roles)), rows)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,9 @@ class LiveScores:
     labels: list[str]
     scores: np.ndarray
     earlier: np.ndarray | None = None  # The rows' labels in its own source, or NaN.
+    newer: np.ndarray | None = None  # Its scores on only the rows from after its time.
+    # Its own reported AP, if the rows may be learnt ones whose features have changed since.
+    reported: float | None = None
 
     @classmethod
     def on_texts(cls, live: Path, corpus: Corpus, rows: Rows, rows_are_new: bool = False) -> Self:
@@ -55,7 +66,11 @@ class LiveScores:
         model, learnt = load_text_model(live), LearntRows.of(live, corpus)
         if model.typed_card.reads_other_columns(corpus.columns):
             raise InputError(f"{live} reads other columns. `tfwpl diff` can compare the two.")
-        if learnt:
+        by_time = model.typed_card.job.time is not None
+        is_forward = rows.times is not None and corpus.test is None and not rows_are_new
+        if learnt and is_forward and learnt.has_these_times:
+            unseen = np.flatnonzero(learnt.precedes(rows))
+        elif learnt:
             unseen = np.flatnonzero(~learnt.covers(rows))
         elif corpus.test or rows_are_new:
             unseen = np.arange(len(rows))
@@ -68,17 +83,22 @@ class LiveScores:
             )
         scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
         scores[unseen] = model.predict(rows.take(unseen))["score"]
-        by_time = model.typed_card.job.time is not None
+        newer = np.where(learnt.precedes(rows)[:, None], scores, np.nan) if learnt else None
         same_split = learnt and (rows.groups is None or learnt.has_these_groups or by_time)
         if same_split and learnt and learnt.record and learnt.record.folded:
             _fill(scores, rows.keys, learnt.record.folded)
-        if learnt and rows.times is not None and not by_time and corpus.test is None:
-            _without_flattered(scores, rows, learnt)
+        if learnt and is_forward:
+            scores = _like_for_like(scores, rows, learnt)
         earlier = np.full_like(scores, np.nan)
         if learnt and learnt.record and (stored := learnt.record.labelled):
             places = np.where(learnt.precedes(rows), -1, places_among(rows.keys, stored.keys))
             earlier[places >= 0] = stored.flags(len(model.labels))[places[places >= 0]].toarray()
-        return cls(live, model.labels, scores, earlier)
+        reported = None
+        if learnt and rows.feature_arrays and not (by_time or corpus.test or rows_are_new):
+            is_unfamiliar = np.isin(learnt.roles.learnt, corpus.train.keys).mean() < 0.5
+            figures = list(model.typed_card.metrics.values())[-1]["macro"]
+            reported = figures["average_precision"] if is_unfamiliar else None
+        return cls(live, model.labels, scores, earlier, newer, reported)
 
     @classmethod
     def on_stored(cls, live: Path, keys: np.ndarray | None) -> Self:
@@ -136,8 +156,17 @@ class LiveScores:
             return True
         return bool(self.compare(replace(new, targets=targets))["verdict"] == "worse")
 
+    def may_lead_by_memory(self, comparison: dict[str, Any]) -> bool:
+        """Whether the new model is, within noise, as good as this one was on unseen rows."""
+        low, high = comparison["macro"]["interval"]
+        return bool(self.reported and comparison["macro"]["b"] + (high - low) / 2 >= self.reported)
+
     def is_contradicted_by(self, new: HeldOut) -> bool:
         """Whether it ranks far below chance, which inverted labels cause and drift does not."""
+        if self.newer is not None:
+            with contextlib.suppress(InputError):  # They may be too few.
+                if replace(self, scores=self.newer, newer=None).is_contradicted_by(new):
+                    return True
         rows, live_columns, columns = self.comparable_part(new.labels, new.targets)
         new = new.take(rows)
         found = against_chance(

@@ -134,9 +134,9 @@ def _unfamiliar(learnt: LearntRows, shared: list[str], trained: TrainingDetails)
     ):
         return None
     return (
-        f"{new_texts.mean():.0%} of its {trained.splits.unit} are new, and its ROC AUC is {now:.2f} where the live "
-        f"version had {before:.2f} on its own file. Check that no column is blank, or out of "
-        "step with the others."
+        f"{new_texts.mean():.0%} of its {trained.splits.unit} are new, and its ROC AUC is "
+        f"{now:.2f} where the live version had {before:.2f} on its own file. Check that no column "
+        "is blank, or out of step with the others."
     )
 
 

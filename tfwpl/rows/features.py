@@ -20,6 +20,7 @@ STYLES = {
     "decimal-comma": Kind.NUMBER,
     "day-first": Kind.DATE,
     "month-first": Kind.DATE,
+    "year-first": Kind.DATE,  # Only a year of two digits needs it.
 }
 ARROW_TYPES = {
     Kind.NUMBER: pa.float32(),
@@ -41,7 +42,7 @@ def kind_of(array: pa.Array | pa.Field) -> Kind:
 
 
 def as_numpy(array: pa.Array) -> np.ndarray:
-    """Categories are strings, with "" for a gap. The rest are floats, with NaN; dates in seconds."""
+    """Categories are strings, with "" for a gap. The rest are floats, and dates seconds."""
     kind = kind_of(array)
     if kind == Kind.CATEGORY:
         return array.dictionary.to_numpy(False)[array.indices.to_numpy()]

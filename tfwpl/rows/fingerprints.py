@@ -7,10 +7,12 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from tfwpl.rows.features import Kind, as_numpy, kind_of
 
+_CONTEXT = 24  # Rows.
 # Normalising sorts each run of combining marks in quadratic time, so a very long one is cut.
 # Two half-width Japanese marks count as letters until they are normalised.
 _MARKS = re.compile(r"((?:[^\x00-\x7f\w\s]|[\uff9e\uff9f]){256})")
@@ -55,6 +57,14 @@ def row_keys(of_texts: np.ndarray, features: Mapping[str, pa.Array]) -> np.ndarr
     for of_name, array in zip(text_keys(features), features.values(), strict=True):
         keys += mixed(mixed(value_keys(array)) ^ of_name)
     return keys
+
+
+def keys_in_context(keys: np.ndarray) -> np.ndarray:
+    """A different key for each row, from it and the few above it. Stored models depend on them."""
+    padded, found = np.append(np.zeros(_CONTEXT, np.uint64), keys), keys
+    for start in range(_CONTEXT):
+        found = mixed(found) + padded[start : start + len(keys)]
+    return mixed(found + pd.Series(found).groupby(found).cumcount().to_numpy(np.uint64))
 
 
 def group_keys(groups: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _TIDY: Rewrites = [
     (r"^(na|n/a|nan|nat|null|<na>|#n/a|\\n)$", ""),  # As R, pandas, Excel and SQL write a gap.
 ]
 # Where a value cannot be a word, these are gaps too.
-STRICTLY_TIDY: Rewrites = [*_TIDY, (r"^(none|[-–—?.])$", "")]
+STRICTLY_TIDY: Rewrites = [*_TIDY, (r"^(none|unknown|missing|[-–—?.])$", "")]
 CATEGORY: Rewrites = [
     *_TIDY,
     (r"^([-+]?\d+)[.,]0{0,2}$", r"\1"),
@@ -34,7 +34,7 @@ _MONTHS = (
     *("sep(t|tember)?", "oct(ober)?", "nov(ember)?", "dec(ember)?"),
 )
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b"
-_ORDERS = {"day-first": r"y\3-\2-\1", "month-first": r"y\3-\1-\2"}
+_ORDERS = {"day-first": r"y\3-\2-\1", "month-first": r"y\3-\1-\2", "year-first": r"y\1-\2-\3"}
 _CLOCK = r"(?:(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?(?: ?([ap])\.?m\.?)?)?"
 _ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?([-+]\d\d):?(\d\d)?)?"
 # Year, month, day, hour, minute, second, 1 for am or 2 for pm, and the zone's hours and minutes.
@@ -53,10 +53,11 @@ def date_rewrites(order: str | None) -> Rewrites:
         (r"^(\d\d?)[ ./-]+m(\d+)[ ,/-]+(\d{4}|\d\d)\b", r"y\3-\2-\1"),
         (r"^m(\d+)[ /-]+(\d\d?)[ ,/-]+(\d{4}|\d\d)\b", r"y\3-\1-\2"),
         (r"^(\d{4})[./-](\d\d?)[./-](\d\d?)", r"y\1-\2-\3"),
-        (r"^(\d{4})(\d\d)(\d\d)$", r"y\1-\2-\3"),
-        (r"^(\d{4})-(\d\d)$", r"y\1-\2-1"),
+        (r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"y\1-\2-\3"),
+        (r"^(\d{4})[./-](\d\d)$", r"y\1-\2-1"),
+        (r"^(\d\d?)[./-](\d{4})$", r"y\2-\1-1"),
         *([(_YEAR_LAST, _ORDERS[order])] if order else []),
-        (r"^y([0-5]\d)-", r"y20\1-"),
+        (r"^y([0-4]\d)-", r"y20\1-"),
         (r"^y(\d\d)-", r"y19\1-"),
         (rf"^y(\d{{4}})-(\d\d?)-(\d\d?){_CLOCK}{_ZONE}$", r"=\1 \2 \3 0\4 0\5 0\6 0\7 0\8 0\9"),
         (" 0a ", " 1 "),

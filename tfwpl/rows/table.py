@@ -13,7 +13,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from tfwpl.rows.features import as_cells, as_numpy
-from tfwpl.rows.fingerprints import mixed, row_keys, text_keys, value_keys
+from tfwpl.rows.fingerprints import keys_in_context, row_keys, text_keys, value_keys
 from tfwpl.rows.texts import TextView, as_arrow, as_strings, joined_texts, text_column
 
 Place = int | str  # A line or row number from 1, or a file's path.
@@ -106,11 +106,8 @@ class Rows:
         return self.with_column(Role.IDENTITY, self.keys)
 
     def told_apart(self) -> Self:
-        """With identities that depend on all the rows above, for rows that are alike by chance.
-
-        They stay the same while a file only grows at its end.
-        """
-        return self.with_column(Role.IDENTITY, mixed(self.keys.cumsum(dtype=np.uint64)))
+        """With identities that depend on the rows above too, for rows that are alike by chance."""
+        return self.with_column(Role.IDENTITY, keys_in_context(self.keys))
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Self:
         return type(self)(self.table.take(np.asarray(rows, int)))

@@ -10,7 +10,7 @@ from tfwpl.data.telling_columns import lone_precisions
 from tfwpl.rows import Role, Rows
 from tfwpl.training.fitted import TrainingDetails
 
-_ROWS, _MOST_COLUMNS = 400, 60
+_ROWS, _MOST_COLUMNS, _TRIED_OF_MORE = 400, 60, 25
 
 
 def column_effects(trained: TrainingDetails, thresholds: Sequence[float]) -> dict[str, float]:
@@ -22,7 +22,7 @@ def column_effects(trained: TrainingDetails, thresholds: Sequence[float]) -> dic
     names = [each.name for each in columns.features]
     if len(names) > _MOST_COLUMNS:
         alone = lone_precisions(trained.splits.train, names).max(axis=1)
-        names = [names[n] for n in np.argsort(-alone, kind="stable")[:_MOST_COLUMNS]]
+        names = [names[n] for n in np.argsort(-alone, kind="stable")[:_TRIED_OF_MORE]]
     rows = at_most(trained.test_rows, _ROWS) or trained.test_rows
     order = np.random.default_rng(0).permutation(len(rows))
     branches = {name: blend.branches[name] for name, weight in blend.weights.items() if weight}

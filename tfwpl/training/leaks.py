@@ -34,7 +34,12 @@ def with_fair_test(splits: Splits) -> Splits:
         )
         splits = replace(splits, notes=[*splits.notes, message])
     if splits.by_time:
-        leaks &= ~are_later(test, times_of(seen).max())
+        leaks &= ~(is_later := are_later(test, times_of(seen).max()))
+        if test.times is not None and is_later.sum() < len(test) / 2:
+            message = (
+                "Warning: most test rows are not later than the training rows, so they flatter."
+            )
+            splits = replace(splits, notes=[*splits.notes, message])
     if not leaks.any():
         return splits
     message = (

@@ -60,9 +60,10 @@ def _ranked(corpus: Corpus, splits: Splits, count: int | None) -> list[tuple]:
     of_rare_labels = aligned(corpus, everything, kept)
     order = np.argsort(-odds, kind="stable").tolist()
     order = order[:count] if count else [n for n in order if odds[n] > 0 or n in conflicts]
+    repeated = "also occur" if rows.feature_arrays else "have a text that also occurs"
     note(
         f"The model disagrees with {(odds > 0).sum():,} of {len(rows):,} rows. {len(conflicts):,} "
-        f"{'also occur' if rows.feature_arrays else 'have a text that also occurs'} with other labels."
+        f"{repeated} with other labels."
     )
     listed = []
     for row in order:

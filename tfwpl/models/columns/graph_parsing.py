@@ -31,7 +31,9 @@ def _rewritten(cells: tf.Tensor, rewrites: spellings.Rewrites) -> tf.Tensor:
 
 def _checked(values: tf.Tensor, fits: tf.Tensor, feature: Feature, wanted: str) -> tf.Tensor:
     """A value that does not fit fails the request, as it would fail `predict`."""
-    message = f"The column {feature.name} must be {wanted}, or empty. It is not, at these positions:"
+    message = (
+        f"The column {feature.name} must be {wanted}, or empty. It is not, at these positions:"
+    )
     check = tf.raw_ops.Assert(condition=tf.reduce_all(fits), data=[message, tf.where(~fits)[:, 0]])
     with tf.control_dependencies([check]):
         return tf.identity(values)
@@ -57,21 +59,18 @@ def _date(cells: tf.Tensor, feature: Feature) -> list[tf.Tensor]:
 
 
 def category_keys(names: tf.Tensor, column: tf.Tensor | int) -> tf.Tensor:
-    """Keys of one column sort together. Stored models depend on them."""
+    """Each column has keys of its own. Stored models depend on them."""
     hashes = tf.strings.to_hash_bucket_fast(_rewritten(names, spellings.CATEGORY), KEYS_A_COLUMN)
     return hashes + tf.cast(column, tf.int64) * KEYS_A_COLUMN
 
 
-def category_ids(keys: tf.Tensor, known: tf.Tensor) -> tf.Tensor:
-    """Each key's place, from 1, among the `known` ones of its column; or 0."""
-    flat = tf.reshape(keys, [-1])
-    places, firsts = (tf.searchsorted(known, each) for each in (flat, flat - flat % KEYS_A_COLUMN))
-    ids = tf.where(tf.equal(tf.gather(known, places), flat), places - firsts + 1, 0)
-    return tf.reshape(tf.cast(ids, tf.float32), tf.shape(keys))
+def _category_ids(keys: tf.Tensor, known: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+    places = tf.reshape(tf.searchsorted(known, tf.reshape(keys, [-1])), tf.shape(keys))
+    return tf.where(tf.equal(tf.gather(known, places), keys), tf.gather(ids, places), 0.0)
 
 
 def matrix_of(
-    features: Sequence[Feature], columns: Sequence[tf.Tensor], known: tf.Tensor
+    features: Sequence[Feature], columns: Sequence[tf.Tensor], known: tf.Tensor, ids: tf.Tensor
 ) -> tf.Tensor:
     numbers, names = [], []
     for feature, cells in zip(features, columns, strict=True):
@@ -84,5 +83,5 @@ def matrix_of(
     parts = [tf.stack(numbers, axis=1)] if numbers else []
     if names:
         keys = category_keys(tf.stack(names, axis=1), tf.range(len(names)))
-        parts.append(tf.ensure_shape(category_ids(keys, known), [None, len(names)]))
+        parts.append(tf.ensure_shape(_category_ids(keys, known, ids), [None, len(names)]))
     return tf.concat(parts, axis=1)

@@ -44,7 +44,7 @@ class ReadColumns(keras.layers.Layer):
 
     A boolean gives one number and a date gives `date_parts`, with NaN for a gap. A category gives
     its id within its column, or 0 if it is not known. `keys` has the known ones' sorted hashes, so
-    a model stores no category's name, and ends with a key that none has.
+    a model stores no category's name, and ends with a key that none has. `ids` has each one's id.
     """
 
     def __init__(
@@ -54,6 +54,7 @@ class ReadColumns(keras.layers.Layer):
         self._features = tuple(map(tuple, features))
         fixed = {"initializer": "zeros", "trainable": False}
         self.keys = self.add_weight(shape=(known + 1,), dtype="int64", name="keys", **fixed)
+        self.ids = self.add_weight(shape=(known + 1,), name="ids", **fixed)
         self.supports_jit = False
         self.built = True
 
@@ -64,7 +65,7 @@ class ReadColumns(keras.layers.Layer):
     def call(self, columns: Sequence[Tensor]) -> Tensor:
         from tfwpl.models.columns.graph_parsing import matrix_of
 
-        return matrix_of(self.features, columns, self.keys.value)
+        return matrix_of(self.features, columns, self.keys.value, self.ids.value)
 
     def compute_output_spec(self, columns: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
         width = sum(DATE_PARTS if each.kind == Kind.DATE else 1 for each in self.features)

@@ -1,5 +1,7 @@
 """Rows' features as the matrix that `ReadColumns` makes of the served ones."""
 
+import itertools
+import unicodedata
 from collections.abc import Callable
 from dataclasses import astuple
 from typing import Self
@@ -12,7 +14,7 @@ import tensorflow as tf
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError
 from tfwpl.models.branch import BranchContext
-from tfwpl.models.columns.graph_parsing import category_ids, category_keys
+from tfwpl.models.columns.graph_parsing import category_keys
 from tfwpl.models.columns.layers import DATE_PARTS, ReadColumns, date_parts
 from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
@@ -21,11 +23,17 @@ from tfwpl.rows.features import Kind, as_numpy
 _FEWEST_ROWS, _MOST_CATEGORIES, _ROWS_A_CALL = 2, 10_000, 1024
 
 
-def _keys(array: pa.Array, column: int) -> tuple[np.ndarray, np.ndarray]:
-    """The keys of the categories that a column uses, and which of them each row has."""
+def _used(array: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The categories that a column uses, and which of them each row has."""
     used, places = np.unique(array.indices.to_numpy(), return_inverse=True)
-    names = tf.constant(array.dictionary.take(used).to_pylist(), tf.string, [len(used)])
-    return category_keys(names, column).numpy(), places
+    return array.dictionary.take(used).to_pylist(), places
+
+
+def _shared_categories(array: pa.Array) -> list[str]:
+    """The commonest first, and equals by name, so that the order of the rows does not matter."""
+    names, places = _used(array)
+    counted = sorted(zip((-np.bincount(places)).tolist(), names, strict=True))
+    return [name for count, name in counted[:_MOST_CATEGORIES] if -count >= _FEWEST_ROWS]
 
 
 def in_calls(score: Callable[[np.ndarray], tf.Tensor], matrix: np.ndarray) -> np.ndarray:
@@ -48,17 +56,14 @@ class ColumnMatrix:
         self._categorical = [each.name for each in features if each.kind == Kind.CATEGORY]
         widths = {Kind.NUMBER: 1, Kind.BOOLEAN: 1, Kind.DATE: DATE_PARTS, Kind.CATEGORY: 0}
         self.numbers = sum(widths[Kind(each.kind)] for each in features)
-        known = []
+        self._ids: dict[str, dict[str, int]] = {}
         if self._categorical:
             seen = splits.seen
             distinct = np.unique(seen.keys, return_index=True)[1]
-            for column, name in enumerate(self._categorical):
-                keys, places = _keys(seen.feature_arrays[name].take(distinct), column)
-                counts = np.bincount(places)
-                commonest = np.lexsort((keys, -counts))[:_MOST_CATEGORIES]
-                known.append(np.unique(keys[commonest[counts[commonest] >= _FEWEST_ROWS]]))
-        self.categories = [len(keys) + 1 for keys in known]
-        self._known = np.concatenate([*known, [np.iinfo(np.int64).max]])
+            for name in self._categorical:
+                known = _shared_categories(seen.feature_arrays[name].take(distinct))
+                self._ids[name] = {category: n for n, category in enumerate(known, 1)}
+        self.categories = [len(ids) + 1 for ids in self._ids.values()]
         self._in_graph: tuple[Inputs | None, keras.KerasTensor] = None, None
 
     @property
@@ -78,15 +83,25 @@ class ColumnMatrix:
                 parts = date_parts(values) if feature.kind == Kind.DATE else [values]
             for part in parts:
                 matrix[:, place], place = part, place + 1
-        for column, name in enumerate(self._categorical):
-            keys, places = _keys(rows.feature_arrays[name], column)
-            matrix[:, place + column] = category_ids(keys, self._known).numpy()[places]
+        for column, (name, ids) in enumerate(self._ids.items(), place):
+            used, places = _used(rows.feature_arrays[name])
+            matrix[:, column] = np.array([ids.get(category, 0) for category in used])[places]
         return matrix
+
+    def _layer(self) -> ReadColumns:
+        """Core TensorFlow cannot normalise Unicode, so each category is known in both forms."""
+        id_of = {np.iinfo(np.int64).max: 0}
+        for (column, ids), form in itertools.product(enumerate(self._ids.values()), ("NFD", "NFC")):
+            names = tf.constant([unicodedata.normalize(form, name) for name in ids], tf.string)
+            id_of |= zip(category_keys(names, column).numpy().tolist(), ids.values(), strict=True)
+        layer = ReadColumns(list(map(astuple, self._features)), len(id_of) - 1)
+        layer.keys.assign(np.array(sorted(id_of), np.int64))
+        layer.ids.assign([id_of[key] for key in sorted(id_of)])
+        return layer
 
     def in_graph(self, inputs: Inputs) -> keras.KerasTensor:
         """The same matrix. A graph reads the columns once, for all the branches that ask."""
         if self._in_graph[0] is not inputs:
-            layer = ReadColumns(list(map(astuple, self._features)), len(self._known) - 1)
-            layer.keys.assign(self._known)
-            self._in_graph = inputs, layer([inputs.feature(each.name) for each in self._features])
+            columns = [inputs.feature(each.name) for each in self._features]
+            self._in_graph = inputs, self._layer()(columns)
         return self._in_graph[1]

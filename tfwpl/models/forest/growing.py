@@ -10,7 +10,7 @@ from tfwpl.models.columns.matrix import ColumnMatrix
 from tfwpl.models.forest.model import GAP, Forest
 from tfwpl.rows import Rows
 
-_MOST_ROWS, _MOST_CELLS, _MOST_SHARES = 60_000, 20_000_000, 4_000_000
+_MOST_ROWS, _MOST_CELLS, _MOST_SHARES = 30_000, 20_000_000, 4_000_000
 _MOST_LEAVES, _MOST_DEPTH, _FEWEST_IN_A_LEAF = 1024, 24, 2
 _FEW_CATEGORIES, _PRIOR_ROWS, _PARTS = 32, 20, 5
 

@@ -55,14 +55,16 @@ class Forest(keras.layers.Layer):
         return ops.concatenate(parts, axis=1)
 
     def call(self, x: Tensor) -> Tensor:
+        from tensorflow import gather  # `ops.take` is several times slower.
+
         values = ops.reshape(self.values(x), (-1,))
         row_starts = ops.arange(ops.shape(x)[0], dtype="int32")[:, None] * x.shape[1]
         nodes = ops.zeros_like(row_starts) + self.roots
         for _ in range(self.depth):
-            value = ops.take(values, row_starts + ops.take(self.columns, nodes, axis=0), axis=0)
-            goes_right = ops.cast(value > ops.take(self.thresholds, nodes, axis=0), "int32")
-            nodes = ops.take(self.children, 2 * nodes + goes_right, axis=0)
-        shares = ops.mean(ops.take(self.shares, nodes, axis=0), axis=1)
+            value = gather(values, row_starts + gather(self.columns.value, nodes))
+            goes_right = ops.cast(value > gather(self.thresholds.value, nodes), "int32")
+            nodes = gather(self.children.value, 2 * nodes + goes_right)
+        shares = ops.mean(gather(self.shares.value, nodes), axis=1)
         return ops.log(shares + _SMOOTHING) - ops.log(1 + _SMOOTHING - shares) + self.bias
 
     def compute_output_spec(self, x: keras.KerasTensor) -> keras.KerasTensor:

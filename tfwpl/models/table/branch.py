@@ -79,7 +79,7 @@ class TableBranch(Branch):
         self._splits, self._seed = splits, seed
 
     def _choose_steps(self, fold: Splits) -> float:
-        """Train until the validation AP has long stopped rising, and go back to the best weights."""
+        """Train until the validation AP has long stopped rising, and keep the best weights."""
         x, targets = self._matrix(fold.validation), fold.validation.targets
         most = max(_MOST_STEPS, _MOST_PASSES * len(fold.train) // _BATCH_SIZE)
         most, checks = self._options.table_steps or most, list[_Check]()

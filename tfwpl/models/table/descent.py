@@ -38,7 +38,7 @@ class Descent:
     def _step(self, x: tf.Tensor, batch: ScoredBatch, shift: tf.Tensor) -> tf.Tensor:
         net, members = self._net, self._net.members
         with tf.GradientTape() as tape:
-            logits = net.member_logits(x, training=True) + shift
+            logits = net.member_logits(x) + shift
             logits = against_the_rest(logits) if self._exclusive else logits
             # As further labels, the members rank their own rows apart.
             logits = tf.reshape(tf.transpose(logits, [1, 0, 2]), [x.shape[0], -1])

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfwpl.errors import InputError, check_choice, check_integer, check_number
+from tfwpl.errors import InputError, check_choice, check_integer
 from tfwpl.losses import CalibratedWPLoss
 from tfwpl.models.token_ops import stream_seed
 from tfwpl.pairwise.problem import Tensor
@@ -33,7 +33,6 @@ class TableNet(keras.Model):
             are. An id that is out of that range, or NaN, counts as 0.
         activation: "sigmoid"; "softmax", if each row has exactly one label; or None, for logits.
         members, units: The size of the ensemble, and of each layer.
-        dropout: The share of the first layer's units dropped in training.
 
     >>> x = np.random.default_rng(0).normal(500, 100, (2000, 3))
     >>> model = TableNet(seed=0)
@@ -52,7 +51,6 @@ class TableNet(keras.Model):
         activation: str | None = "sigmoid",
         members: int = 8,
         units: int = 96,
-        dropout: float = 0.1,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -60,17 +58,13 @@ class TableNet(keras.Model):
         check_integer("outputs", outputs, 2 if activation == "softmax" else 1)
         check_integer("members", members, 1)
         check_integer("units", units, 1)
-        check_number("dropout", dropout, at_least=0, below=1)
         for count in (categories or {}).values():
             check_integer("categories", count, 1)
         super().__init__(**kwargs)
         self.labels, self.activation, self.members, self.units = outputs, activation, members, units
         # JSON makes strings of a saved model's keys.
         self._categories = tuple((int(n), int(count)) for n, count in (categories or {}).items())
-        self._seed, self._dropout_rate = seed, dropout
-        self.dropout = keras.layers.Dropout(
-            dropout, seed=stream_seed(seed, 0), dtype=self.dtype_policy
-        )
+        self._seed = seed
         self.autocast = False  # Half precision would round the raw numbers and the ids.
 
     def build(self, shape: tuple[int | None, ...]) -> None:
@@ -94,9 +88,11 @@ class TableNet(keras.Model):
         fixed = {"trainable": False, "autocast": False}
         self.centre = weight("centre", (numbers,), "zeros", **fixed)
         self.spread = weight("spread", (numbers,), "zeros", **fixed)  # 0 until it has adapted.
-        self.gap = weight("gap", (numbers, 1 + _WAVES * (numbers <= _MOST_WITH_WAVES)), "zeros")
-        width = math.prod(self.gap.shape) + _CATEGORY_SIZE * len(self._categories)
-        if numbers <= _MOST_WITH_WAVES:
+        self._per_number = 1 + _WAVES * (numbers <= _MOST_WITH_WAVES)
+        width = numbers * self._per_number + _CATEGORY_SIZE * len(self._categories)
+        if numbers:
+            self.gap = weight("gap", (numbers, self._per_number), "zeros")
+        if numbers and self._per_number > 1:
             normal = keras.initializers.RandomNormal(0, 1, stream_seed(self._seed, 21))
             self.frequency = weight("frequency", (numbers, _COSINES), normal)
             self.phase = weight("phase", (numbers, _COSINES), math.pi)
@@ -137,7 +133,7 @@ class TableNet(keras.Model):
         scaled = (numbers - self.centre) / ops.where(self.spread > 0, self.spread, 1)
         scaled = ops.where(is_gap, 0, ops.clip(scaled, -_FARTHEST, _FARTHEST))
         encoded = ops.cast(ops.arcsinh(scaled), self.compute_dtype)[:, :, None]
-        if self.gap.shape[1] > 1:
+        if self._per_number > 1:
             cosines = ops.cos(encoded * self.frequency + self.phase)
             waves = ops.einsum("bnc,ncw->bnw", cosines, self.mixing)
             encoded = ops.concatenate([encoded, waves], axis=2)
@@ -154,7 +150,7 @@ class TableNet(keras.Model):
         vectors = ops.take(ops.cast(self.embeddings, self.compute_dtype), ids, axis=0)
         return ops.reshape(vectors, (-1, _CATEGORY_SIZE * len(columns)))
 
-    def member_logits(self, x: Tensor, training: bool = False) -> Tensor:
+    def member_logits(self, x: Tensor) -> Tensor:
         """`(member, batch, label)`, in float32."""
         x = ops.cast(x, "float32")
         parts = [self._encoded_numbers(x)] if self._number_columns else []
@@ -166,12 +162,11 @@ class TableNet(keras.Model):
 
         scaled = ops.concatenate(parts, axis=1) * self.input_scale
         hidden = shared(scaled, self.first_kernel, self.first_bias) * self.hidden_scale
-        hidden = self.dropout(hidden, training=training)
         hidden = shared(hidden, self.second_kernel, self.second_bias)
         return ops.cast(ops.matmul(hidden, self.head_kernel) + self.head_bias, "float32")
 
-    def call(self, x: Tensor, training: bool = False) -> Tensor:
-        logits = ops.mean(self.member_logits(x, training), axis=0)
+    def call(self, x: Tensor) -> Tensor:
+        logits = ops.mean(self.member_logits(x), axis=0)
         return keras.activations.get(self.activation)(logits)
 
     def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, int]:
@@ -199,7 +194,7 @@ class TableNet(keras.Model):
     ) -> Tensor:
         """In training, each member's rows count as further rows of the batch."""
         if training:
-            logits = ops.reshape(self.member_logits(x, training=True), (-1, self.labels))
+            logits = ops.reshape(self.member_logits(x), (-1, self.labels))
             y_pred = keras.activations.get(self.activation)(logits)
             y, sample_weight = (
                 None if each is None else ops.concatenate([each] * self.members)
@@ -214,7 +209,6 @@ class TableNet(keras.Model):
             "activation": self.activation,
             "members": self.members,
             "units": self.units,
-            "dropout": self._dropout_rate,
             "seed": self._seed,
             "name": self.name,
             "dtype": self.dtype_policy.name,

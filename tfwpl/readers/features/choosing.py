@@ -13,9 +13,10 @@ from tfwpl.readers.features.inference import (
     FREE_TEXT,
     IDENTIFIER,
     NESTED,
+    are_dates_as_numbers,
     content_of,
-    with_styles,
 )
+from tfwpl.readers.features.styles import with_styles
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.stored_rows import StoredRows
@@ -40,7 +41,7 @@ class ColumnSample:
     def __init__(
         self, table: Table, rows: Sequence[TableRow], stored: StoredRows | None = None
     ) -> None:
-        """With all the rows `stored`, a column that is nearly blank in `rows` is looked at whole."""
+        """With all the rows `stored`, a column that is nearly blank in `rows` is read whole."""
         self.table, self.rows, self._stored = table, rows, stored
         self.cells: Callable[[str], list[Any]] = cache(self._cells)
         self.content: Callable[[str], str] = cache(self._content)
@@ -122,6 +123,7 @@ def chosen_time(
     if column is None:
         return None
     is_date = sample.content(column) == Kind.DATE or _named_kind(sample, column) == Kind.CATEGORY
+    is_date |= are_dates_as_numbers(sample.cells(column))
     time = Feature(column, str(Kind.DATE if is_date else Kind.NUMBER))
     if (earlier := options.earlier.time) and sample.table.find(earlier.name) == column:
         time = replace(earlier, name=column)

@@ -1,28 +1,35 @@
-"""Telling from a sample of a column's cells what it holds, and in which style."""
+"""Telling from a sample of a column's cells what it holds."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfwpl.readers.features.parsing import (
     as_array,
     categories,
     in_each_style,
-    is_native_number,
     plain_numbers,
 )
-from tfwpl.rows.features import STYLES, Feature, Kind
+from tfwpl.rows.features import Kind
 
 # What a column holds when it is no feature.
 IDENTIFIER, FREE_TEXT, CONSTANT, NESTED = "identifier", "text", "constant", "lists or objects"
 _MOSTLY, _FEW_VALUES, _ENOUGH_TO_TELL = 0.9, 20, 20
-_ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "ref", "serial", "row", "rowid"}
+_ID_WORDS = {"id", "uuid", "guid", "key", "ref", "serial", "row", "rowid"}
 _NUMBERED = {"number", "num", "no", "nr"}  # As a name's last word.
 _CODE_WORDS = {"id", "code", "cd", "zip", "zipcode", "postcode", "plz", "sku", "mcc"}
+_CODE = re.compile(r"[a-z]{0,16}[-_#]?[0-9a-f][-_/0-9a-f]*[a-z]?")
+_DAY, _MONTH, _YEAR = "(0[1-9]|[12][0-9]|3[01])", "(0[1-9]|1[0-2])", r"(19|20)\d\d"
+_COMPACT_DATE = rf"^{_YEAR}{_MONTH}{_DAY}(\.0)?$"
+_NUMERIC_DATES = (
+    rf"^(0?[1-9]|1[0-2])\.{_YEAR}$",
+    rf"^{_YEAR}\.(0?[1-9]|1[0-2])$",
+    rf"^([1-9]|{_DAY}){_DAY}{_YEAR}$",
+)
 
 
 def _words(name: str) -> list[str]:
@@ -34,14 +41,22 @@ def _whole_numbers(name: str, values: np.ndarray, has_leading_zeros: bool) -> st
     words, distinct = _words(name), len(np.unique(values))
     is_coded = words[-1] in _CODE_WORDS or has_leading_zeros
     if distinct > _MOSTLY * len(values) and values.min() >= 0:
-        is_named = is_coded or words[-1] in _ID_WORDS | _NUMBERED or words[0] == "unnamed"
+        is_named = (
+            is_coded
+            or words[-1] in _ID_WORDS | _NUMBERED
+            or words[0] in ("unnamed", "index", "idx")
+        )
         steps = np.diff(values)
         is_sorted = (steps > 0).all() or (steps < 0).all()
-        is_even = is_sorted and np.abs(steps).max(initial=0) <= 20 * np.abs(steps).mean()
+        is_even = is_sorted and np.abs(steps).max(initial=0) * len(steps) <= 20 * np.ptp(values)
         is_dense = distinct == len(values) and np.ptp(values) < 2 * distinct
         if is_named or (len(values) >= _ENOUGH_TO_TELL and (is_even or is_dense)):
             return IDENTIFIER
     return Kind.CATEGORY if is_coded and distinct > 2 else Kind.NUMBER
+
+
+def _count(strings: pa.Array, pattern: str) -> int:
+    return int(pc.match_substring_regex(strings, pattern).true_count)
 
 
 def _fitting(cells: Sequence[Any], kind: Kind) -> np.ndarray | None:
@@ -52,77 +67,50 @@ def _fitting(cells: Sequence[Any], kind: Kind) -> np.ndarray | None:
     values = np.fmax.reduce([each.values for each in readings])
     misfits = (~np.logical_or.reduce([each.fits for each in readings])).sum()
     values = values[~np.isnan(values)]
-    may_err = len(np.unique(values)) > _FEW_VALUES and len(values) > _MOSTLY * (
-        len(values) + misfits
-    )
+    least = 0.5 if (values % 1).any() else _MOSTLY  # Whole numbers among words may be codes.
+    may_err = len(np.unique(values)) > _FEW_VALUES and len(values) > least * (len(values) + misfits)
     return values if len(values) and (not misfits or may_err) else None
+
+
+def _are_booleans(cells: Sequence[Any], names: list[str]) -> bool:
+    """More than two single letters, such as f, n, t and y, are a category's codes."""
+    letters = {name for name in names if len(name) == 1 and name.isalpha()}
+    is_few = len(letters) <= 2 and len(set(names)) < _FEW_VALUES
+    return is_few and _fitting(cells, Kind.BOOLEAN) is not None
+
+
+def _words_content(name: str, names: list[str]) -> str:
+    is_named_as_id = _words(name)[-1] in _ID_WORDS | _NUMBERED
+    if len(names) < _ENOUGH_TO_TELL and not is_named_as_id:
+        return Kind.CATEGORY if names else CONSTANT
+    if len(set(names)) <= _MOSTLY * len(names):
+        return Kind.CATEGORY
+    with_digits = [each for each in names if " " not in each and re.search(r"\d", each)]
+    is_even = len(set(map(len, with_digits))) == 1
+    codes = sum(is_even or bool(_CODE.fullmatch(each)) for each in with_digits)
+    return IDENTIFIER if is_named_as_id or 2 * codes > len(names) else FREE_TEXT
 
 
 def content_of(name: str, cells: Sequence[Any]) -> str:
     """A `Kind`, or what else the column holds."""
-    if any(isinstance(cell, list | tuple | dict) for cell in cells):
+    if not set(map(type, cells)).isdisjoint((list, tuple, dict)):
         return NESTED
-    strings = as_array(cells)
-    if not any(pc.unique(strings).to_pylist()):
+    if not len(strings := as_array(cells)):
         return CONSTANT
-    if (digits := pc.match_substring_regex(strings, r"\d").true_count) and (
-        numbers := _fitting(cells, Kind.NUMBER)
-    ) is not None:
+    if _count(strings, _COMPACT_DATE) == len(strings):
+        return Kind.DATE
+    digits = _count(strings, r"\d")
+    if digits and (numbers := _fitting(cells, Kind.NUMBER)) is not None:
         is_mostly_words = 2 * digits < len(numbers)  # True and false count as numbers.
         if is_mostly_words or not len(numbers) or (numbers % 1).any():
             return Kind.BOOLEAN if is_mostly_words else Kind.NUMBER
-        has_leading_zeros = bool(pc.match_substring_regex(strings, r"^0\d+$").true_count)
-        return _whole_numbers(name, numbers, has_leading_zeros)
+        return _whole_numbers(name, numbers, bool(_count(strings, r"^0\d+$")))
     if digits and _fitting(cells, Kind.DATE) is not None:
         return Kind.DATE
-    if len(pc.unique(strings)) < _FEW_VALUES and _fitting(cells, Kind.BOOLEAN) is not None:
-        return Kind.BOOLEAN
     names = [each for each in categories(cells).to_pylist() if each]
-    if len(names) < _ENOUGH_TO_TELL and _words(name)[-1] not in _ID_WORDS:
-        return Kind.CATEGORY if names else CONSTANT
-    if len(set(names)) <= _MOSTLY * len(names):
-        return Kind.CATEGORY
-    is_coded = sum(" " not in each and bool(re.search(r"[\d@]", each)) for each in names)
-    return IDENTIFIER if 2 * is_coded > len(names) else FREE_TEXT
+    return Kind.BOOLEAN if _are_booleans(cells, names) else _words_content(name, names)
 
 
-def _shown_style(cells: Sequence[Any], kind: str) -> str | None:
-    """The style that more of the cells fit."""
-    if kind == Kind.NUMBER:
-        is_native = is_native_number(cells)
-        cells = [cell for cell, native in zip(cells, is_native, strict=True) if not native]
-    strings = as_array(cells)
-    if not pc.match_substring_regex(strings, "[.,]" if kind == Kind.NUMBER else ".").true_count:
-        return None
-    counts = {style: own.fits.sum() for style, own in in_each_style(strings, kind).items()}
-    return max(counts, key=counts.__getitem__) if len(set(counts.values())) > 1 else None
-
-
-def _usual_style(cells: Sequence[Any], kind: str) -> str | None:
-    """The style that custom implies, where every cell fits both."""
-
-    def has(pattern: str) -> bool:
-        return bool(pc.match_substring_regex(as_array(cells), pattern).true_count)
-
-    if kind == Kind.DATE:
-        return "day-first" if has(r"^\s*\d\d?\.\d\d?\.\d") else None
-    # 950 beside 1,200: had the comma marked decimals, not all such cells would have three.
-    return "decimal-point" if has(",") and has(r"^\D*\d{2,3}\D*$|[$£]") else None
-
-
-def with_styles(
-    features: Sequence[Feature], cells: Mapping[str, Sequence[Any]], stated: Mapping[str, str]
-) -> list[Feature]:
-    """Each feature's style is the `stated` one, or what its cells or other columns' cells show.
-
-    Failing that it keeps its own, which is that of an earlier file.
-    """
-    styled = [each for each in features if each.kind in STYLES.values()]
-    shown = {each.name: _shown_style(cells[each.name], each.kind) for each in styled}
-    found = {}
-    for each in styled:
-        of_others = {style for style in set(shown.values()) if STYLES.get(style or "") == each.kind}
-        of_file = of_others.pop() if len(of_others) == 1 else None
-        style = stated.get(each.name) or shown[each.name] or of_file or each.style
-        found[each.name] = style or _usual_style(cells[each.name], each.kind)
-    return [replace(each, style=found.get(each.name)) for each in features]
+def are_dates_as_numbers(cells: Sequence[Any]) -> bool:
+    """Whether the cells are such as 11.2022 or 29012024, which would sort wrongly as numbers."""
+    return any(_count(as_array(cells), each) == len(cells) for each in _NUMERIC_DATES)

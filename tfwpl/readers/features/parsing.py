@@ -86,14 +86,15 @@ def _booleans(strings: pa.Array) -> Parsed:
     return Parsed(values, is_known | _matches(digits, "^$"))
 
 
-def in_each_style(strings: pa.Array, kind: str) -> dict[str, Parsed]:
-    """The cells as each of the kind's styles reads them. A boolean's one style is ""."""
+def in_each_style(strings: pa.Array, kind: str, own: str | None = None) -> dict[str, Parsed]:
+    """The cells as the kind's usual styles, and their `own`, read them. A boolean's is ""."""
     coded = strings.dictionary_encode()
     distinct, places = coded.dictionary, coded.indices.to_numpy()
     parse = _numbers if kind == Kind.NUMBER else _dates
-    found = {style: parse(distinct, style) for style in STYLES if STYLES[style] == kind}
+    styles = [s for s in STYLES if STYLES[s] == kind and (s != "year-first" or s == own)]
+    found = {style: parse(distinct, style) for style in styles}
     found = found or {"": _booleans(distinct)}
-    return {style: Parsed(own.values[places], own.fits[places]) for style, own in found.items()}
+    return {style: Parsed(each.values[places], each.fits[places]) for style, each in found.items()}
 
 
 def plain_numbers(cells: Cells, style: str | None) -> np.ndarray | None:

@@ -16,7 +16,7 @@ from tfwpl.readers.features.parsing import (
     plain_numbers,
 )
 from tfwpl.readers.tables import ArrowRows, Table, TableRow
-from tfwpl.rows.features import ARROW_TYPES, STYLES, Feature, Kind
+from tfwpl.rows.features import ARROW_TYPES, Feature, Kind
 
 _LARGEST = float(np.finfo(np.float32).max)
 _WANTED = {Kind.NUMBER: "a number", Kind.BOOLEAN: "true or false", Kind.DATE: "a date"}
@@ -29,7 +29,7 @@ Refusal = Callable[[int, str], InputError]  # Takes a cell's index, and what is 
 
 def _styled(cells: Cells, feature: Feature, refusal: Refusal) -> np.ndarray:
     kind, style = Kind(feature.kind), feature.style
-    readings = in_each_style(as_array(cells), kind)
+    readings = in_each_style(as_array(cells), kind, style)
     first, *others = readings.values()
     own = readings.get(style or "", first)
     values, fits = own.values.copy(), own.fits.copy()
@@ -47,7 +47,7 @@ def _styled(cells: Cells, feature: Feature, refusal: Refusal) -> np.ndarray:
         if kind == Kind.NUMBER:  # A point marks decimals, unless the file shows otherwise.
             is_doubtful &= np.abs(other.values) < np.abs(first.values)
         if is_doubtful.any():
-            choices = " or ".join(f"={name}" for name in STYLES if STYLES[name] == kind)
+            choices = " or ".join(f"={name}" for name in readings)
             advice = f"Give --column-type {feature.name!r}{choices}"
             raise refusal(int(is_doubtful.argmax()), f"{_DOUBTS[kind]}. {advice}")
     return values
