@@ -12,8 +12,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 import training_step
+from sklearn.datasets import make_classification
 
 import tfwpl
 from tfwpl import devices
@@ -47,6 +49,21 @@ def check_preset(preset: str, precision: str, texts: list[str], changes: dict[st
     return auc >= LEAST_AUC and error <= MOST_ERROR
 
 
+def check_table() -> bool:
+    """The network trains under XLA on the GPU, and the export must score as it did."""
+    x, y = make_classification(5_000, weights=[0.95], class_sep=2, random_state=0)
+    frame = pd.DataFrame(x).add_prefix("x").assign(kind=np.where(x[:, 0] > 0, "a", "b"), label=y)
+    with tempfile.TemporaryDirectory() as folder:
+        model = tfwpl.train(frame[:4_000], test=frame[4_000:], out=folder, verbose=False)
+        record = model and read_record(model.path, model.typed_card)
+        assert model and record
+        with tf.device("CPU"):
+            error = np.abs(model.predict(frame[4_000:])["score"] - record.reported.scores).max()
+    auc = model.card["metrics"]["test"]["macro"]["auc"]
+    print(f"table: ROC AUC {auc:.3f}; a CPU's scores differ by {error:.1e}")
+    return bool(auc >= LEAST_AUC and error <= MOST_ERROR)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", action="append", choices=PRESETS)
@@ -69,6 +86,7 @@ def main() -> None:
         "tests/losses/test_pointwise.py",
     ]
     passed = {"the losses": not subprocess.run(tests, cwd=ROOT).returncode}
+    passed["a table"] = check_table()
     splits = split_corpus(load_corpus("demo"))
     for preset in given.preset or PRESETS:
         for precision in ("mixed_float16", "mixed_bfloat16"):

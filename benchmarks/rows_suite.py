@@ -30,6 +30,9 @@ TEXT_COLUMNS = {
 }
 TIME_COLUMNS = {"hadoop_bugs": "Created", "mine_injuries": "ACCIDENT_DT"}
 SPLITS = 3
+SWAP_RESULTS = (
+    Path(__file__).parent.parent / "docs/results/swap.jsonl"
+)  # Its runs are not repeated.
 OURS: dict[str, dict[str, Any]] = {
     "default": {"all_features": True},
     "text alone": {},
@@ -77,7 +80,11 @@ def on_table(suite: Path, name: str, seed: int, row: str) -> dict[str, Any]:
     """On the swap benchmark's splits. The MLP is that benchmark's, at its best checkpoint."""
     data: Split = split(suite, name, seed)
     if row == "MLP":
-        return {"ap": swap.run(KerasLearner(data.train, "cross-entropy"), data, seed)["ap"]}
+        finished = {(run["task"], run["seed"], run["loss"]): run for run in swap.read(SWAP_RESULTS)}
+        run = finished.get((name, seed, "cross-entropy"))
+        return {
+            "ap": (run or swap.run(KerasLearner(data.train, "cross-entropy"), data, seed))["ap"]
+        }
     if row == "LightGBM":
         return {"ap": average_precision_score(data.test.y, rows_peers.light_gbm(data))}
     test = _frame(data.test)

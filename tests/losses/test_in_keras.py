@@ -115,7 +115,7 @@ def test_other_backends(backend):
         assert_same(result, calibrated(y, scores, softmax=softmax))
     assert_same(found["weighted"], calibrated(y, scores, found["weights"]))
     assert found["saturated_gradient"][0] < -0.2 < 0.2 < found["saturated_gradient"][1]
-    assert min(found["trained_auc"]) > 0.98
+    assert min(*found["trained_auc"], found["table_auc"]) > 0.98
     assert found["calibrated_mean"] == pytest.approx(1, abs=0.1)
     assert found["compared"] == 2
     assert found["masked_loss"] == pytest.approx(np.exp(-1))

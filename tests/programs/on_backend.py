@@ -85,6 +85,13 @@ losses = {"plain": "binary_crossentropy", "ours": tfwpl.CalibratedWPLoss()}
 table = tfwpl.compare_losses(build, x, truth, losses=losses, folds=2, epochs=8)
 found["compared"] = int((table["AUC"] > 0.9).sum())
 
+net = tfwpl.models.TableNet(categories={3: 2}, members=2, units=8, seed=0)
+net.compile(keras.optimizers.Adam(0.05), metrics=[tfwpl.metrics.ROCAUC()])
+rows = np.c_[x[:, :2] * 100, np.where(x[:, 2] > 0, np.nan, 1), x[:, 1] > 0]
+found["table_auc"] = net.fit(rows, truth, batch_size=128, epochs=6, verbose=0).history["roc_auc"][
+    -1
+]
+
 model = keras.Sequential([keras.Input((3,)), keras.layers.Embedding(3, 1, mask_zero=True)])
 model.set_weights([np.array([[9.0], [1.0], [0.0]])])
 model.compile("sgd", tfwpl.WPLoss())

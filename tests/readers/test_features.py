@@ -203,6 +203,14 @@ def test_a_table_needs_no_flag_and_leaves_out_what_is_no_feature():
     assert kinds(frame, feature_column=["id", "key"]) == {"id": "number", "key": "category"}
 
 
+def test_a_category_of_many_values_is_no_identifier(monkeypatch):
+    monkeypatch.setattr("tfwpl.readers.columns._INFERENCE_ROWS", 50)
+    shops = np.random.default_rng(0).integers(1000, 2000, 4_000)
+    frame = payments(4_000).assign(shop=[f"S{n}" for n in shops], shop_id=shops)
+    found = kinds(frame)
+    assert (found["shop"], found["shop_id"], "id" in found) == ("category", "category", False)
+
+
 def test_short_texts_stay_texts_and_names_in_a_table_do_not():
     names = [f"{a}{b}son" for a in "bdfgklmnpr" for b in ("a", "e", "i", "o", "u", "an")]
     frame = payments(60).assign(surname=names, label=[0, 1] * 30)

@@ -229,3 +229,37 @@ def test_a_new_pickle_names_no_class_but_the_estimator_and_numpys():
     model = tfwpl.TextClassifier(preset="fast").fit(texts, ["refund" in text for text in texts])
     Listing(io.BytesIO(pickle.dumps(model))).load()
     assert named == {"tfwpl.estimator", "numpy"}
+
+
+@pytest.mark.parametrize("kind", ["table", "mixed"])
+def test_format_5_scores_rows_and_knows_those_that_it_learnt(kind):
+    folder, expected = stored("format-5")
+    model, new = tfwpl.load(folder / kind), pd.read_csv(folder / "new.csv")
+    np.testing.assert_allclose(model.predict(new)["score"], expected[kind]["score"], atol=1e-5)
+    undated = pd.read_csv(folder / "rows.csv").drop(columns="when")
+    assert tfwpl.evaluate(model, undated, include_seen=True)["seen"] == expected[kind]["seen"]
+    assert tfwpl.drift(model, new.assign(amount=None))["columns"]["amount"]["moved"]
+    assert tfwpl.threshold(model, beta=2, out="moved", strict=False).card["inputs"]
+
+
+@pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")
+def test_format_5_keeps_its_layers_its_estimator_and_its_checkpoint(capsys):
+    folder, expected = stored("format-5")
+    new = pd.read_csv(folder / "new.csv")
+    for kind in ("table", "mixed"):
+        layers = keras.models.load_model(folder / kind / "1/model.keras")
+        raw = {
+            n: tf.constant(new[n].fillna("") if t.dtype == "string" else new[n])
+            for n, t in layers.input.items()
+        }
+        np.testing.assert_allclose(layers(raw), expected[kind]["score"], atol=1e-4)
+    model = pickle.loads((folder / "estimator.pickle").read_bytes())
+    np.testing.assert_allclose(model.predict_proba(new), expected["predict_proba"], atol=1e-5)
+    assert (
+        tfwpl.evaluate(model.export("coarse"), folder / "rows.csv", include_seen=True)["seen"]
+        == 400
+    )
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    resumed = tfwpl.train(folder / "rows.csv", out="out", resume=True)
+    assert "Resuming after epoch 1" in capsys.readouterr().err
+    np.testing.assert_allclose(resumed.predict(new)["score"], expected["table"]["score"], atol=1e-2)

@@ -1,7 +1,7 @@
-"""Choosing labels, and holding rows out for validation and testing."""
+"""Holding rows out for validation and testing."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,7 +9,14 @@ import numpy as np
 
 from tfwpl.console import note
 from tfwpl.data.near_copies import Sketches
-from tfwpl.data.partitions import deal_folds, family_numbers, group_numbers, hold_out, rows_with
+from tfwpl.data.outputs import (
+    choose_outputs,
+    counted_unit,
+    label_names,
+    too_rare,
+    with_learnable_families,
+)
+from tfwpl.data.partitions import deal_folds, hold_out
 from tfwpl.data.periods import (
     forward_folds,
     hold_out_latest,
@@ -17,10 +24,9 @@ from tfwpl.data.periods import (
     time_text,
     times_of,
 )
-from tfwpl.errors import InputError, check_integer, listing, unknown
+from tfwpl.errors import InputError, check_integer, listing
 from tfwpl.readers.corpus import Corpus
-from tfwpl.readers.labels.spelling import key_for
-from tfwpl.rows import Role, Rows
+from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles
 
 VALIDATION_SHARE = 0.15
@@ -151,57 +157,6 @@ def check_splitting(folds: int | str, min_examples: int) -> None:
         raise InputError(f'`folds` must be "auto", 0, or from 2 to 20. Received: folds={folds!r}')
 
 
-def label_names(positive: Any) -> list[str]:
-    """Turn None, one label or several into a list of names."""
-    if isinstance(positive, str) or not isinstance(positive, Iterable):
-        return [] if positive is None else [str(positive)]
-    return list(map(str, positive))
-
-
-def _named_columns(corpus: Corpus, names: Sequence[str]) -> list[int]:
-    key = key_for(corpus.labels)
-    column_of = {key(label): column for column, label in enumerate(corpus.labels)}
-    for number, name in enumerate(corpus.columns.class_names):
-        if key(name) in column_of:  # A named class can still be asked for by its id.
-            column_of.setdefault(str(number), column_of[key(name)])
-    for name in names:
-        if key(name) not in column_of:
-            raise unknown("label", name, corpus.labels)
-    columns = [column_of[key(name)] for name in names]
-    if len(set(columns)) < len(columns):
-        raise InputError(f"A positive label is given twice: {listing(names)}.")
-    return columns
-
-
-def _counted_unit(rows: Rows) -> str:
-    if rows.groups is not None and rows.times is None:
-        return "groups"
-    return "distinct rows" if rows.feature_arrays else "distinct texts"
-
-
-def _too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]:
-    """By column, the reason why a label has too few rows to be split."""
-    rows, reasons = corpus.train, {}
-    by_groups = rows.groups is not None and rows.times is None  # Times cut across groups.
-    groups = group_numbers(rows) if by_groups else family_numbers(rows)
-    cells, size = rows_with(groups, rows.flags).tocoo(), np.bincount(groups)
-    having = np.bincount(cells.col, minlength=len(corpus.labels))
-    # A customer may have rows of both kinds. A text that is listed twice has all its labels.
-    whole = cells.col[cells.data == size[cells.row]] if by_groups else cells.col
-    lacking = len(size) - np.bincount(whole, minlength=len(corpus.labels))
-    unit = _counted_unit(rows)
-    for column in columns:
-        label, yes, no = corpus.labels[column], having[column], lacking[column]
-        if not no:
-            reasons[column] = f"every text has the label {label!r}, so there is only one class"
-        elif min(yes, no) < fewest:
-            reasons[column] = (
-                f"{label!r} has too few examples to split: {yes:,} {unit} have it "
-                f"and {no:,} do not, and {fewest} of each are needed"
-            )
-    return reasons
-
-
 def _has_few_positives(rows: Rows) -> bool:
     """Whether cross-validation is worth a fit a fold: a label is rare, and the data small."""
     positives = np.minimum(rows.positives, len(rows) - rows.positives)
@@ -220,23 +175,6 @@ def _without_weightless(corpus: Corpus) -> Corpus:
         raise InputError(f"Every weight in {corpus.name} is 0.")
     notes = [*corpus.notes, f"Left out {(weights == 0).sum():,} row(s) of weight 0."]
     return replace(corpus, train=corpus.train.take(np.flatnonzero(weights)), notes=notes)
-
-
-def _with_families(corpus: Corpus, families: np.ndarray, columns: list[int], fewest: int) -> Corpus:
-    """Mark near copies as one family, except where that leaves a label too rare to learn."""
-    rows, apart = corpus.train, family_numbers(corpus.train)
-    joined = replace(corpus, train=rows.with_column(Role.FAMILY, families))
-    lost = _too_rare(joined, columns, fewest).keys() - _too_rare(corpus, columns, fewest).keys()
-    if not lost:
-        return joined
-    names = listing([corpus.labels[column] for column in sorted(lost)])
-    message = f"Warning: the texts of {names} are nearly all near copies, so its figures flatter."
-    flags = rows.with_labels(sorted(lost)).targets
-    is_parted = np.isin(families, families[(flags != (flags.mean(axis=0) > 0.5)).any(axis=1)])
-    rows = rows.with_column(Role.FAMILY, np.where(is_parted, -1 - apart, families))
-    if _too_rare(replace(corpus, train=rows), sorted(lost), fewest):
-        rows = corpus.train
-    return replace(corpus, train=rows, notes=[*corpus.notes, message])
 
 
 def _hold_out_again(
@@ -292,19 +230,6 @@ def _check_periods(splits: Splits) -> None:
             )
 
 
-def _outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
-    """The columns of the labels to learn and, of two classes, the name of the other one."""
-    counts = corpus.train.positives
-    two_classes = len(corpus.labels) == 2 and corpus.train.has_one_label_each
-    if positive or corpus.default_labels:
-        columns = _named_columns(corpus, positive or corpus.default_labels or ())
-    else:
-        columns = [int(counts[1] <= counts[0])] if two_classes else list(range(len(counts)))
-    if not columns:
-        raise InputError(f"No text in {corpus.name} has a label.")
-    return columns, corpus.labels[1 - columns[0]] if two_classes and len(columns) == 1 else None
-
-
 def split_corpus(
     corpus: Corpus,
     *,
@@ -326,12 +251,12 @@ def split_corpus(
     positive = label_names(positive)
     source = replace(corpus, train=corpus.train.identified())
     corpus = _without_weightless(source)
-    columns, other_label = _outputs(corpus, positive)
+    columns, other_label = choose_outputs(corpus, positive)
     sketches = Sketches.of(corpus.train) if near_copies and corpus.train.has_text else None
     keys = corpus.train.keys
     if sketches and corpus.train.times is None:
-        corpus = _with_families(corpus, sketches.families(), columns, min_examples)
-    reasons = _too_rare(corpus, columns, min_examples)
+        corpus = with_learnable_families(corpus, sketches.families(), columns, min_examples)
+    reasons = too_rare(corpus, columns, min_examples)
     usable = [column for column in columns if column not in reasons]
     if reasons and (positive or not usable):
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
@@ -352,7 +277,7 @@ def split_corpus(
         left_out = [f"{corpus.labels[column]} ({counts[column]})" for column in reasons]
         early = "" if train.times is None else ", or none among the earliest rows"
         notes.append(
-            f"Left out, for having under {min_examples} {_counted_unit(train)} with or without the "
+            f"Left out, for having under {min_examples} {counted_unit(train)} with or without the "
             f"label{early}: {listing(left_out, 100)}."
         )
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from tfwpl.console import verbosity
 from tfwpl.data.arguments import read_corpus, with_labels
-from tfwpl.data.splits import label_names
+from tfwpl.data.outputs import label_names
 from tfwpl.decisions.deciding import HeldOut
 from tfwpl.decisions.operating_point import Floor, asked_point
 from tfwpl.errors import HeldBack, InputError, check_flag

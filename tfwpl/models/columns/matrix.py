@@ -1,6 +1,5 @@
 """Rows' features as the matrix that `ReadColumns` makes of the served ones."""
 
-import itertools
 import unicodedata
 from collections.abc import Callable
 from dataclasses import astuple
@@ -91,9 +90,10 @@ class ColumnMatrix:
     def _layer(self) -> ReadColumns:
         """Core TensorFlow cannot normalise Unicode, so each category is known in both forms."""
         id_of = {np.iinfo(np.int64).max: 0}
-        for (column, ids), form in itertools.product(enumerate(self._ids.values()), ("NFD", "NFC")):
-            names = tf.constant([unicodedata.normalize(form, name) for name in ids], tf.string)
-            id_of |= zip(category_keys(names, column).numpy().tolist(), ids.values(), strict=True)
+        for column, ids in enumerate(self._ids.values()):
+            both = {unicodedata.normalize("NFD", name): n for name, n in ids.items()} | ids
+            keys = category_keys(tf.constant(list(both), tf.string), column).numpy().tolist()
+            id_of |= zip(keys, both.values(), strict=True)
         layer = ReadColumns(list(map(astuple, self._features)), len(id_of) - 1)
         layer.keys.assign(np.array(sorted(id_of), np.int64))
         layer.ids.assign([id_of[key] for key in sorted(id_of)])

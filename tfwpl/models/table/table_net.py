@@ -178,7 +178,7 @@ class TableNet(keras.Model):
         super().compile(optimizer, loss, *more, **options)
 
     def fit(self, x: Any = None, *more: Any, **options: Any) -> Any:
-        if not self.built or (self._number_columns and not np.any(self.spread.numpy())):
+        if not self.built or (self._number_columns and not ops.any(self.spread > 0)):
             if not hasattr(x, "shape"):
                 raise InputError("Before `fit` on a dataset, give `adapt` an array of its rows.")
             self.adapt(ops.convert_to_numpy(x) if ops.is_tensor(x) else x)

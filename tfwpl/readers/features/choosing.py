@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from tfwpl.errors import InputError, listing, unknown
 from tfwpl.readers.features.inference import (
     CONSTANT,
@@ -44,7 +46,7 @@ class ColumnSample:
         """With all the rows `stored`, a column that is nearly blank in `rows` is read whole."""
         self.table, self.rows, self._stored = table, rows, stored
         self.cells: Callable[[str], list[Any]] = cache(self._cells)
-        self.content: Callable[[str], str] = cache(self._content)
+        self._contents: dict[str, str] = dict.fromkeys(table.categorical, Kind.CATEGORY)
 
     def _cells(self, column: str) -> list[Any]:
         filled = list(filter(cell_text, self.table.cells(self.rows, column)))
@@ -54,10 +56,18 @@ class ColumnSample:
             )
         return filled
 
-    def _content(self, column: str) -> str:
-        if column in self.table.categorical:
-            return Kind.CATEGORY
-        return content_of(column, self.cells(column))
+    def content(self, column: str) -> str:
+        if column not in self._contents:
+            self._contents[column] = content_of(column, self.cells(column))
+        return self._contents[column]
+
+    def look_for_repeats(self, column: str) -> None:
+        """In a sample of many rows, a category with many values looks like an identifier."""
+        if self._stored and self.content(column) in (IDENTIFIER, FREE_TEXT):
+            cells, indices = self._stored.distinct(column)
+            counts = np.bincount(indices)[[bool(cell_text(cell)) for cell in cells]]
+            if 2 * len(counts) <= counts.sum():
+                self._contents[column] = content_of(column, 2 * self.cells(column))
 
     def usable(self, columns: Collection[str]) -> list[str]:
         return [column for column in columns if self.content(column) in _PLURALS]
@@ -140,6 +150,8 @@ def _describe(table: Table, features: Sequence[Feature]) -> str:
 
 
 def _every_usable(sample: ColumnSample, free: list[str]) -> list[str]:
+    for column in free:
+        sample.look_for_repeats(column)
     for content, reason in _LEFT_OUT.items():
         if columns := [column for column in free if sample.content(column) == content]:
             sample.table.notes.append(f"Left out {reason}: {listing(columns)}.")
