@@ -15,7 +15,7 @@ from tfwpl.rows import Role, Rows, SourceColumns
 from tfwpl.rows.fingerprints import text_keys, value_keys
 from tfwpl.rows.texts import as_arrow, text_column
 
-_SAMPLE, _MANY_REPEATS, _TOO_MANY_FOR_COPIES = 20_000, 0.01, 10
+_SAMPLE, _MANY_REPEATS, _TOO_MANY_FOR_COPIES = 20_000, 0.2, 10
 
 
 def read_texts(stored: StoredRows, columns: list[str]) -> tuple[Any, np.ndarray]:
