@@ -8,11 +8,12 @@ from typing import Any
 Rewrites = list[tuple[str, str]]
 LONGEST_CELL = 1000  # In characters. A category's name is cut there.
 
+# Spaces, and gaps as R, pandas, Excel and SQL write them.
 _TIDY: Rewrites = [
     (r"[\pZ\x00-\x1f]+", " "),
     (r"^ | $", ""),
     (r"^'([-+=@])", r"\1"),  # The apostrophe that keeps a spreadsheet from seeing a formula.
-    (r"^(na|n/a|nan|nat|null|<na>|#n/a|\\n)$", ""),  # As R, pandas, Excel and SQL write a gap.
+    (r"^(na|n/a|nan|nat|null|<na>|#n/a|#(div/0|value|ref|num)!|\\n)$", ""),
 ]
 # Where a value cannot be a word, these are gaps too.
 STRICTLY_TIDY: Rewrites = [*_TIDY, (r"^(none|unknown|missing|[-–—?.])$", "")]

@@ -55,6 +55,10 @@ def _whole_numbers(name: str, values: np.ndarray, has_leading_zeros: bool) -> st
     return Kind.CATEGORY if is_coded and distinct > 2 else Kind.NUMBER
 
 
+def _have_decimals(values: np.ndarray) -> bool:
+    return bool((values != values.round()).any() or np.isinf(values).any())
+
+
 def _count(strings: pa.Array, pattern: str) -> int:
     return int(pc.match_substring_regex(strings, pattern).true_count)
 
@@ -67,7 +71,7 @@ def _fitting(cells: Sequence[Any], kind: Kind) -> np.ndarray | None:
     values = np.fmax.reduce([each.values for each in readings])
     misfits = (~np.logical_or.reduce([each.fits for each in readings])).sum()
     values = values[~np.isnan(values)]
-    least = 0.5 if (values % 1).any() else _MOSTLY  # Whole numbers among words may be codes.
+    least = 0.5 if _have_decimals(values) else _MOSTLY  # Whole numbers among words may be codes.
     may_err = len(np.unique(values)) > _FEW_VALUES and len(values) > least * (len(values) + misfits)
     return values if len(values) and (not misfits or may_err) else None
 
@@ -102,7 +106,7 @@ def content_of(name: str, cells: Sequence[Any]) -> str:
     digits = _count(strings, r"\d")
     if digits and (numbers := _fitting(cells, Kind.NUMBER)) is not None:
         is_mostly_words = 2 * digits < len(numbers)  # True and false count as numbers.
-        if is_mostly_words or not len(numbers) or (numbers % 1).any():
+        if is_mostly_words or not len(numbers) or _have_decimals(numbers):
             return Kind.BOOLEAN if is_mostly_words else Kind.NUMBER
         return _whole_numbers(name, numbers, bool(_count(strings, r"^0\d+$")))
     if digits and _fitting(cells, Kind.DATE) is not None:

@@ -62,7 +62,8 @@ def _matches(strings: pa.Array, pattern: str) -> np.ndarray:
 
 
 def _numbers(strings: pa.Array, style: str) -> Parsed:
-    (mark, separators), bare = _MARKS[style], rewritten(strings, _BARE_NUMBER)
+    mark, separators = _MARKS[style]
+    bare = rewritten(pc.utf8_normalize(strings, "NFKC"), _BARE_NUMBER)  # For full-width digits.
     is_number = _matches(bare, _number_pattern(mark, separators))
     digits = pc.replace_substring_regex(pc.if_else(is_number, bare, "nan"), f"[{separators}%]", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
