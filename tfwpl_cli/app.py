@@ -163,7 +163,7 @@ def rollback(given: Keywords) -> None:
 @app.command(rich_help_panel=_AFTER_TRAINING)
 @taking(
     *("source", "format", "output", "data_dir", *_LABELLED),
-    *("feature_column", "all_features", "ignore_column"),
+    *("feature_column", "all_features", "ignore_column", "time_column"),
     count=Flag("The N most doubtful rows. Default: all that are doubted.", "N", int),
     seed=Flag("Seeds the folds.", "N", int, default=0),
 )

@@ -103,11 +103,18 @@ def test_table_net_in_a_fit_of_ones_own():
     p = model.predict(new_x, verbose=0)
     assert average_precision_score(new_y, p) > 0.95
     np.testing.assert_allclose(p.mean(axis=0), new_y.mean(axis=0), atol=0.02)
-    odd = np.array([[np.inf, 0, 99], [np.inf, 0, 0], [np.inf, 0, np.nan]], np.float32)
+    odd = np.array([[np.inf, 0, 99], [np.inf, 0, -1], [np.inf, 0, np.nan]], np.float32)
     assert np.ptp(model(odd), axis=0).max() < 1e-6
 
+    with pytest.raises(ValueError, match="axis 1"):
+        model(np.c_[new_x, new_x])
+    with pytest.raises(tfwpl.InputError, match="has 2 ids, from 0"):
+        TableNet(categories={2: 2}).adapt(x)
+
     model.save("net.keras")
-    np.testing.assert_allclose(keras.models.load_model("net.keras")(new_x), p, atol=1e-6)
+    loaded = keras.models.load_model("net.keras")
+    np.testing.assert_allclose(loaded(new_x), p, atol=1e-6)
+    assert int(loaded.optimizer.iterations) == int(model.optimizer.iterations) > 0
     served = tfwpl.load(tfwpl.export(model, "out", validation_data=(new_x, new_y)))
     np.testing.assert_allclose(served.predict(new_x)["score"], p, atol=1e-5)
 

@@ -69,6 +69,7 @@ def test_a_column_has_one_role(kind):
         (["12,50 €", "3 EUR", "−4", "5-", "'-6"], [12.5, 3, -4, -5, -6]),
         (["1'234.5", "1\u202f234.5", "+.5"], [1234.5, 1234.5, 0.5]),
         (["１２．５", "#DIV/0!"], [12.5, NAN]),
+        (["63,49 kr", "$ -", "--"], [63.49, 0, NAN]),
         (["12%", "7.5 %"], [0.12, 0.075]),
         ([1.234, "2,5", None], None),
     ],
@@ -225,6 +226,16 @@ def test_short_texts_stay_texts_and_names_in_a_table_do_not():
     spelt = frame.assign(created=pd.to_datetime(frame["created"]).dt.strftime("%b %d, %Y %I:%M %p"))
     assert kinds(spelt)["created"] == "date"
     assert load_corpus(payments(60, with_text=True), text_column="").columns.is_table
+
+
+def test_odd_notes_and_measures_are_not_taken_for_the_text():
+    frame = payments(400)
+    notes = [f"The customer called us {n} times" if n % 20 == 0 else "" for n in range(400)]
+    with pytest.raises(tfwpl.InputError, match="'notes' is blank in most rows"):
+        load_corpus(frame.assign(notes=notes))
+    assert len(load_corpus(frame.assign(notes=notes), all_features=True).train) == 400
+    weights = frame[["amount", "label"]].assign(load=[f"{n}.5 kg" for n in range(400)])
+    assert kinds(weights) == {"amount": "number"}
 
 
 def test_a_tables_labels_are_not_guessed_among_its_features():

@@ -155,6 +155,14 @@ def test_rows_that_are_alike_by_chance_still_count():
     assert tfwpl.evaluate(trained, new)["seen"] <= 2  # The first rows may agree.
 
 
+@pytest.mark.parametrize("time_column", [None, "created"])
+def test_a_column_that_has_gone_blank_is_held_back(time_column):
+    known, new = KNOWN.drop(columns=TEXTS), payments(300, 1, "2024-03-10")
+    tfwpl.train(known, out="base", time_column=time_column, **FAST)
+    for broken in (known.assign(channel=""), pd.concat([known, new.assign(amount=None)])):
+        assert "blank_column" in causes_against(tfwpl.train, broken, out="base")
+
+
 def test_a_feature_that_changes_between_exports_does_not_stop_retraining():
     table, options = KNOWN.drop(columns=TEXTS), {**SMALL_TABLE, "branches": "forest", "out": "base"}
     tfwpl.train(table, **options)

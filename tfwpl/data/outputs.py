@@ -48,8 +48,9 @@ def too_rare(corpus: Corpus, columns: list[int], fewest: int) -> dict[int, str]:
     groups = group_numbers(rows) if by_groups else family_numbers(rows)
     cells, size = rows_with(groups, rows.flags).tocoo(), np.bincount(groups)
     having = np.bincount(cells.col, minlength=len(corpus.labels))
-    # A customer may have rows of both kinds. A text that is listed twice has all its labels.
-    whole = cells.col[cells.data == size[cells.row]] if by_groups else cells.col
+    # A customer's rows may differ, and so may equal rows'. A repeated text has all its labels.
+    may_differ = by_groups or rows.feature_arrays
+    whole = cells.col[cells.data == size[cells.row]] if may_differ else cells.col
     lacking = len(size) - np.bincount(whole, minlength=len(corpus.labels))
     unit = counted_unit(rows)
     for column in columns:

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from tfwpl.errors import InputError, listing
-from tfwpl.readers.features.choosing import ColumnSample
+from tfwpl.readers.features.choosing import FEWEST_FOR_A_TABLE, ColumnSample
 from tfwpl.readers.features.inference import FREE_TEXT, IDENTIFIER
 from tfwpl.readers.headers import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, cell_text, name_key
 from tfwpl.readers.labels.cells import read_cell
@@ -18,7 +18,7 @@ from tfwpl.readers.tables import Table, TableRow
 from tfwpl.rows.features import Kind
 
 _WEAK_NAMES = LABEL_NAMES - {"label", "class", "target", "y"}
-_FEWEST_BESIDE_SHORT_TEXTS = 3
+_MEASURE = re.compile(r"\W*\d[\d.,' ]*\S{1,4}")  # Such as 350 kg.
 
 
 def _values(table: Table, rows: Sequence[TableRow], column: str) -> list[Any]:
@@ -80,7 +80,8 @@ def _short_texts(table: Table, rows: Sequence[TableRow], free: list[str]) -> lis
     found = []
     for column in free:
         values = _values(table, rows, column)
-        wordy = sum(bool(re.search(r"[^\W\d_]{2}", cell_text(value))) for value in values)
+        cells = (text for text in map(cell_text, values) if not _MEASURE.fullmatch(text))
+        wordy = sum(bool(re.search(r"[^\W\d_]{2}", text)) for text in cells)
         if wordy > len(rows) / 2 and (len(free) == 1 or not _is_categorical(values, len(rows))):
             found.append(column)
     return found
@@ -101,7 +102,7 @@ def _is_table(sample: ColumnSample, free: list[str], features: int, labels: int)
         return features + len(usable) - unknown_labels > len(worded[:1])
     # Beside such texts, 0/1 columns may be labels.
     sure = [c for c in usable if not (unknown_labels and _are_flags(sample.cells(c)))]
-    if is_table := features + len(sure) >= _FEWEST_BESIDE_SHORT_TEXTS:
+    if is_table := features + len(sure) >= FEWEST_FOR_A_TABLE:
         sample.table.notes.append(
             f"Warning: {texts[0]!r} is not read as a text. If it is one, give --text-column."
         )

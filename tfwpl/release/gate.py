@@ -78,7 +78,7 @@ class Gate:
             return
         message = (
             f"It is not shown to be better than chance: its ROC AUC is {found.auc:.2f}, on "
-            f"{found.positives:,} held-out positives. Check that the labels belong to their texts, "
+            f"{found.positives:,} held-out positives. Check that the labels belong to their rows, "
             "or label more."
         )
         self.causes.append(Cause("chance", message))

@@ -20,6 +20,7 @@ from tfwpl.decisions.relabelling import (
 from tfwpl.errors import InputError, listing
 from tfwpl.release.learnt_rows import LearntRows
 from tfwpl.rows import Rows
+from tfwpl.rows.features import gaps
 from tfwpl.rows.fingerprints import places_among
 from tfwpl.serving.classifier import load
 from tfwpl.store.card import Card, Cause
@@ -28,6 +29,7 @@ from tfwpl.training.fitted import TrainingDetails
 
 _MOST_CELLS, _MOST_SCORED, _FEWEST_POSITIVES = 20_000_000, 5_000, 10
 _MUCH_LOWER = 0.1  # In ROC AUC.
+_FEWEST_NEW_ROWS, _MANY_MORE_GAPS, _LEAST_EFFECT = 30, 0.5, 0.02
 _ADVICE = "as after a bad join or an inversion. Check the file's labels"
 
 
@@ -140,12 +142,32 @@ def _unfamiliar(learnt: LearntRows, shared: list[str], trained: TrainingDetails)
     )
 
 
+def _gone_blank(learnt: LearntRows, rows: Rows) -> str | None:
+    """Detect a feature that mattered and is no longer filled in. It hurts both models alike."""
+    is_new = ~np.isin(rows.keys, np.concatenate(learnt.roles))
+    if is_new.sum() < _FEWEST_NEW_ROWS or not (learnt.record and learnt.record.columns):
+        return None
+    features, effects = learnt.card.job.features, learnt.card.training["column_effects"]
+    before = learnt.record.columns.counts[:, 0] / learnt.record.columns.rows
+    for feature, old in zip(features, before, strict=True):
+        if effects.get(feature.name, 0) < _LEAST_EFFECT:
+            continue
+        if (new := gaps(rows.feature_arrays[feature.name])[is_new].mean()) >= old + _MANY_MORE_GAPS:
+            return (
+                f"The column {feature.name!r} is blank in {new:.0%} of the {is_new.sum():,} new "
+                f"rows, and was in {old:.0%} of the live version's. Check the export."
+            )
+    return None
+
+
 def signs_of_damage(live: Path, trained: TrainingDetails, validation: HeldOut) -> Iterator[Cause]:
     splits = trained.splits
     if not (learnt := LearntRows.of(live, splits.corpus)):
         return
     if learnt.card.job.features and learnt.card.reads_other_columns(splits.corpus.columns):
         return  # Rows are known by their features.
+    if blank := _gone_blank(learnt, splits.corpus.train):
+        yield Cause("blank_column", blank)
     shared, columns, _ = shared_labels(splits.labels, learnt.card.job.labels)
     if not shared:
         return

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tfwpl.decisions.drift_tests import LEAST_DISTANCE, LEVEL, surprise
 from tfwpl.rows import Rows
-from tfwpl.rows.features import Feature, Kind, as_numpy, kind_of
+from tfwpl.rows.features import Feature, Kind, as_numpy, gaps, kind_of
 from tfwpl.rows.fingerprints import value_keys
 from tfwpl.store.record import ColumnProfile
 
@@ -26,14 +26,13 @@ def _edges(array: pa.Array) -> np.ndarray:
 
 def _counts(array: pa.Array, edges: np.ndarray) -> np.ndarray:
     """Categories are counted in buckets, so that none is stored and none is picked by its count."""
-    values, counts = as_numpy(array), np.zeros(1 + _BUCKETS, int)
+    is_gap, counts = gaps(array), np.zeros(1 + _BUCKETS, int)
     if kind_of(array) == Kind.CATEGORY:
-        is_gap = values == ""
         counts[1:] = np.bincount(
             (value_keys(array)[~is_gap] % _BUCKETS).astype(int), None, _BUCKETS
         )
     else:
-        is_gap = np.isnan(values)
+        values = as_numpy(array)
         counts[1 : 1 + len(edges)] = [(values <= edge).sum() for edge in edges]
     counts[0] = is_gap.sum()
     return counts

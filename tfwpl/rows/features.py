@@ -51,6 +51,11 @@ def as_numpy(array: pa.Array) -> np.ndarray:
     return array.cast(pa.float32()).to_numpy(False)
 
 
+def gaps(array: pa.Array) -> np.ndarray:
+    values = as_numpy(array)
+    return values == "" if kind_of(array) == Kind.CATEGORY else np.isnan(values)
+
+
 def as_cells(array: pa.Array) -> list[str]:
     """As a person would write them, and as a served model takes all but numbers."""
     strings = array.cast(pa.large_string()).fill_null("").to_pylist()

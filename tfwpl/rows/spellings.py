@@ -16,7 +16,10 @@ _TIDY: Rewrites = [
     (r"^(na|n/a|nan|nat|null|<na>|#n/a|#(div/0|value|ref|num)!|\\n)$", ""),
 ]
 # Where a value cannot be a word, these are gaps too.
-STRICTLY_TIDY: Rewrites = [*_TIDY, (r"^(none|unknown|missing|[-–—?.])$", "")]
+STRICTLY_TIDY: Rewrites = [
+    *_TIDY,
+    (r"^(none|unknown|missing|[-–—?.]+|0000-00-00( 00:00:00)?)$", ""),
+]
 CATEGORY: Rewrites = [
     *_TIDY,
     (r"^([-+]?\d+)[.,]0{0,2}$", r"\1"),

@@ -37,7 +37,8 @@ from tfwpl.store.versions import (
 
 _MORE_ROWS = "--data takes more labelled rows."
 _CROSS_VALIDATE = "Train with this floor, which cross-validates, or give --data more labelled rows."
-_FILE_CAUSES = ("fewer_rows", "relabelled", "unfamiliar")  # No threshold mends these.
+# No threshold mends these.
+_FILE_CAUSES = ("fewer_rows", "relabelled", "unfamiliar", "blank_column")
 
 
 def _on_arrays(model: Classifier, data: Any) -> Record:

@@ -30,7 +30,7 @@ class TableNet(keras.Model):
     Args:
         outputs: The number of labels.
         categories: For each column that holds a category's id, its index and how many ids there
-            are. An id that is out of that range, or NaN, counts as 0.
+            are. An id that is out of that range, or NaN, is an unknown category.
         activation: "sigmoid"; "softmax", if each row has exactly one label; or None, for logits.
         members, units: The size of the ensemble, and of each layer.
 
@@ -58,7 +58,9 @@ class TableNet(keras.Model):
         check_integer("outputs", outputs, 2 if activation == "softmax" else 1)
         check_integer("members", members, 1)
         check_integer("units", units, 1)
-        for count in (categories or {}).values():
+        for column, count in (categories or {}).items():
+            if not str(column).isdecimal():
+                raise InputError(f"`categories` takes columns' indices. Received: {column!r}")
             check_integer("categories", count, 1)
         super().__init__(**kwargs)
         self.labels, self.activation, self.members, self.units = outputs, activation, members, units
@@ -72,6 +74,7 @@ class TableNet(keras.Model):
             raise InputError(f"TableNet takes `(batch, columns)`. Received the shape {shape}.")
         if outside := [n for n, _ in self._categories if not 0 <= n < shape[1]]:
             raise InputError(f"`categories` names column {outside[0]}, and there are {shape[1]}.")
+        self.input_spec = keras.InputSpec(ndim=2, axes={1: shape[1]})
         self._number_columns = tuple(sorted(set(range(shape[1])) - set(dict(self._categories))))
         numbers, streams = len(self._number_columns), iter(range(1, 20))
 
@@ -115,6 +118,9 @@ class TableNet(keras.Model):
         x = np.asarray(x[:: len(x) // _MOST_ADAPTED_ROWS + 1], np.float32)
         if not self.built:
             self.build((None, *x.shape[1:]))
+        for column, count in self._categories:
+            if (largest := np.nan_to_num(x[:, column]).max(initial=0)) >= count:
+                raise InputError(f"Column {column} has {count} ids, from 0. It holds {largest:g}.")
         centres, spreads = np.zeros((2, len(self._number_columns)), np.float32)
         for place, column in enumerate(self._number_columns):
             if len(values := x[np.isfinite(x[:, column]), column].astype(np.float64)):
@@ -148,6 +154,7 @@ class TableNet(keras.Model):
             ops.cast(ops.where(is_known, ids, 0), "int32"), counts.cumsum(dtype="i") - counts
         )
         vectors = ops.take(ops.cast(self.embeddings, self.compute_dtype), ids, axis=0)
+        vectors = ops.where(is_known[:, :, None], vectors, 0)
         return ops.reshape(vectors, (-1, _CATEGORY_SIZE * len(columns)))
 
     def member_logits(self, x: Tensor) -> Tensor:
@@ -176,6 +183,12 @@ class TableNet(keras.Model):
         optimizer = optimizer or keras.optimizers.AdamW(LEARNING_RATE, WEIGHT_DECAY)
         loss = loss or CalibratedWPLoss(from_logits=self.activation is None)
         super().compile(optimizer, loss, *more, **options)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras restores no optimiser for a model that has a `compile` of its own."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.built:
+            self.optimizer.build(self.trainable_variables)
 
     def fit(self, x: Any = None, *more: Any, **options: Any) -> Any:
         if not self.built or (self._number_columns and not ops.any(self.spread > 0)):

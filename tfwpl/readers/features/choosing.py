@@ -26,6 +26,7 @@ from tfwpl.readers.tables import Table, TableRow
 from tfwpl.rows import SourceColumns
 from tfwpl.rows.features import STYLES, Feature, Kind
 
+FEWEST_FOR_A_TABLE = 3  # So many features outweigh a doubtful text.
 _ENOUGH_CELLS, _MOST_CELLS = 20, 5_000
 _PLURALS = {Kind.NUMBER: "numbers", Kind.CATEGORY: "categories", Kind.BOOLEAN: "booleans"}
 _PLURALS[Kind.DATE] = "dates"
@@ -124,7 +125,11 @@ def kept_features(sample: ColumnSample, options: ReadingOptions) -> list[Feature
     names = [each.name for each in options.earlier.features]
     for name in names:
         kept_column(sample.table, name, options.trained)
-    return _typed(sample, names, options)
+    features = _typed(sample, names, options)
+    for old, new in zip(options.earlier.features, features, strict=True):
+        if old.style not in (None, new.style):
+            sample.table.notes.append(f"Read {new.name!r} as {new.style}, not as {old.style}.")
+    return features
 
 
 def chosen_time(
@@ -156,6 +161,17 @@ def _every_usable(sample: ColumnSample, free: list[str]) -> list[str]:
         if columns := [column for column in free if sample.content(column) == content]:
             sample.table.notes.append(f"Left out {reason}: {listing(columns)}.")
     return sample.usable(free)
+
+
+def _check_has_texts(sample: ColumnSample, texts: list[str], unused: list[str]) -> None:
+    """A table may have a column for the odd note. Taken for the text, it would lose most rows."""
+    filled = sum(bool(text.strip()) for text in sample.table.texts(sample.rows, texts))
+    if 2 * filled < len(sample.rows) and len(unused) >= FEWEST_FOR_A_TABLE:
+        raise InputError(
+            f"{listing(texts)} is blank in most rows of {sample.table.name}. To learn from every "
+            "row and column, give --all-features. To learn from only the texts that there are, "
+            "name their column with --text-column."
+        )
 
 
 def choose_features(
@@ -204,6 +220,8 @@ def choose_features(
             "--fresh."
         )
     elif read.text_columns and not takes_all and (unused := sample.usable(unused)):
+        if not (features or options.text_column):
+            _check_has_texts(sample, read.text_columns, unused)
         table.notes.append(
             f"Not used: {listing(unused)}. To learn from other columns too, give --feature-column "
             "or --all-features."

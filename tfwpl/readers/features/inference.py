@@ -19,6 +19,7 @@ from tfwpl.rows.features import Kind
 # What a column holds when it is no feature.
 IDENTIFIER, FREE_TEXT, CONSTANT, NESTED = "identifier", "text", "constant", "lists or objects"
 _MOSTLY, _FEW_VALUES, _ENOUGH_TO_TELL = 0.9, 20, 20
+_LONG_NUMBER = 100_000
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "serial", "row", "rowid"}
 _NUMBERED = {"number", "num", "no", "nr"}  # As a name's last word.
 _CODE_WORDS = {"id", "code", "cd", "zip", "zipcode", "postcode", "plz", "sku", "mcc"}
@@ -40,6 +41,7 @@ def _whole_numbers(name: str, values: np.ndarray, has_leading_zeros: bool) -> st
     """Whole numbers that are all different may still be amounts, so it takes another sign."""
     words, distinct = _words(name), len(np.unique(values))
     is_coded = words[-1] in _CODE_WORDS or has_leading_zeros
+    is_coded |= words[-1] in _NUMBERED and bool(values.min() >= _LONG_NUMBER)
     if distinct > _MOSTLY * len(values) and values.min() >= 0:
         is_named = (
             is_coded

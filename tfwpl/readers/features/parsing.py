@@ -15,13 +15,18 @@ from tfwpl.rows.features import STYLES, Kind
 
 Cells: TypeAlias = Sequence[Any] | pa.Array
 _NATIVE_NUMBERS = {int, float, bool, Decimal, type(None)}
+_CURRENCY = (
+    r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|mxn|sek|nok|dkk|pln|czk"
+    r"|(?:kr|rs|fr)\.?|zł|kč|円|元)"
+)
 _BARE_NUMBER: spellings.Rewrites = [
     *spellings.STRICTLY_TIDY,
     (r"^true$", "1"),
     (r"^false$", "0"),
     (r"[−–]", "-"),
-    (r"^([-+(]?) ?(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf) ?([-+(]?[\d.,])", r"\1\2"),
-    (r"([\d)]) ?(?:\p{Sc}|usd|eur|gbp|chf)(\)?)$", r"\1\2"),
+    (rf"^{_CURRENCY} ?-$|^- ?{_CURRENCY}$", "0"),  # Excel's accounting format.
+    (rf"^([-+(]?) ?{_CURRENCY} ?([-+(]?[\d.,])", r"\1\2"),
+    (rf"([\d)]) ?{_CURRENCY}(\)?)$", r"\1\2"),
     (r"^\(([^-+].*)\)$", r"-\1"),  # An accountant's minus,
     (r"^([^-+].*)-$", r"-\1"),  # and SAP's.
     (r"^\+", ""),

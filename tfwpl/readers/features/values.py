@@ -40,7 +40,7 @@ def _styled(cells: Cells, feature: Feature, refusal: Refusal) -> np.ndarray:
     if kind == Kind.NUMBER and (is_native := is_native_number(cells)).any():
         values[is_native] = first.values[is_native]
     if not fits.all():
-        as_styled = f" that is {style}" if style and kind == Kind.DATE else ""
+        as_styled = f" that is {style} (see --column-type)" if style and kind == Kind.DATE else ""
         raise refusal(int(fits.argmin()), f"not {_WANTED[kind]}{as_styled}")
     for other in others if not style else ():
         is_doubtful = np.abs(other.values - first.values) > 0
@@ -96,7 +96,7 @@ class ValueReader:
         (cell,) = as_array(self._table.cells(rows[index : index + 1], column)).to_pylist()
         found = repr(cell[:60]) if cell.strip() else "blank"
         where = f"{column!r} in row {rows[index][0]:,} of {self._table.name}"
-        advice = f" If the column holds names, give --column-type {column!r}=category."
+        advice = f" Correct or blank it or, for names, give --column-type {column!r}=category."
         may_help = is_feature and self._may_retype and fault.startswith("not ")
         return InputError(f"{where} is {found}, {fault}.{advice * may_help}")
 
