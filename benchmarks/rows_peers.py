@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from swap_tasks import Split
-from text_peers import words_and_characters
+from text_peers import tokenised, words_and_characters
 
 from tfwpl.data.splits import Splits
 from tfwpl.models.columns.layers import date_parts
@@ -53,7 +53,7 @@ def cat_boost(splits: Splits) -> np.ndarray:
     def pool(rows: Rows) -> Any:
         frame = _frame(rows)
         names = list(frame.select_dtypes(exclude="number"))
-        frame["text"] = [text.lower() for text in rows.texts]
+        frame["text"] = tokenised(rows.texts)  # Its own tokenizer only splits at spaces.
         truth = rows.targets[:, 0].astype(int)
         return catboost.Pool(frame, truth, cat_features=names, text_features=["text"])
 

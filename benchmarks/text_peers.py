@@ -65,7 +65,7 @@ def svm(splits: Splits) -> np.ndarray:
     return _linear_scores(model, strength, x, splits.seen.targets, asked)
 
 
-def _lines(texts: list[str]) -> list[str]:
+def tokenised(texts: list[str]) -> list[str]:
     return [b" ".join(words).decode() for words in split_words(as_tensor(texts)).numpy()]
 
 
@@ -77,14 +77,14 @@ def _fasttext_scores(train: Rows, asked: list[str], options: dict[str, Any]) -> 
         " ".join(f"__label__{n}" for n in np.flatnonzero(row)) or "__label__-1"
         for row in train.targets
     ]
-    rows = [f"{tag} {line}\n" for tag, line in zip(tags, _lines(train.texts), strict=True)]
+    rows = [f"{tag} {line}\n" for tag, line in zip(tags, tokenised(train.texts), strict=True)]
     loss = "softmax" if train.targets.sum(axis=1).max() == 1 else "ova"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "train.txt")
         path.write_text("".join(rows[n] for n in np.random.default_rng(0).permutation(len(rows))))
         # 12 threads is its command's default. With 1, runs sometimes stop on a NaN.
         model = fasttext.train_supervised(str(path), loss=loss, thread=12, verbose=0, **options)
-    answers = zip(*model.predict(_lines(asked), k=-1, threshold=-1.0), strict=True)
+    answers = zip(*model.predict(tokenised(asked), k=-1, threshold=-1.0), strict=True)
     by_tag = [dict(zip(*answer, strict=True)) for answer in answers]
     return np.array(
         [[row[f"__label__{n}"] for n in range(train.targets.shape[1])] for row in by_tag]
