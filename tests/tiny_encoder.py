@@ -9,6 +9,11 @@ from scipy import special
 
 from tests.support import ROOT, ticket_rows
 
+# One for each architecture, which tests/programs/tiny_encoders.py wrote.
+SAVED = ROOT / "tests/fixtures/tiny-encoders"
+ARCHITECTURES = sorted(folder.name for folder in SAVED.iterdir() if folder.is_dir())
+AWKWARD_TEXTS = json.loads((SAVED / "texts.json").read_text())
+
 WIDTH, HEADS, INNER, DEPTH, POSITIONS = 16, 2, 24, 2, 48
 WORDS = sorted({word for _, text, _ in ticket_rows()[1:] for word in text.split()})
 LETTERS = [mark + letter for mark in ("", "##") for letter in string.ascii_lowercase]

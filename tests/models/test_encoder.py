@@ -17,7 +17,6 @@ from tests.support import run_cli, tiny_settings, train_until_killed, untimed_en
 from tests.tiny_encoder import HEADS, random_weights, reference_vector, write_encoder
 from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
-from tfwpl.models.encoder.bert import text_vectors
 from tfwpl.models.encoder.hub import Source
 from tfwpl.models.encoder.layouts import Packed, Padded
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
@@ -54,7 +53,8 @@ def untuned(splits, encoder):
 def vectors(folder, layout=Packed):
     source = Source(str(folder))
     layout = layout(load_tokenizer(source, 12)(tf.constant(list(PIECES))), HEADS)
-    return text_vectors(load_bert(source, 1, False).tokens(layout), layout)
+    model = load_bert(source, 1, False)
+    return model.pooling.vectors(model.tokens(layout), layout)
 
 
 @pytest.mark.parametrize("layout", [Packed, Padded])
@@ -71,7 +71,7 @@ def test_packing_changes_no_gradient(encoder, texts):
     weights = [weight for block in model.blocks for weight in block.weights]
     for layout in (Packed(ids, HEADS, training=True), Padded(ids, HEADS)):
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(text_vectors(model.tokens(layout), layout) * pull)
+            loss = tf.reduce_sum(model.pooling.vectors(model.tokens(layout), layout) * pull)
         found.append(np.concatenate([np.ravel(each) for each in tape.gradient(loss, weights)]))
     assert np.abs(found[1]).max() > 0.1
     np.testing.assert_allclose(*found, atol=1e-5)
@@ -96,11 +96,6 @@ def test_other_ways_to_store_the_same_model(encoder):
         old(name): value.astype(ml_dtypes.bfloat16) for name, value in random_weights().items()
     }
     folder = write_encoder(Path("other"), weights=weights)
-    ids = {piece: n for n, piece in reversed(list(enumerate(tiny_encoder.VOCABULARY)))}
-    (folder / "tokenizer.json").write_text(
-        json.dumps({"model": {"type": "WordPiece", "vocab": ids}})
-    )
-    (folder / "vocab.txt").unlink()
     np.testing.assert_allclose(vectors(folder), vectors(encoder), atol=0.02)
 
 
@@ -206,10 +201,11 @@ def test_less_time_gives_a_smaller_plan_that_fits():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda folder: write_encoder(folder, model_type="roberta"), "Only BERT"),
+        (lambda folder: write_encoder(folder, model_type="t5"), "model_type 't5'.*modernbert"),
+        (lambda folder: write_encoder(folder, is_decoder=True), "is_decoder True"),
         (lambda folder: write_encoder(folder, hidden_act="relu"), "hidden_act 'relu'"),
-        (lambda folder: write_encoder(folder, num_hidden_layers=3), "not a whole BERT"),
-        (lambda folder: write_encoder(folder, hidden_size=8), "not a whole BERT"),
+        (lambda folder: write_encoder(folder, num_hidden_layers=3), "Cannot follow the weights"),
+        (lambda folder: write_encoder(folder, hidden_size=8), "Cannot follow the weights"),
         (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), "pickle"),
         (lambda folder: (folder / "model.safetensors").write_text("x"), "damaged"),
         (lambda folder: (folder / "config.json").write_text("{"), "damaged"),
@@ -228,15 +224,18 @@ def test_a_bad_encoder_is_refused_before_training(tickets, damage, message, caps
     assert "Epoch" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("lost", ["tokenizer_config.json", "tokenizer.json", "modules.json"])
 @pytest.mark.parametrize("failure", [LocalEntryNotFoundError, RuntimeError])
-def test_a_download_that_breaks_off_is_not_taken_for_a_missing_file(encoder, failure, monkeypatch):
+def test_a_download_that_breaks_off_is_not_taken_for_a_missing_file(
+    encoder, failure, lost, monkeypatch
+):
     def download(name, file, revision):
-        if file == "tokenizer_config.json":
+        if file == lost:
             raise failure("the line dropped")
         return encoder / file
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    with pytest.raises(tfwpl.InputError, match=r"tokenizer_config\.json .* the line dropped"):
+    with pytest.raises(tfwpl.InputError, match=f"{lost} .* the line dropped"):
         load_tokenizer(Source("someone/tiny"), 12)
 
 

@@ -20,7 +20,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import tfwpl
 from tests.support import PROGRAMS, ROOT, TINY, run_python, untimed_encoder
-from tests.tiny_encoder import write_encoder
+from tests.tiny_encoder import SAVED, write_encoder
 
 TEXTS = [
     b"refund my invoice",
@@ -38,6 +38,8 @@ LINKED_TEXT_OPS |= {
     "SentencepieceTokenizeOp",
 }
 TEXT_KINDS = ["classes", "fast", "wordpiece", "sentencepiece"]
+# Each is served alone. Between them they have every kind of tokenizer, block and pooling.
+ENCODER_KINDS = ["distilbert", "mpnet", "xlm-roberta", "roberta", "modernbert"]
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +54,8 @@ def served(classifier, tickets, encoder, tmp_path_factory):
         "wordpiece": {**best, "encoder": encoder},
         "sentencepiece": {**best, "encoder": write_encoder(out / "encoder", sentencepiece=True)},
     }
+    alone = {"branches": "encoder", "encoder_layers": 0, "folds": 0, "strict": False}
+    presets |= {name: {**alone, "encoder": SAVED / name} for name in ENCODER_KINDS}
     kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
     with pytest.MonkeyPatch.context() as patch, untimed_encoder():
         # A random encoder would get no share.
@@ -98,12 +102,13 @@ def served(classifier, tickets, encoder, tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("kind", [*TEXT_KINDS, "binary", "image"])
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, *ENCODER_KINDS, "binary", "image"])
 def test_the_session_gives_the_float32_scores(served, kind):
     folder, scores, found = served[kind]
     assert set(found["ops"]) - CORE_OPS <= LINKED_TEXT_OPS
     assert set(found["normalisations"]) <= {"NFC", "NFD"}  # The others need data that it may lack.
-    assert ("piece" in " ".join(found["ops"])) == kind.endswith("piece")
+    has_piece_op = kind.endswith("piece") or kind in ("distilbert", "mpnet", "xlm-roberta")
+    assert ("piece" in " ".join(found["ops"])) == has_piece_op
     assert (found["jit"], found["warmups"]) == (False, 2)
     reply = {name: np.array(value) for name, (_, value) in found["replies"][0].items()}
     card = tfwpl.load(folder).card
@@ -116,11 +121,12 @@ def test_the_session_gives_the_float32_scores(served, kind):
     assert ("top_label" in reply) == (kind != "binary")
 
 
-@pytest.mark.parametrize("kind", TEXT_KINDS)
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, *ENCODER_KINDS])
 def test_empty_batches_and_empty_texts(served, kind):
     _, scores, found = served[kind]
     full, empty, blank = found["replies"]
-    assert full["top_label"][1][0] == "billing"
+    if kind in TEXT_KINDS:  # An encoder of random weights cannot tell by itself.
+        assert full["top_label"][1][0] == "billing"
     assert {name: shape for name, (shape, _) in empty.items()} == {
         **{name: [0, 3] for name in ("score", "probability", "decision", "labels")},
         "top_label": [0],

@@ -150,6 +150,18 @@ def test_a_checkpoint_with_groups_long_texts_and_near_copies(capsys):
     assert losses[:2] == pytest.approx(expected["losses"][:2], abs=1e-3)
 
 
+def test_an_encoders_checkpoint_goes_on_reading_the_encoder_as_it_did(capsys):
+    """Its run lowered case, took the mean and put E5's prompt first, all against the files."""
+    folder, expected = stored("format-5-encoder")
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    shutil.copytree(folder / "e5-tiny", "e5-tiny")
+    options = {**expected["options"], "verbose": True}
+    resumed = tfwpl.train(STORED / "tickets.csv", out="out", resume=True, **options)
+    assert "Resuming after epoch 1" in capsys.readouterr().err
+    scores = resumed.predict(expected["texts"])["score"]
+    np.testing.assert_allclose(scores, expected["score"], atol=1e-4)
+
+
 @pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")
 @pytest.mark.parametrize("name", ["classes", "binary"])
 def test_a_pickled_estimator(name):

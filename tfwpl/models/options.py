@@ -69,6 +69,8 @@ class EncoderOptions:
     encoder_tokens: int | None = None
     encoder_method: str = "ce"
     encoder_rate: float = 1e-4
+    encoder_prompt: str | None = None
+    encoder_files: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.encoder, str | os.PathLike) or not os.fspath(self.encoder):
@@ -77,6 +79,9 @@ class EncoderOptions:
         check_max_tokens(self.max_tokens)
         check_number("time_limit", self.time_limit, above=0)
         check_number("encoder_rate", self.encoder_rate, above=0)
+        if not isinstance(self.encoder_prompt, str | None):
+            raise InputError(f"`encoder_prompt` must be a text. Received: {self.encoder_prompt!r}")
+        check_flag("encoder_files", self.encoder_files)
         methods = [name for name in METHODS if METHODS[name].sampler != "recombination"]
         check_choice("encoder_method", self.encoder_method, methods)
         for name, value in self.fixed.items():

@@ -1,1 +1,1 @@
-"""The encoder branch: a pretrained BERT, fine-tuned."""
+"""The encoder branch: a pretrained transformer, fine-tuned."""

@@ -1,66 +1,17 @@
-"""BERT (Devlin et al., 2019), with a linear head on the mean of its token vectors."""
+"""An encoder of BERT's family (Devlin et al., 2019), with a linear head on each text's vector."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import keras
 from keras import layers, ops
 
+from tfwpl.models.encoder.blocks import Shape, apply_blocks, dense, norm, top_blocks
 from tfwpl.models.encoder.layouts import Packed, TokenLayout
+from tfwpl.models.encoder.pooling import Pooling
 from tfwpl.models.token_ops import look_up
 from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
-
-
-class Shape(NamedTuple):
-    vocabulary: int
-    positions: int
-    depth: int
-    width: int
-    heads: int
-    inner: int
-    epsilon: float
-
-
-def dense(inputs: int, outputs: int, dtype: Any) -> layers.Dense:
-    layer = layers.Dense(outputs, kernel_initializer="zeros", dtype=dtype)
-    layer.build((None, inputs))
-    return layer
-
-
-def _norm(shape: Shape, dtype: Any) -> layers.LayerNormalization:
-    layer = layers.LayerNormalization(epsilon=shape.epsilon, dtype=dtype)
-    layer.build((None, shape.width))
-    return layer
-
-
-class Block(layers.Layer):
-    def __init__(self, shape: Shape, dtype: str) -> None:
-        super().__init__(dtype=dtype)
-        self.query, self.key, self.value, self.merge = (
-            dense(shape.width, shape.width, dtype) for _ in range(4)
-        )
-        self.attention_norm = _norm(shape, dtype)
-        self.expand = dense(shape.width, shape.inner, dtype)
-        self.contract = dense(shape.inner, shape.width, dtype)
-        self.output_norm = _norm(shape, dtype)
-        self.built = True
-
-    def call(self, x: Tensor, attend: Callable[..., Tensor]) -> Tensor:
-        x = self.attention_norm(x + self.merge(attend(self.query(x), self.key(x), self.value(x))))
-        return self.output_norm(x + self.contract(ops.gelu(self.expand(x), approximate=False)))
-
-
-def apply_blocks(blocks: Sequence[Block], x: Tensor, layout: TokenLayout) -> Tensor:
-    for block in blocks:
-        x = block(x, attend=layout.attend)
-    return x
-
-
-def text_vectors(tokens: Tensor, layout: TokenLayout) -> Tensor:
-    """The mean of each text's token vectors, scaled to length 1, in float32."""
-    total = layout.total(ops.cast(tokens, "float32"))
-    return total * ops.rsqrt(ops.sum(total * total, axis=1, keepdims=True) + 1e-12)
 
 
 def with_none(logits: Tensor) -> Tensor:
@@ -77,11 +28,17 @@ class Bert(layers.Layer):
     """Maps a `Subwords` layer's ids to float32 log-odds, one a label.
 
     With `softmax`, a text has at most one label. The word table is never tuned, and is most of the
-    weights, so it is kept in float16.
+    weights, so it is kept in float16. `pooling` and `projections` are as in `Pooling`.
     """
 
     def __init__(
-        self, shape: Sequence[Any], outputs: int, softmax: bool, name: str | None = None
+        self,
+        shape: Sequence[Any],
+        outputs: int,
+        softmax: bool,
+        pooling: str = "mean",
+        projections: Sequence[Sequence[Any]] = (),
+        name: str | None = None,
     ) -> None:
         super().__init__(name=name, dtype="float32")
         self.shape = shape = Shape(*shape)
@@ -89,21 +46,34 @@ class Bert(layers.Layer):
         fixed = {"initializer": "zeros", "trainable": False, "autocast": False}
         table = shape.vocabulary, shape.width
         self.words = self.add_weight(shape=table, dtype="float16", **fixed)
-        self.places = self.add_weight(shape=(shape.positions, shape.width), **fixed)
-        self.norm = _norm(shape, "float32")
-        self.blocks = [Block(shape, "float32") for _ in range(shape.depth)]
-        self.head = dense(shape.width, outputs, "float32")
+        if not shape.rotary_bases:
+            rows = shape.positions + (shape.placeless_id is not None)
+            self.places = self.add_weight(shape=(rows, shape.width), **fixed)
+        self.norm = norm(shape, "float32")
+        self.blocks = top_blocks(shape, shape.depth, "float32")
+        self.pooling = Pooling(shape.width, pooling, projections)
+        self.head = dense(self.pooling.width, outputs, "float32")
         self.supports_jit = False  # Its shapes depend on the data.
         self.built = True
 
+    def _place_rows(self, layout: TokenLayout) -> Tensor:
+        """A placeless token, which a text may spell out, has row 0 and is not counted."""
+        if self.shape.placeless_id is None:
+            return layout.places
+        placeless = ops.cast(ops.equal(layout.ids, self.shape.placeless_id + 1), "int32")
+        earlier = ops.cumsum(placeless) - placeless
+        text_starts = ops.cumsum(ops.ones_like(placeless)) - 1 - layout.places
+        return (layout.places + 1 - earlier + ops.take(earlier, text_starts)) * (1 - placeless)
+
     def tokens(self, layout: TokenLayout, depth: int | None = None) -> Tensor:
         """The token vectors after `depth` blocks, or after all."""
-        words = ops.cast(look_up(self.words, ops.maximum(layout.ids - 1, 0)), "float32")
-        x = self.norm(words + look_up(self.places, layout.places))
-        return apply_blocks(self.blocks[:depth], x, layout)
+        x = ops.cast(look_up(self.words, ops.maximum(layout.ids - 1, 0)), "float32")
+        if not self.shape.rotary_bases:
+            x += look_up(self.places, self._place_rows(layout))
+        return apply_blocks(self.blocks[:depth], self.norm(x), layout)
 
     def read(self, tokens: Tensor, layout: TokenLayout) -> Tensor:
-        return log_odds(self.head(text_vectors(tokens, layout)), self.softmax)
+        return log_odds(self.head(self.pooling.vectors(tokens, layout)), self.softmax)
 
     def call(self, ids: Tensor) -> Tensor:
         layout = Packed(ids, self.shape.heads)
@@ -114,4 +84,5 @@ class Bert(layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         own = {"shape": list(self.shape), "outputs": self.head.units, "softmax": self.softmax}
+        own |= {"pooling": self.pooling.mode, "projections": self.pooling.projections}
         return {**own, "name": self.name}

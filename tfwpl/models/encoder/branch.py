@@ -15,8 +15,9 @@ from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
 from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
-from tfwpl.models.encoder.bert import apply_blocks, log_odds
-from tfwpl.models.encoder.explain import word_effects, word_pieces
+from tfwpl.models.encoder.bert import log_odds
+from tfwpl.models.encoder.blocks import apply_blocks
+from tfwpl.models.encoder.explain import effects_by_omission, word_effects, word_pieces
 from tfwpl.models.encoder.frozen import Frozen, batches_by_length, compiled
 from tfwpl.models.encoder.head import fit_head
 from tfwpl.models.encoder.layouts import Packed, TokenLayout
@@ -39,18 +40,30 @@ class EncoderBranch(Branch):
         # The hub's client is slow to import, and no other branch needs it.
         from tfwpl.models.encoder.hub import choose_source
         from tfwpl.models.encoder.loading import load_bert, load_tokenizer
+        from tfwpl.models.encoder.sentence_files import read_usage
 
         self._context, self._options = context, options
         self._settings = replace(context.settings, method=options.encoder_method, sampler="auto")
         seen = context.splits.seen
-        source = choose_source(options.encoder, seen.text_view)
-        self.tokenizer = load_tokenizer(source, max(options.max_tokens or _MOST_TOKENS, 3))
+        source = choose_source(options.encoder, seen.text_view, not options.encoder_files)
+        self.tokenizer = load_tokenizer(source, _MOST_TOKENS, options.encoder_prompt)
+        usage = read_usage(source)
+        # Only the user takes an encoder beyond the length that it was made for.
+        longest = options.encoder_tokens or min(usage.length or _MOST_TOKENS, _MOST_TOKENS)
+        self.tokenizer.max_tokens = max(min(longest, options.max_tokens or longest), 3)
         softmax = bool(seen.targets.shape[1] > 1 and seen.targets.sum(axis=1).max() == 1)
         self.scorer = load_bert(source, seen.targets.shape[1], softmax)
         self.tokenizer.max_tokens = min(self.tokenizer.max_tokens, self.scorer.shape.positions)
         self._about = about = source.describe()
         self.fingerprints = {"encoder's weights": about["revision"]}
         self.notes = ["The encoder is {name}: {megabytes:,} MB, licence {licence}.".format(**about)]
+        if not source.plain:
+            self.fingerprints["encoder's other files"] = source.digest()
+        if usage.other_prompts and options.encoder_prompt is None and not usage.prompt:
+            self.notes.append(
+                "The encoder has no default prompt, so none is used. To use one of "
+                f"{', '.join(map(repr, usage.other_prompts))}, set encoder_prompt to it."
+            )
         self._packed = not devices.has_gpu()
         self._score = compiled(self.scorer)
         heads = self.scorer.shape.heads
@@ -180,7 +193,9 @@ class EncoderBranch(Branch):
 
     def record(self) -> dict[str, Any]:
         assert self._plan
-        return {**self._about, **self._plan._asdict(), "precision": self._context.dense_precision}
+        reading = {"pooling": self.scorer.pooling.mode, "prompt": self.tokenizer.prefix}
+        precision = self._context.dense_precision
+        return {**self._about, **reading, **self._plan._asdict(), "precision": precision}
 
     def scores(self, rows: Rows) -> np.ndarray:
         if not self.frozen.has(texts := rows.text_view):
@@ -200,5 +215,7 @@ class EncoderBranch(Branch):
 
     def explain(self, text: str, label: int) -> Effects:
         ids, words = word_pieces(self.tokenizer, text)
+        if not self.scorer.pooling.is_a_sum:
+            return effects_by_omission(ids, words, lambda x: float(self._score(x[None])[0, label]))
         column = self.scorer.head.kernel.value[:, label].numpy()
         return word_effects(self._tokens_of(ids[None]).numpy(), words, column)

@@ -7,7 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfwpl.console import progress
-from tfwpl.models.encoder.bert import Bert, apply_blocks, text_vectors
+from tfwpl.models.encoder.bert import Bert
+from tfwpl.models.encoder.blocks import apply_blocks
 from tfwpl.models.encoder.layouts import Packed, TokenLayout
 from tfwpl.models.gradient_descent.learner import IDS
 from tfwpl.text.tokenizer import Tokens
@@ -42,6 +43,8 @@ class Frozen:
         self._model, self._depth, self._store = model, depth, None
         self._row_of = {text: row for row, text in enumerate(texts)}
         self._tokens, width = tokens, model.shape.width
+        # ModernBERT's blocks do not normalise their output, which comes near float16's limit.
+        dtype = "float32" if model.shape.rotary_bases else "float16"
         if cache:
             places = np.arange(1, len(tokens.ids) + 1, dtype=np.int32)
             self._tokens = Tokens(places, tokens.offsets, 0)
@@ -50,10 +53,10 @@ class Frozen:
         def first_pass(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             layout = Packed(ids, model.shape.heads)
             below = model.tokens(layout, depth)
-            vectors = text_vectors(apply_blocks(model.blocks[depth:], below, layout), layout)
-            return tf.cast(below, tf.float16), vectors
+            above = apply_blocks(model.blocks[depth:], below, layout)
+            return tf.cast(below, dtype), model.pooling.vectors(above, layout)
 
-        self._vectors = np.empty((tokens.count, width), np.float32)
+        self._vectors = np.empty((tokens.count, model.pooling.width), np.float32)
         with tempfile.TemporaryFile() as file:
             for rows in batches_by_length(tokens):
                 below, self._vectors[rows] = map(np.asarray, first_pass(tokens.padded(rows)))
@@ -64,7 +67,7 @@ class Frozen:
                     file.write(part.tobytes())
             if cache:
                 file.flush()
-                self._store = np.memmap(file, np.float16, "r", shape=(len(tokens.ids), width))
+                self._store = np.memmap(file, dtype, "r", shape=(len(tokens.ids), width))
 
     def has(self, texts: Sequence[str]) -> bool:
         return all(text in self._row_of for text in texts)
@@ -82,5 +85,5 @@ class Frozen:
         """The frozen blocks' output, for a layout of `tokens`."""
         if (store := self._store) is None:
             return self._model.tokens(layout, self._depth)
-        found = tf.numpy_function(lambda ids: store[ids - 1], [layout.ids], tf.float16)
+        found = tf.numpy_function(lambda ids: store[ids - 1], [layout.ids], store.dtype)
         return tf.cast(tf.ensure_shape(found, [None, store.shape[1]]), tf.float32)

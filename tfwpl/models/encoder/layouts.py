@@ -1,5 +1,6 @@
 """How a batch's tokens are laid out. Every layer but attention sees them as `(tokens, width)`."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from keras import ops
@@ -7,23 +8,29 @@ from keras import ops
 from tfwpl.pairwise.problem import Tensor
 
 _GROUPS = 4
-_MASKED = -3e4  # It fits in float16.
+MASKED = -3e4  # Twice this fits in float16.
+
+# From each key's place less each query's, `(tokens, tokens)`, to what attention adds to its scores.
+Bias = Callable[[Tensor], Tensor] | None
 
 
 class TokenLayout(Protocol):
     ids: Tensor  # `(tokens,)`.
     places: Tensor  # Of each token in its text.
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor: ...
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Bias = None) -> Tensor: ...
 
     def total(self, vectors: Tensor) -> Tensor:
         """The sum over each text's tokens, `(texts, width)`."""
 
 
-def _attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor) -> Tensor:
+def _attention(query: Tensor, key: Tensor, value: Tensor, real: Tensor, bias: Bias) -> Tensor:
     """The inputs are `(texts, heads, tokens, size)`. `real` is false for padding tokens."""
-    mask = ops.cast(ops.where(real, 0.0, _MASKED), query.dtype)[:, None, None, :]
+    mask = ops.cast(ops.where(real, 0.0, MASKED), query.dtype)[:, None, None, :]
     scores = ops.einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key)
+    if bias:
+        places = ops.cumsum(ops.ones(ops.shape(real)[1:], "int32"))
+        scores += ops.cast(bias(places[None, :] - places[:, None]), query.dtype)
     return ops.matmul(ops.softmax(scores + mask), value)
 
 
@@ -35,11 +42,11 @@ class Padded:
         self.ids = ops.reshape(ids, (-1,))
         self.places = ops.reshape(ops.maximum(ops.cumsum(self._real, 1, "int32") - 1, 0), (-1,))
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Bias = None) -> Tensor:
         width = query.shape[-1]
         shape = (*self._shape, self._heads, width // self._heads)
         query, key, value = (ops.swapaxes(ops.reshape(x, shape), 1, 2) for x in (query, key, value))
-        mixed = _attention(query, key, value, self._real)
+        mixed = _attention(query, key, value, self._real, bias)
         return ops.reshape(ops.swapaxes(mixed, 1, 2), (-1, width))
 
     def total(self, vectors: Tensor) -> Tensor:
@@ -91,7 +98,7 @@ class Packed:
             return tf.gather(rows, index)
         return tf.custom_gradient(lambda each: (tf.gather(each, index), backward))(rows)
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Bias = None) -> Tensor:
         import tensorflow as tf
 
         width = query.shape[-1]
@@ -104,7 +111,7 @@ class Packed:
         for real, *group in zip(self._real, *parts, strict=True):
             shape = tf.shape(real)[0], self._heads, tf.shape(real)[1], size
             query, key, value = (tf.reshape(each, shape) for each in group)
-            mixed.append(tf.reshape(_attention(query, key, value, real), [-1, size]))
+            mixed.append(tf.reshape(_attention(query, key, value, real, bias), [-1, size]))
         return tf.reshape(self._move(tf.concat(mixed, 0), False), [-1, width])
 
     def total(self, vectors: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfwpl.models.encoder.bert import Bert, Block, apply_blocks, dense, text_vectors, with_none
+from tfwpl.models.encoder.bert import Bert, with_none
+from tfwpl.models.encoder.blocks import apply_blocks, dense, top_blocks
 from tfwpl.models.encoder.layouts import Packed, Padded, TokenLayout
 from tfwpl.models.gradient_descent.methods import ScoredBatch
 from tfwpl.models.gradient_descent.optimizer import RowAdam
@@ -30,15 +31,16 @@ class Top(keras.layers.Layer):
     ) -> None:
         super().__init__(name="encoder", dtype=precision)
         self._heads, self._below, self._packed = model.shape.heads, below, packed
-        self.blocks = [Block(model.shape, precision) for _ in range(depth)]
-        self.head = dense(model.shape.width, model.head.units, "float32")
+        self.blocks = top_blocks(model.shape, depth, precision)
+        self._vectors = model.pooling.vectors  # Not the layer, whose fixed weights need no twin.
+        self.head = dense(model.pooling.width, model.head.units, "float32")
         self.supports_jit = not packed
         self.built = True
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         layout = Packed(ids, self._heads, training) if self._packed else Padded(ids, self._heads)
         tokens = apply_blocks(self.blocks, tf.stop_gradient(self._below(layout)), layout)
-        return self.head(text_vectors(tokens, layout))
+        return self.head(self._vectors(tokens, layout))
 
 
 def cross_entropy(batch: ScoredBatch, softmax: bool) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """Checkpoints of earlier formats. A run ends with the settings that it began with."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,7 +27,16 @@ def _identity(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in identity.items() if name not in unused}
 
 
+def _with_encoder_files(identity: dict[str, Any]) -> dict[str, Any]:
+    """Up to 0.3.0 few of an encoder's files were read, and E5's prompt came from its name."""
+    if "encoder" not in identity or "encoder_files" in identity:
+        return identity
+    prompt = "query: " if re.search(r"(^|[/-])e5-[^/]*/?$", identity["encoder"]) else None
+    return {**identity, "encoder_files": False, "encoder_prompt": prompt}
+
+
 def upgraded_checkpoint(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
+    header = {**header, "identity": _with_encoder_files(header["identity"])}
     if (request := header.get("request")) and request["job"]:
         header = {**header, "request": {**request, "job": upgraded_job(request["job"])}}
     if header["format_version"] > 3:
