@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import huggingface_hub
+import keras
 import pytest
 import tensorflow as tf
 
@@ -86,6 +87,7 @@ def test_what_cannot_be_followed_is_refused(name, change, message):
 def test_the_files_of_older_sentence_transformers():
     flags = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
     lowering = changed("bert", ("sentence_bert_config", "do_lower_case", True))
+    Path("copy/sentence_bert_config.json").rename("copy/sentence_distilbert_config.json")
     Path("copy/1_Pooling/config.json").write_text(json.dumps(flags))
     assert load_bert(lowering, 1, False).pooling.mode == "cls"
     cased = Source(str(SAVED / "bert"))
@@ -110,6 +112,15 @@ def test_a_name_brings_no_prompt_and_a_vocabulary_alone_has_berts_special_tokens
     Path("e5-small/added_tokens.json").write_text('{"helpdesk": 99}')
     with pytest.raises(tfwpl.InputError, match="helpdesk"):
         load_tokenizer(Source("e5-small"), 8)
+
+
+def test_a_sentencepiece_file_alone_gives_xlm_rs_ids_also_when_stored():
+    tokenizer = load_tokenizer(Source(str(write_encoder(Path("m"), sentencepiece=True))), 32)
+    own = (tokenizer.matcher.tokenize("my invoice") + 1).numpy().tolist()
+    stored = json.loads(json.dumps(keras.saving.serialize_keras_object(tokenizer)))
+    for each in (tokenizer, keras.saving.deserialize_keras_object(stored)):
+        ids = each.ragged(tf.constant(["my invoice<pad>my invoice退"])) - 1
+        assert ids.to_list() == [[0, *own, 1, *own, 3, 2]]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """Against transformers' values, which the programs in tests/programs print."""
 
 import json
+import unicodedata
 
 import numpy as np
 import pytest
@@ -31,12 +32,16 @@ def _hub():
 @pytest.mark.parametrize("name", REFERENCE["models"])
 def test_tokens_and_vectors(name):
     source, expected = Source(name), REFERENCE["models"][name]
-    ids = load_tokenizer(source, 64)(tf.constant(REFERENCE["texts"]))
+    tokenizer = load_tokenizer(source, 64)
+    ids = tokenizer(tf.constant(REFERENCE["texts"]))
     assert [(row[row > 0] - 1).tolist() for row in ids.numpy()] == expected["ids"]
     model = load_bert(source, 1, False)
     layout = Packed(ids, model.shape.heads)
     vectors = model.pooling.vectors(model.tokens(layout), layout).numpy()
     np.testing.assert_allclose(vectors[:, ::24], expected["every 24th"], atol=2e-4)
+    # Here we follow SentencePiece, where transformers drops a tone mark and leaves Korean in parts.
+    forms = [unicodedata.normalize(form, "Tiếng Việt 환불") for form in ("NFC", "NFD")]
+    np.testing.assert_array_equal(*tokenizer(tf.constant(forms)))
     about = source.describe()
     assert (len(about["revision"]), about["licence"]) == (40, "apache-2.0")
 

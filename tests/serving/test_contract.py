@@ -20,7 +20,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import tfwpl
 from tests.support import PROGRAMS, ROOT, TINY, run_python, untimed_encoder
-from tests.tiny_encoder import SAVED, write_encoder
+from tests.tiny_encoder import SAVED
 
 TEXTS = [
     b"refund my invoice",
@@ -38,12 +38,12 @@ LINKED_TEXT_OPS |= {
     "SentencepieceTokenizeOp",
 }
 TEXT_KINDS = ["classes", "fast", "wordpiece", "sentencepiece"]
-# Each is served alone. Between them they have every kind of tokenizer, block and pooling.
-ENCODER_KINDS = ["distilbert", "mpnet", "xlm-roberta", "roberta", "modernbert"]
+# With the MPNet and the XLM-RoBERTa of the last two, that is every kind of tokenizer and of block.
+ENCODER_ALONE = "modernbert"
 
 
 @pytest.fixture(scope="module")
-def served(classifier, tickets, encoder, tmp_path_factory):
+def served(classifier, tickets, tmp_path_factory):
     """For each kind of export: its folder, the float32 model's scores, and what was served."""
     out, rng = tmp_path_factory.mktemp("kinds"), np.random.default_rng(0)
     mixed = {"precision": "mixed_float16", "convolution": "conv1d", "preset": "paper"}
@@ -51,11 +51,11 @@ def served(classifier, tickets, encoder, tmp_path_factory):
     best = {**TINY, "preset": "best", "epochs": 1, "encoder_layers": 1}
     presets = {
         "fast": {"preset": "fast"},
-        "wordpiece": {**best, "encoder": encoder},
-        "sentencepiece": {**best, "encoder": write_encoder(out / "encoder", sentencepiece=True)},
+        "wordpiece": {**best, "encoder": SAVED / "mpnet"},
+        "sentencepiece": {**best, "encoder": SAVED / "xlm-roberta"},
     }
     alone = {"branches": "encoder", "encoder_layers": 0, "folds": 0, "strict": False}
-    presets |= {name: {**alone, "encoder": SAVED / name} for name in ENCODER_KINDS}
+    presets[ENCODER_ALONE] = {**alone, "encoder": SAVED / ENCODER_ALONE}
     kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
     with pytest.MonkeyPatch.context() as patch, untimed_encoder():
         # A random encoder would get no share.
@@ -102,13 +102,12 @@ def served(classifier, tickets, encoder, tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("kind", [*TEXT_KINDS, *ENCODER_KINDS, "binary", "image"])
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, ENCODER_ALONE, "binary", "image"])
 def test_the_session_gives_the_float32_scores(served, kind):
     folder, scores, found = served[kind]
     assert set(found["ops"]) - CORE_OPS <= LINKED_TEXT_OPS
     assert set(found["normalisations"]) <= {"NFC", "NFD"}  # The others need data that it may lack.
-    has_piece_op = kind.endswith("piece") or kind in ("distilbert", "mpnet", "xlm-roberta")
-    assert ("piece" in " ".join(found["ops"])) == has_piece_op
+    assert ("piece" in " ".join(found["ops"])) == kind.endswith("piece")
     assert (found["jit"], found["warmups"]) == (False, 2)
     reply = {name: np.array(value) for name, (_, value) in found["replies"][0].items()}
     card = tfwpl.load(folder).card
@@ -121,7 +120,7 @@ def test_the_session_gives_the_float32_scores(served, kind):
     assert ("top_label" in reply) == (kind != "binary")
 
 
-@pytest.mark.parametrize("kind", [*TEXT_KINDS, *ENCODER_KINDS])
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, ENCODER_ALONE])
 def test_empty_batches_and_empty_texts(served, kind):
     _, scores, found = served[kind]
     full, empty, blank = found["replies"]

@@ -11,6 +11,9 @@ _ON_THE_TEXTS_VECTOR = {
     "module_input_name": "sentence_embedding",
     "module_output_name": "sentence_embedding",
 }
+_TRANSFORMER_FILES = [  # Early releases named it after the architecture.
+    f"sentence_{name}_config.json" for name in ("bert", "roberta", "distilbert", "xlm-roberta")
+]
 _PLAIN_TRANSFORMER = {
     "transformer_task": "feature-extraction",
     "modality_config": {"text": {"method": "forward", "method_output_name": "last_hidden_state"}},
@@ -85,8 +88,8 @@ def _from_modules(source: Source, modules: list[dict[str, Any]]) -> Usage:
         raise source.refusal("modules.json", f"the modules {', '.join(kinds)}", followed)
     if folder := modules[0]["path"]:
         raise source.refusal("modules.json", f"its Transformer in {folder}", "one beside that file")
-    transformer = source.json(file := "sentence_bert_config.json")
-    source.require(file, transformer, _PLAIN_TRANSFORMER)
+    file = next(filter(source.find, _TRANSFORMER_FILES), _TRANSFORMER_FILES[0])
+    source.require(file, transformer := source.json(file), _PLAIN_TRANSFORMER)
     whole = source.json(file := "config_sentence_transformers.json")
     source.require(file, whole, {"model_type": "SentenceTransformer", "truncate_dim": None})
     prompts, default = whole.get("prompts") or {}, whole.get("default_prompt_name")

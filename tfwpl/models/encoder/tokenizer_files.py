@@ -147,6 +147,7 @@ def _from_tokenizer_json(source: Source, whole: Part, options: Part, shared: Par
     named = options.get("tokenizer_class") or source.config.get("tokenizer_class") or ""
     if named and not re.fullmatch(_KNOWN_CLASSES, named):
         raise source.refusal(_OPTIONS, f"the class {named}", f"those that {_FILE} describes whole")
+    shared["added"] = _added_tokens(source, whole["added_tokens"] + _listed_tokens(options, whole))
     if re.fullmatch(_GENERIC_CLASSES, named):  # Only an architecture's class applies its options.
         options = {}
     model = whole["model"]
@@ -158,7 +159,6 @@ def _from_tokenizer_json(source: Source, whole: Part, options: Part, shared: Par
     steps = _steps(whole["normalizer"], "normalizers")
     steps = steps[:-1] if kind == "WordPiece" else steps  # That layer applies the last itself.
     shared["normalizers"] += [_normalizer(source, step) for step in steps]
-    shared["added"] = _added_tokens(source, whole["added_tokens"] + _listed_tokens(options, whole))
     shared["marks"] = _marks(source, whole["post_processor"])
     ids = [len(model["vocab"]) - 1] if kind == "Unigram" else model["vocab"].values()
     largest = max(*ids, *shared["marks"], *(token.id for token in shared["added"]))
