@@ -20,7 +20,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import tfwpl
 from tests.support import PROGRAMS, ROOT, TINY, run_python, untimed_encoder
-from tests.tiny_encoder import write_encoder
+from tests.tiny_encoder import SAVED
 
 TEXTS = [
     b"refund my invoice",
@@ -38,10 +38,12 @@ LINKED_TEXT_OPS |= {
     "SentencepieceTokenizeOp",
 }
 TEXT_KINDS = ["classes", "fast", "wordpiece", "sentencepiece"]
+# With the MPNet and the XLM-RoBERTa of the last two, that is every kind of tokenizer and of block.
+ENCODER_ALONE = "modernbert"
 
 
 @pytest.fixture(scope="module")
-def served(classifier, tickets, encoder, tmp_path_factory):
+def served(classifier, tickets, tmp_path_factory):
     """For each kind of export: its folder, the float32 model's scores, and what was served."""
     out, rng = tmp_path_factory.mktemp("kinds"), np.random.default_rng(0)
     mixed = {"precision": "mixed_float16", "convolution": "conv1d", "preset": "paper"}
@@ -49,9 +51,11 @@ def served(classifier, tickets, encoder, tmp_path_factory):
     best = {**TINY, "preset": "best", "epochs": 1, "encoder_layers": 1}
     presets = {
         "fast": {"preset": "fast"},
-        "wordpiece": {**best, "encoder": encoder},
-        "sentencepiece": {**best, "encoder": write_encoder(out / "encoder", sentencepiece=True)},
+        "wordpiece": {**best, "encoder": SAVED / "mpnet"},
+        "sentencepiece": {**best, "encoder": SAVED / "xlm-roberta"},
     }
+    alone = {"branches": "encoder", "encoder_layers": 0, "folds": 0, "strict": False}
+    presets[ENCODER_ALONE] = {**alone, "encoder": SAVED / ENCODER_ALONE}
     kinds, folders = {}, {"classes": classifier.path, "binary": binary.path}
     with pytest.MonkeyPatch.context() as patch, untimed_encoder():
         # A random encoder would get no share.
@@ -98,7 +102,7 @@ def served(classifier, tickets, encoder, tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("kind", [*TEXT_KINDS, "binary", "image"])
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, ENCODER_ALONE, "binary", "image"])
 def test_the_session_gives_the_float32_scores(served, kind):
     folder, scores, found = served[kind]
     assert set(found["ops"]) - CORE_OPS <= LINKED_TEXT_OPS
@@ -116,11 +120,12 @@ def test_the_session_gives_the_float32_scores(served, kind):
     assert ("top_label" in reply) == (kind != "binary")
 
 
-@pytest.mark.parametrize("kind", TEXT_KINDS)
+@pytest.mark.parametrize("kind", [*TEXT_KINDS, ENCODER_ALONE])
 def test_empty_batches_and_empty_texts(served, kind):
     _, scores, found = served[kind]
     full, empty, blank = found["replies"]
-    assert full["top_label"][1][0] == "billing"
+    if kind in TEXT_KINDS:  # An encoder of random weights cannot tell by itself.
+        assert full["top_label"][1][0] == "billing"
     assert {name: shape for name, (shape, _) in empty.items()} == {
         **{name: [0, 3] for name in ("score", "probability", "decision", "labels")},
         "top_label": [0],
