@@ -13,7 +13,7 @@ from swap_tasks import Split
 from text_peers import tokenised, words_and_characters
 
 from tfwpl.data.splits import Splits
-from tfwpl.models.columns.layers import date_parts
+from tfwpl.models.columns.dates import date_parts
 from tfwpl.rows import Rows
 from tfwpl.rows.features import Kind, as_numpy, kind_of
 

@@ -23,6 +23,7 @@ _WITH_KERAS_CLASSES = (
     "models.forest.model",
     "models.linear.bins",
     "models.linear.model",
+    "models.served_inputs",
     "models.table.table_net",
     "text.tokenizer",
 )

@@ -1,12 +1,36 @@
 """The inputs from which branches build the served model."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Any
 
 import keras
 
-from tfwpl.models.columns.layers import JoinTexts
+from tfwpl.pairwise.problem import Tensor
 from tfwpl.rows.inputs import Input
+
+
+@keras.saving.register_keras_serializable("tfwpl")
+class JoinTexts(keras.layers.Layer):
+    """Joins text columns with line breaks, as a file's reader does."""
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(name=name)
+        self.supports_jit = False
+
+    def call(self, texts: Sequence[Tensor]) -> Tensor:
+        import tensorflow as tf  # Other backends lack it.
+
+        def join(above: Tensor, below: Tensor) -> Tensor:
+            return above + tf.where(tf.equal(above, "") | tf.equal(below, ""), "", "\n") + below
+
+        return reduce(join, texts)
+
+    def compute_output_spec(self, texts: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
+        return keras.KerasTensor(texts[0].shape, "string")
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name}
 
 
 class Inputs:

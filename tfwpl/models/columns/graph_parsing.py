@@ -1,22 +1,14 @@
 """Reading raw columns with TensorFlow's core ops, by the rules that a file's reader follows."""
 
-import functools
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfwpl.models.columns.layers import KEYS_A_COLUMN, date_parts
+from tfwpl.models.columns.dates import date_parts
 from tfwpl.rows import spellings
 from tfwpl.rows.features import Feature, Kind
 
-_NAN = float("nan")
-
-
-def joined(texts: Sequence[tf.Tensor]) -> tf.Tensor:
-    def join(above: tf.Tensor, below: tf.Tensor) -> tf.Tensor:
-        return above + tf.where(tf.equal(above, "") | tf.equal(below, ""), "", "\n") + below
-
-    return functools.reduce(join, texts)
+_NAN, _KEYS_A_COLUMN = float("nan"), 2**41
 
 
 def _rewritten(cells: tf.Tensor, rewrites: spellings.Rewrites) -> tf.Tensor:
@@ -60,8 +52,8 @@ def _date(cells: tf.Tensor, feature: Feature) -> list[tf.Tensor]:
 
 def category_keys(names: tf.Tensor, column: tf.Tensor | int) -> tf.Tensor:
     """Each column has keys of its own. Stored models depend on them."""
-    hashes = tf.strings.to_hash_bucket_fast(_rewritten(names, spellings.CATEGORY), KEYS_A_COLUMN)
-    return hashes + tf.cast(column, tf.int64) * KEYS_A_COLUMN
+    hashes = tf.strings.to_hash_bucket_fast(_rewritten(names, spellings.CATEGORY), _KEYS_A_COLUMN)
+    return hashes + tf.cast(column, tf.int64) * _KEYS_A_COLUMN
 
 
 def _category_ids(keys: tf.Tensor, known: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:

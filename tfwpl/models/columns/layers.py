@@ -1,41 +1,13 @@
-"""The layers that take a served model's raw columns."""
+"""The layer that takes a served model's raw columns."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 
+from tfwpl.models.columns.dates import DATE_PARTS
 from tfwpl.pairwise.problem import Tensor
 from tfwpl.rows.features import Feature, Kind
-
-DATE_PARTS = 4
-KEYS_A_COLUMN = 2**41
-
-
-def date_parts(seconds: Any) -> list[Any]:
-    """The day since 1970, the day of the year, the weekday and the hour, in UTC. NaN stays NaN."""
-    days = seconds // 86_400
-    return [days, days % 365.2425, (days + 3) % 7, seconds % 86_400 // 3600]
-
-
-@keras.saving.register_keras_serializable("tfwpl")
-class JoinTexts(keras.layers.Layer):
-    """Joins text columns with line breaks, as a file's reader does."""
-
-    def __init__(self, name: str | None = None) -> None:
-        super().__init__(name=name)
-        self.supports_jit = False
-
-    def call(self, texts: Sequence[Tensor]) -> Tensor:
-        from tfwpl.models.columns.graph_parsing import joined  # Other backends lack TensorFlow.
-
-        return joined(texts)
-
-    def compute_output_spec(self, texts: Sequence[keras.KerasTensor]) -> keras.KerasTensor:
-        return keras.KerasTensor(texts[0].shape, "string")
-
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name}
 
 
 @keras.saving.register_keras_serializable("tfwpl")

@@ -13,8 +13,9 @@ import tensorflow as tf
 from tfwpl.data.splits import Splits
 from tfwpl.errors import InputError
 from tfwpl.models.branch import BranchContext
+from tfwpl.models.columns.dates import DATE_PARTS, date_parts
 from tfwpl.models.columns.graph_parsing import category_keys
-from tfwpl.models.columns.layers import DATE_PARTS, ReadColumns, date_parts
+from tfwpl.models.columns.layers import ReadColumns
 from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
 from tfwpl.rows.features import Kind, as_numpy

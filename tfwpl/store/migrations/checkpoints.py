@@ -28,7 +28,7 @@ def _identity(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_encoder_files(identity: dict[str, Any]) -> dict[str, Any]:
-    """Up to 0.3.0 few of an encoder's files were read, and E5's prompt came from its name."""
+    """Before format 5 few of an encoder's files were read, and E5's prompt came from its name."""
     if "encoder" not in identity or "encoder_files" in identity:
         return identity
     prompt = "query: " if re.search(r"(^|[/-])e5-[^/]*/?$", identity["encoder"]) else None
