@@ -98,7 +98,7 @@ def test_recent_drift_does_not_hold_a_retraining_back_but_inverted_new_labels_do
     damaged = frame.assign(label=frame["label"].where(frame.index < 5_000, inverted))
     assert "relabelled" in causes_against(tfwpl.train, damaged, out="base")
     assert tfwpl.train(frame[:5_250], out="base").card["against_live"]["rows"] == 800
-    changed = frame.assign(amount=frame["amount"] + 0.01)  # Now only their times are known.
+    changed = frame.assign(amount=frame["amount"] + 0.001)  # Now only their times are known.
     assert tfwpl.train(changed, out="base", strict=False).card["against_live"]["rows"] == 150
 
 

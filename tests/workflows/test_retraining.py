@@ -237,7 +237,7 @@ def test_versions_that_read_different_columns(base, capsys):
     table = [(*HEADER, "subject"), *((*row, f"re {row[0]}") for row in ROWS[:600])]
     source = write_csv("tickets.csv", table)
     newer = tfwpl.train(source, **FAST, seed=1, fresh=True, strict=False)
-    assert "reads other text columns" in capsys.readouterr().err
+    assert "reads other columns" in capsys.readouterr().err
     assert 0 < tfwpl.diff(base / "2", newer, source)["rows"] < 50  # A fifth of a fifth.
 
 

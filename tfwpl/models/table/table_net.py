@@ -136,14 +136,15 @@ class TableNet(keras.Model):
     def _encoded_numbers(self, x: Tensor) -> Tensor:
         numbers = ops.take(x, np.array(self._number_columns), axis=1) if self._categories else x
         is_gap = ops.isnan(numbers)
-        scaled = (numbers - self.centre) / ops.where(self.spread > 0, self.spread, 1)
+        spread, gap = map(ops.convert_to_tensor, (self.spread, self.gap))  # As JAX's `where` needs.
+        scaled = (numbers - self.centre) / ops.where(spread > 0, spread, 1)
         scaled = ops.where(is_gap, 0, ops.clip(scaled, -_FARTHEST, _FARTHEST))
         encoded = ops.cast(ops.arcsinh(scaled), self.compute_dtype)[:, :, None]
         if self._per_number > 1:
             cosines = ops.cos(encoded * self.frequency + self.phase)
             waves = ops.einsum("bnc,ncw->bnw", cosines, self.mixing)
             encoded = ops.concatenate([encoded, waves], axis=2)
-        encoded = ops.where(is_gap[:, :, None], self.gap, encoded)
+        encoded = ops.where(is_gap[:, :, None], gap, encoded)
         return ops.reshape(encoded, (-1, math.prod(self.gap.shape)))
 
     def _encoded_categories(self, x: Tensor) -> Tensor:
@@ -153,7 +154,7 @@ class TableNet(keras.Model):
         ids = ops.add(
             ops.cast(ops.where(is_known, ids, 0), "int32"), counts.cumsum(dtype="i") - counts
         )
-        vectors = ops.take(ops.cast(self.embeddings, self.compute_dtype), ids, axis=0)
+        vectors = ops.take(ops.convert_to_tensor(self.embeddings), ids, axis=0)
         vectors = ops.where(is_known[:, :, None], vectors, 0)
         return ops.reshape(vectors, (-1, _CATEGORY_SIZE * len(columns)))
 

@@ -27,7 +27,7 @@ from tfwpl.rows import SourceColumns
 from tfwpl.rows.features import STYLES, Feature, Kind
 
 FEWEST_FOR_A_TABLE = 3  # So many features outweigh a doubtful text.
-_ENOUGH_CELLS, _MOST_CELLS = 20, 5_000
+_ENOUGH_CELLS, _MOST_CELLS, _ROWS_FOR_A_NOTE = 20, 5_000, 400
 _PLURALS = {Kind.NUMBER: "numbers", Kind.CATEGORY: "categories", Kind.BOOLEAN: "booleans"}
 _PLURALS[Kind.DATE] = "dates"
 _LEFT_OUT = {
@@ -69,6 +69,10 @@ class ColumnSample:
             counts = np.bincount(indices)[[bool(cell_text(cell)) for cell in cells]]
             if 2 * len(counts) <= counts.sum():
                 self._contents[column] = content_of(column, 2 * self.cells(column))
+
+    def thinned(self) -> "ColumnSample":
+        """A smaller sample, which is enough for a note."""
+        return ColumnSample(self.table, self.rows[:: len(self.rows) // _ROWS_FOR_A_NOTE + 1])
 
     def usable(self, columns: Collection[str]) -> list[str]:
         return [column for column in columns if self.content(column) in _PLURALS]
@@ -219,7 +223,7 @@ def choose_features(
             f"No input for {listing(new)}, since the live version has none. To start anew, give "
             "--fresh."
         )
-    elif read.text_columns and not takes_all and (unused := sample.usable(unused)):
+    elif read.text_columns and not takes_all and (unused := sample.thinned().usable(unused)):
         if not (features or options.text_column):
             _check_has_texts(sample, read.text_columns, unused)
         table.notes.append(
