@@ -12,7 +12,8 @@ test: $(VENV)/.installed-dev
 
 # The Keras side and the stored formats, on the oldest versions that pyproject.toml allows.
 test-oldest: $(VENV)-oldest/.installed
-	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist worksteal -k "not other_backends" \
+	$(VENV)-oldest/bin/python -m pytest --numprocesses 2 --dist worksteal \
+		-k "not other_backends and not torch_compile" \
 		tests/losses tests/metrics tests/callbacks tests/decisions tests/data tests/serving \
 		tests/workflows/test_comparing_losses.py
 

@@ -39,7 +39,7 @@ def test_a_leak_stops_the_run_unless_it_is_named_or_ignored(values):
 def test_what_only_looks_like_a_leak():
     assert "strong" in check(FRAME.assign(strong=NOISE + 0.7 * IS_FRAUD))
     # Each customer is all of one class, but no held-out customer is known.
-    customers = np.where(IS_FRAUD, "bad", "good") + (np.arange(1_000) % 30).astype(str)
+    customers = [f"{label} {n % 30}" for n, label in enumerate(FRAME["label"])]
     assert "town" in check(FRAME.assign(who=customers, town=customers), group_column="who")
     few = FRAME.assign(after=NOISE + IS_FRAUD)[~IS_FRAUD | (IS_FRAUD.cumsum() <= 10)]
     assert "after" in check(few)

@@ -1,6 +1,7 @@
 """From cells as people save them to numbers, categories, booleans and dates."""
 
 import contextlib
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
@@ -125,5 +126,7 @@ def is_native_number(cells: Cells) -> np.ndarray:
 def categories(cells: Cells) -> pa.Array:
     """Each cell's category, in its one spelling. A gap is ""."""
     coded = as_array(cells).dictionary_encode()
-    names = rewritten(pc.utf8_normalize(coded.dictionary, "NFC"), spellings.CATEGORY)
+    # Older Arrow's own NFC leaves letters decomposed.
+    composed = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+    names = rewritten(pa.array(composed, pa.string()), spellings.CATEGORY)
     return names.cast(pa.large_string()).dictionary_encode().take(coded.indices)
