@@ -68,8 +68,9 @@ class LiveScores:
             raise InputError(f"{live} reads other columns. `tfwpl diff` can compare the two.")
         by_time = model.typed_card.job.time is not None
         is_forward = rows.times is not None and corpus.test is None and not rows_are_new
+        is_newer = learnt.precedes(rows) if learnt else np.zeros(len(rows), bool)
         if learnt and is_forward and learnt.has_these_times:
-            unseen = np.flatnonzero(learnt.precedes(rows))
+            unseen = np.flatnonzero(is_newer)
         elif learnt:
             unseen = np.flatnonzero(~learnt.covers(rows))
         elif corpus.test or rows_are_new:
@@ -83,7 +84,7 @@ class LiveScores:
             )
         scores = np.full((len(rows), len(model.labels)), np.nan, np.float32)
         scores[unseen] = model.predict(rows.take(unseen))["score"]
-        newer = np.where(learnt.precedes(rows)[:, None], scores, np.nan) if learnt else None
+        newer = np.where(is_newer[:, None], scores, np.nan) if is_newer.any() else None
         same_split = learnt and (rows.groups is None or learnt.has_these_groups or by_time)
         if same_split and learnt and learnt.record and learnt.record.folded:
             _fill(scores, rows.keys, learnt.record.folded)
@@ -91,7 +92,7 @@ class LiveScores:
             scores = _like_for_like(scores, rows, learnt)
         earlier = np.full_like(scores, np.nan)
         if learnt and learnt.record and (stored := learnt.record.labelled):
-            places = np.where(learnt.precedes(rows), -1, places_among(rows.keys, stored.keys))
+            places = np.where(is_newer, -1, places_among(rows.keys, stored.keys))
             earlier[places >= 0] = stored.flags(len(model.labels))[places[places >= 0]].toarray()
         reported = None
         if learnt and rows.feature_arrays and not (by_time or corpus.test or rows_are_new):

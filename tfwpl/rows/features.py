@@ -51,6 +51,12 @@ def as_numpy(array: pa.Array) -> np.ndarray:
     return array.cast(pa.float32()).to_numpy(False)
 
 
+def used_categories(array: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The categories that a column uses, and which of them each row has."""
+    used, places = np.unique(array.indices.to_numpy(), return_inverse=True)
+    return array.dictionary.take(used).to_pylist(), places
+
+
 def gaps(array: pa.Array) -> np.ndarray:
     values = as_numpy(array)
     return values == "" if kind_of(array) == Kind.CATEGORY else np.isnan(values)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tfwpl.rows.features import Kind, as_numpy, kind_of
+from tfwpl.rows.features import Kind, as_numpy, kind_of, used_categories
 
 _CONTEXT = 24  # Rows.
 # Normalising sorts each run of combining marks in quadratic time, so a very long one is cut.
@@ -45,8 +45,8 @@ def mixed(keys: np.ndarray) -> np.ndarray:
 def value_keys(array: pa.Array) -> np.ndarray:
     """64 bits for each value of a feature. Equal values, and gaps, share them."""
     if kind_of(array) == Kind.CATEGORY:
-        used, places = np.unique(array.indices.to_numpy(), return_inverse=True)
-        return text_keys(array.dictionary.take(used).to_pylist())[places]
+        names, places = used_categories(array)
+        return text_keys(names)[places]
     values = as_numpy(array).astype(np.float64) + 0.0  # Adding makes -0 into 0.
     return np.where(np.isnan(values), np.inf, values).view(np.uint64)
 

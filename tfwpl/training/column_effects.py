@@ -33,10 +33,12 @@ def column_effects(trained: TrainingDetails, thresholds: Sequence[float]) -> dic
         scores = blend.mix([own.get(name, unused) for name in blend.branches])
         return special.expit(scores - np.array(thresholds))
 
+    unshuffled = leanings({})
+
     def effect(shuffled: Rows, of_text: bool = False) -> float:
         affected = (n for n, branch in branches.items() if of_text or branch.reads_features)
         changed = {name: branches[name].scores(shuffled) for name in affected}
-        return float(np.abs(leanings(changed) - leanings({})).mean())
+        return float(np.abs(leanings(changed) - unshuffled).mean())
 
     arrays = rows.feature_arrays
     effects = {n: effect(rows.with_column(Role.FEATURE, arrays[n].take(order), n)) for n in names}

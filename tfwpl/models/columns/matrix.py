@@ -18,20 +18,14 @@ from tfwpl.models.columns.graph_parsing import category_keys
 from tfwpl.models.columns.layers import ReadColumns
 from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
-from tfwpl.rows.features import Kind, as_numpy
+from tfwpl.rows.features import Kind, as_numpy, used_categories
 
 _FEWEST_ROWS, _MOST_CATEGORIES, _ROWS_A_CALL = 2, 10_000, 1024
 
 
-def _used(array: pa.Array) -> tuple[list[str], np.ndarray]:
-    """The categories that a column uses, and which of them each row has."""
-    used, places = np.unique(array.indices.to_numpy(), return_inverse=True)
-    return array.dictionary.take(used).to_pylist(), places
-
-
 def _shared_categories(array: pa.Array) -> list[str]:
     """The commonest first, and equals by name, so that the order of the rows does not matter."""
-    names, places = _used(array)
+    names, places = used_categories(array)
     counted = sorted(zip((-np.bincount(places)).tolist(), names, strict=True))
     return [name for count, name in counted[:_MOST_CATEGORIES] if -count >= _FEWEST_ROWS]
 
@@ -84,7 +78,7 @@ class ColumnMatrix:
             for part in parts:
                 matrix[:, place], place = part, place + 1
         for column, (name, ids) in enumerate(self._ids.items(), place):
-            used, places = _used(rows.feature_arrays[name])
+            used, places = used_categories(rows.feature_arrays[name])
             matrix[:, column] = np.array([ids.get(category, 0) for category in used])[places]
         return matrix
 

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from tfwpl.readers.features.parsing import (
     as_array,
     categories,
     in_each_style,
+    matches,
     plain_numbers,
 )
 from tfwpl.rows.features import Kind
@@ -61,10 +60,6 @@ def _have_decimals(values: np.ndarray) -> bool:
     return bool((values != values.round()).any() or np.isinf(values).any())
 
 
-def _count(strings: pa.Array, pattern: str) -> int:
-    return int(pc.match_substring_regex(strings, pattern).true_count)
-
-
 def _fitting(cells: Sequence[Any], kind: Kind) -> np.ndarray | None:
     """The values, if the cells are of this kind. A few misfits among many values are mistakes."""
     if kind == Kind.NUMBER and (plain := plain_numbers(cells, None)) is not None:
@@ -103,14 +98,14 @@ def content_of(name: str, cells: Sequence[Any]) -> str:
         return NESTED
     if not len(strings := as_array(cells)):
         return CONSTANT
-    if _count(strings, _COMPACT_DATE) == len(strings):
+    if matches(strings, _COMPACT_DATE).all():
         return Kind.DATE
-    digits = _count(strings, r"\d")
+    digits = matches(strings, r"\d").sum()
     if digits and (numbers := _fitting(cells, Kind.NUMBER)) is not None:
         is_mostly_words = 2 * digits < len(numbers)  # True and false count as numbers.
         if is_mostly_words or not len(numbers) or _have_decimals(numbers):
             return Kind.BOOLEAN if is_mostly_words else Kind.NUMBER
-        return _whole_numbers(name, numbers, bool(_count(strings, r"^0\d+$")))
+        return _whole_numbers(name, numbers, bool(matches(strings, r"^0\d+$").any()))
     if digits and _fitting(cells, Kind.DATE) is not None:
         return Kind.DATE
     names = [each for each in categories(cells).to_pylist() if each]
@@ -119,4 +114,5 @@ def content_of(name: str, cells: Sequence[Any]) -> str:
 
 def are_dates_as_numbers(cells: Sequence[Any]) -> bool:
     """Whether the cells are such as 11.2022 or 29012024, which would sort wrongly as numbers."""
-    return any(_count(as_array(cells), each) == len(cells) for each in _NUMERIC_DATES)
+    strings = as_array(cells)
+    return any(matches(strings, each).all() for each in _NUMERIC_DATES)

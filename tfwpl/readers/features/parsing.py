@@ -63,34 +63,34 @@ def rewritten(strings: pa.Array, rewrites: spellings.Rewrites) -> pa.Array:
     return strings
 
 
-def _matches(strings: pa.Array, pattern: str) -> np.ndarray:
+def matches(strings: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(strings, pattern).to_numpy(False)
 
 
 def _numbers(strings: pa.Array, style: str) -> Parsed:
     mark, separators = _MARKS[style]
     bare = rewritten(pc.utf8_normalize(strings, "NFKC"), _BARE_NUMBER)  # For full-width digits.
-    is_number = _matches(bare, _number_pattern(mark, separators))
+    is_number = matches(bare, _number_pattern(mark, separators))
     digits = pc.replace_substring_regex(pc.if_else(is_number, bare, "nan"), f"[{separators}%]", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
     # A sheet stores 12% as 0.12, and shows and exports it as 12%.
-    return Parsed(values / np.where(_matches(bare, "%"), 100, 1), is_number | _matches(bare, "^$"))
+    return Parsed(values / np.where(matches(bare, "%"), 100, 1), is_number | matches(bare, "^$"))
 
 
 def _dates(strings: pa.Array, style: str) -> Parsed:
     fields = rewritten(strings, spellings.date_rewrites(style))
-    is_date = _matches(fields, spellings.DATE_FIELDS)
+    is_date = matches(fields, spellings.DATE_FIELDS)
     filled = pc.utf8_ltrim(pc.if_else(is_date, fields, "0 " * 8 + "0"), "=")
     numbers = pc.split_pattern(filled, " ").flatten().cast(pa.int64()).to_numpy()
     seconds, exists = spellings.date_seconds(numbers.reshape(-1, 9).T)
-    return Parsed(np.where(exists, seconds, np.nan), exists | _matches(fields, "^$"))
+    return Parsed(np.where(exists, seconds, np.nan), exists | matches(fields, "^$"))
 
 
 def _booleans(strings: pa.Array) -> Parsed:
     digits = rewritten(strings, spellings.BOOLEAN)
-    is_known = _matches(digits, "^[01]$")
-    values = np.where(is_known, _matches(digits, "1"), np.nan)
-    return Parsed(values, is_known | _matches(digits, "^$"))
+    is_known = matches(digits, "^[01]$")
+    values = np.where(is_known, matches(digits, "1"), np.nan)
+    return Parsed(values, is_known | matches(digits, "^$"))
 
 
 def in_each_style(strings: pa.Array, kind: str, own: str | None = None) -> dict[str, Parsed]:

@@ -7,15 +7,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfwpl.readers.features.parsing import as_array, in_each_style
+from tfwpl.readers.features.parsing import as_array, in_each_style, matches
 from tfwpl.rows.features import STYLES, Feature, Kind
 
 _ENOUGH_DATES = 3  # So many overturn an earlier file's style. Fewer may be typing mistakes.
 _SHORT_DATE = r"^\s*(?P<first>\d\d)[./-]\d\d[./-](?P<last>\d\d)\b"
-
-
-def _has(strings: pa.Array, pattern: str) -> bool:
-    return bool(pc.match_substring_regex(strings, pattern).true_count)
 
 
 def _are_year_first(strings: pa.Array) -> bool:
@@ -27,7 +23,7 @@ def _are_year_first(strings: pa.Array) -> bool:
 
 def _shown(strings: pa.Array, feature: Feature) -> str | None:
     """The style that more of the cells fit."""
-    if not _has(strings, "[.,]" if feature.kind == Kind.NUMBER else "."):
+    if not matches(strings, "[.,]" if feature.kind == Kind.NUMBER else ".").any():
         return None
     if feature.kind == Kind.DATE and _are_year_first(strings):
         return "year-first"
@@ -43,13 +39,15 @@ def _shown(strings: pa.Array, feature: Feature) -> str | None:
 def _usual(strings: pa.Array, kind: str) -> str | None:
     """The style that custom implies, where every cell fits both."""
     if kind == Kind.DATE:
-        return "day-first" if _has(strings, r"^\s*\d\d?\.\d\d?\.\d") else None
+        return "day-first" if matches(strings, r"^\s*\d\d?\.\d\d?\.\d").any() else None
     # 950 beside 1,200: had the comma marked decimals, not all such cells would have three.
-    has_small = _has(strings, r"^\D*[1-9]\d{1,2}\D*$")
-    if _has(strings, ",") and (has_small or _has(strings, "[$£]")):
+    has_small = matches(strings, r"^\D*[1-9]\d{1,2}\D*$").any()
+    if matches(strings, ",").any() and (has_small or matches(strings, "[$£]").any()):
         return "decimal-point"
-    is_grouped = _has(strings, r"\.\d\d0\b") and has_small
-    return "decimal-comma" if is_grouped or _has(strings, r"€.*\.\d{3}|\.\d{3}.*€") else None
+    is_grouped = matches(strings, r"\.\d\d0\b").any() and has_small
+    return (
+        "decimal-comma" if is_grouped or matches(strings, r"€.*\.\d{3}|\.\d{3}.*€").any() else None
+    )
 
 
 def with_styles(
