@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from text_sets import Rows, arguments, halves
+from text_sets import Rows, arguments, halves, of_encoder
 
 import tfwpl
 from tfwpl.decisions.figures import macro_average_precision
@@ -27,6 +27,7 @@ SETS = ("cuad", "python_peps", "buried", "buried, learnt short")
 ROWS: dict[str, dict[str, Any]] = {
     "fast": {"preset": "fast"},
     "default": {},
+    "best": {"preset": "best"},
     "fast, no passages": {"preset": "fast", "passages": False},
     "fast, 512 tokens": {"preset": "fast", "passages": False, "max_tokens": 512},
 }
@@ -74,6 +75,7 @@ def measure(suite: Path, name: str, options: dict[str, Any]) -> dict[str, Any]:
         "gigabytes": usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
         "blend": {name: round(weight, 3) for name, weight in model.card["blend"].items()},
         "passage_share": model.card["branches"]["linear"]["passage_share"],
+        **of_encoder(model.card),
     }
 
 

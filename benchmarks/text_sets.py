@@ -36,6 +36,13 @@ def load(suite: Path, name: str) -> Corpus:
     return tfwpl.data.load_corpus(train, test=test)
 
 
+def of_encoder(card: dict[str, Any]) -> dict[str, Any]:
+    """What a model's encoder was given, and its cascade."""
+    encoder = card["branches"].get("encoder")
+    kept = "name", "layers", "epochs", "tokens", "rows_an_epoch", "uniform"
+    return {"plan": encoder and {key: encoder[key] for key in kept}, "cascade": card.get("cascade")}
+
+
 class Results:
     """One line a cell: a row of a table, on one set."""
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 import text_peers
-from text_sets import SHORT, arguments, load
+from text_sets import SHORT, arguments, load, of_encoder
 from timing import race
 
 from tfwpl.data import split_corpus
@@ -30,7 +30,7 @@ OURS: dict[str, dict[str, Any]] = {
     "fast": {"preset": "fast"},
     "default": {},
     "best": {"preset": "best"},
-    "best, 10 minutes": {"preset": "best", "time_limit": 10},
+    "best, 4 minutes": {"preset": "best", "time_limit": 4},
 }
 SERVED = ("fast", "default")
 PEERS = {
@@ -67,7 +67,6 @@ def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
         whole, card = time.perf_counter() - started, Classifier(version).card
-    encoder = card["branches"].get("encoder")
     return {
         "ap": card["metrics"]["test"]["macro"]["average_precision"],
         "f1": card["metrics"]["test"]["macro"]["f1"],
@@ -75,7 +74,7 @@ def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
         "seconds": seconds,
         "seconds_with_export": whole,
         "blend": {name: round(weight, 3) for name, weight in card["blend"].items()},
-        "plan": encoder and [encoder[key] for key in ("layers", "epochs", "tokens")],
+        **of_encoder(card),
     }
 
 

@@ -38,11 +38,10 @@ def untimed_encoder():
     """For tests that fix the tuning plan. Timing a block builds as many graphs as tuning it."""
     import pytest
 
-    from tfwpl.models.encoder.branch import EncoderBranch
     from tfwpl.models.encoder.plan import Speed
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(EncoderBranch, "_measure", lambda _: Speed(1e-6, 3e-6))
+        patch.setattr("tfwpl.models.encoder.planning.measure_speed", lambda *_: Speed(1e-6, 3e-6))
         yield
 
 

@@ -6,7 +6,9 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfwpl.errors import InputError
@@ -98,11 +100,11 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return strategy.cluster_resolver is None or bool(strategy.extended.should_checkpoint)
 
 
-def from_every_replica(strategy: tf.distribute.Strategy, value: float) -> list[float]:
-    """What each replica holds for `value`, the chief's first, so that all decide alike."""
+def from_every_replica(strategy: tf.distribute.Strategy, value: Any) -> list[Any]:
+    """Each replica's number or array `value`, the chief's first, so that all decide alike."""
     if strategy.cluster_resolver is None:  # One process has nobody to disagree with.
         return [value]
     values = strategy.experimental_distribute_values_from_function(
-        lambda _: tf.constant([value], tf.float64)
+        lambda _: tf.constant(np.array([value], np.float64))
     )
     return list(strategy.gather(values, axis=0).numpy().tolist())

@@ -20,7 +20,7 @@ from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.encoder.hub import Source
 from tfwpl.models.encoder.layouts import Packed, Padded
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
-from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
+from tfwpl.models.encoder.plan import Workload
 from tfwpl.rows import Rows
 from tfwpl.training.fit import fit as timed_fit
 from tfwpl.training.settings import make_settings
@@ -122,7 +122,7 @@ def test_it_learns_and_serves_what_it_scored(splits, encoder, untuned, layers):
 
 def test_a_words_effect_is_its_tokens_part_of_the_logit(untuned):
     branch = untuned.trained.blend.branches["encoder"]
-    layout = Packed(branch.tokenizer(tf.constant(["Refunded my invoice"])), HEADS)
+    layout = Packed(branch.encoder.tokenizer(tf.constant(["Refunded my invoice"])), HEADS)
     tokens = branch.scorer.tokens(layout).numpy()  # [CLS] refund ##ed my invoice [SEP]
     parts = tokens @ branch.scorer.head.kernel.numpy()[:, 1] / np.linalg.norm(tokens.sum(axis=0))
     expected = {(0, 1): parts[1] + parts[2], (1, 2): parts[3], (2, 3): parts[4]}
@@ -161,7 +161,7 @@ def test_a_run_says_its_plan_and_resumes_with_it(tickets, encoder, capsys, monke
     options = {"branches": "linear,encoder", "encoder": encoder, "folds": 0}
     unbroken = tfwpl.train(tickets, out="unbroken", **options)
     said = capsys.readouterr().err
-    assert re.search(r"(?s)0 MB, licence mit.*Tuning 2 of .* about [\d.]+ minutes.*Epoch 1/4", said)
+    assert re.search(r"(?s)Tuning 2 of .* about [\d.]+ minutes.*0 MB, licence mit.*Epoch 1/4", said)
     record = unbroken.card["branches"]["encoder"]
     assert (
         record["revision"]
@@ -187,15 +187,6 @@ def test_an_encoder_with_no_share_is_left_out_of_the_model(splits, encoder, monk
     assert {"cnn", "linear", "encoder"} - {layer.name for layer in model.layers} == {"encoder"}
     whole = blend.mix([branch.scores(Rows.of(texts)) for branch in blend.branches.values()])
     np.testing.assert_allclose(model(tf.constant(texts)), whole, atol=1e-4)
-
-
-def test_less_time_gives_a_smaller_plan_that_fits():
-    work = Workload(np.full(1000, 300), np.full(200, 300), np.full(200, 300), 0, 6, True)
-    speed, most = Speed(1e-5, 3e-5), TuningPlan(6, 99, 512)
-    plans = {limit: choose_plan(work, speed, limit, {}, most) for limit in (999, 100, 40, 15, 1)}
-    assert list(plans.values()) == [(6, 4, 256), (3, 3, 256), (2, 3, 128), (0, 1, 128), (0, 1, 64)]
-    assert [work.seconds(plans[limit], speed) <= limit for limit in plans] == [True] * 4 + [False]
-    assert choose_plan(work, speed, 1, {"layers": 5}, most._replace(epochs=1)) == (5, 1, 64)
 
 
 @pytest.mark.parametrize(

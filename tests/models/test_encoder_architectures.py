@@ -65,7 +65,8 @@ def test_the_gpu_path_compiles_and_gives_the_cpu_result(name):
     top = Top(model, 2, lambda x: model.tokens(x, model.shape.depth - 2), "mixed_float16", False)
     for twin, layer in zip([*top.blocks, top.head], [*model.blocks[-2:], model.head], strict=True):
         twin.set_weights(layer.get_weights())
-    np.testing.assert_allclose(tf.function(top, jit_compile=True)(ids), model(ids), atol=0.03)
+    inputs = ids[:, None], tf.ones((len(ids), 1, 1)), tf.zeros((len(ids), 1))
+    np.testing.assert_allclose(tf.function(top, jit_compile=True)(*inputs), model(ids), atol=0.03)
 
 
 def test_modernberts_residual_sums_may_pass_float16s_limit():

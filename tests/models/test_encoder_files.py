@@ -14,7 +14,6 @@ import pytest
 import tensorflow as tf
 
 import tfwpl
-from tests.support import untimed_encoder
 from tests.tiny_encoder import SAVED, VOCABULARY, write_encoder
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.encoder.hub import Source
@@ -143,16 +142,15 @@ def branch_of(tickets):
         ({"encoder_tokens": 999}, 162),
     ],
 )
-@untimed_encoder()
 def test_only_the_user_goes_beyond_the_models_length(branch_of, options, tokens):
     source = changed("bert", ("sentence_bert_config", "max_seq_length", 20))
-    assert branch_of(source, **options)._choose_plan().tokens == tokens
+    assert branch_of(source, **options).encoder.longest == tokens
 
 
 def test_a_prompt_that_is_no_default_is_offered(branch_of):
     source = changed("bert", ("config_sentence_transformers", "default_prompt_name", None))
     without, given = branch_of(source), branch_of(source, encoder_prompt="query: ")
-    assert (without.tokenizer.prefix, given.tokenizer.prefix) == ("", "query: ")
+    assert (without.encoder.tokenizer.prefix, given.encoder.tokenizer.prefix) == ("", "query: ")
     assert "one of 'Ticket: ', set encoder_prompt" in without.notes[-1]
     assert len(given.notes) == 1
 

@@ -10,7 +10,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from tfwpl.decisions.cascade import Cascade, choose_cascade
 from tfwpl.models.branch import Branch, Effects
+from tfwpl.models.cascade_layer import CascadeLayer
 from tfwpl.models.served_inputs import Inputs
 from tfwpl.pairwise.log_odds import against_the_rest
 from tfwpl.pairwise.problem import Tensor
@@ -83,6 +85,7 @@ class Blend:
     branches: Mapping[str, Branch]
     shares: Sequence[float]
     exclusive: bool
+    cascade: Cascade | None = None  # Which rows the costly branch is spared.
 
     @property
     def weights(self) -> dict[str, float]:
@@ -92,29 +95,91 @@ class Blend:
             weights = [*(weight * (1 - share) for weight in weights), share]
         return dict(zip(self.branches, weights, strict=True))
 
-    def _with_a_share(self) -> tuple[list[Branch], list[float]]:
+    @property
+    def costly(self) -> str | None:
+        """The branch that a cascade could spare: it has a share, but not the whole."""
+        shared = (name for name, weight in self.weights.items() if 0 < weight < 1)
+        return next((name for name in shared if self.branches[name].may_lose), None)
+
+    def _parts(self, spared: str | None = None) -> tuple[list[str], list[float]]:
         """The branches that have a share, and their shares. The others would only cost time."""
-        weights, shares = self.weights, [share for share in self.shares if share]
-        return [branch for name, branch in self.branches.items() if weights[name]], shares
+        weights = {name: x for name, x in self.weights.items() if x and name != spared}
+        if not spared:
+            return list(weights), [share for share in self.shares if share]
+        totals = itertools.accumulate(weights.values())
+        return list(weights), [
+            x / total for x, total in zip(weights.values(), totals, strict=True)
+        ][1:]
+
+    def _cheap(self, logits: Callable[[str], np.ndarray]) -> np.ndarray:
+        names, shares = self._parts(self.costly)
+        return np.asarray(_mix(list(map(logits, names)), shares, False))
+
+    def _with_costly(self, cheap: np.ndarray, costly: np.ndarray) -> np.ndarray:
+        return cheap + self.weights[str(self.costly)] * (costly - cheap)
+
+    def _as_scores(self, logits: np.ndarray) -> np.ndarray:
+        return np.asarray(_mix([logits], [], self.exclusive))
+
+    def choose_cascade(self, logits: Sequence[np.ndarray], targets: np.ndarray) -> Cascade | None:
+        """From each branch's logits for the held-out rows."""
+        if not self.costly:
+            return None
+        named = dict(zip(self.branches, logits, strict=True))
+        whole = self._with_costly(cheap := self._cheap(named.__getitem__), named[self.costly])
+        most_loss = self.branches[self.costly].may_lose
+        return choose_cascade(targets, cheap, whole, self.exclusive, most_loss, self._as_scores)
+
+    def _scores(self, logits: Callable[[str, np.ndarray | None], np.ndarray]) -> np.ndarray:
+        """`logits` gives a branch's, for some rows or for all."""
+        if not self.cascade:
+            names, shares = self._parts()
+            return np.asarray(_mix([logits(name, None) for name in names], shares, self.exclusive))
+        cheap = self._cheap(lambda name: logits(name, None))
+        costly, unsettled = cheap.copy(), np.flatnonzero(self.cascade.gates(cheap))
+        if len(unsettled):
+            costly[unsettled] = logits(str(self.costly), unsettled)
+        return self._as_scores(self.cascade.logits(cheap, self._with_costly(cheap, costly)))
 
     def mix(self, logits: Sequence[np.ndarray]) -> np.ndarray:
-        return np.asarray(_mix(logits, self.shares, self.exclusive))
+        named = dict(zip(self.branches, logits, strict=True))
+        return self._scores(lambda name, some: named[name] if some is None else named[name][some])
 
     def scores(self, rows: Rows) -> np.ndarray:
-        branches, shares = self._with_a_share()
-        return np.asarray(_mix([each.scores(rows) for each in branches], shares, self.exclusive))
+        return self._scores(
+            lambda name, some: self.branches[name].scores(rows if some is None else rows.take(some))
+        )
 
     def keras_model(self, served: Sequence[Input]) -> keras.Model:
         """A model from the served inputs that the branches read to the blended logits."""
-        inputs, (branches, shares) = Inputs(served), self._with_a_share()
-        logits = Mix(shares, self.exclusive)([branch.graph(inputs) for branch in branches])
+        inputs, spared = Inputs(served), self.costly if self.cascade else None
+        names, shares = self._parts(spared)
+        logits = [self.branches[name].graph(inputs) for name in names]
+        if self.cascade and spared:
+            own = Inputs([next(each for each in served if each.is_text)])
+            costly = keras.Model(own.text, self.branches[spared].graph(own), dtype="float32")
+            cascade = CascadeLayer(costly, self.weights[spared], self.cascade._asdict(), spared)
+            logits, shares = [cascade([Mix(shares, False)(logits), inputs.text])], []
         model_inputs = inputs.text if served[0].is_text and not served[1:] else inputs.used
-        return keras.Model(model_inputs, logits, dtype="float32")
+        return keras.Model(model_inputs, Mix(shares, self.exclusive)(logits), dtype="float32")
+
+    def _weights_for(self, text: str) -> dict[str, float]:
+        """A text that the cascade settles owes nothing to the costly branch."""
+        weights, reads_features = (
+            self.weights,
+            any(b.reads_features for b in self.branches.values()),
+        )
+        if not self.cascade or reads_features:  # Without its features, that cannot be told.
+            return weights
+        cheap = self._cheap(lambda name: self.branches[name].scores(Rows.of([text])))
+        gate, own = float(self.cascade.gates(cheap)[0]), weights[str(self.costly)]
+        settled = (1 - gate) * self.cascade.slope / self.cascade.blend_slope / (1 - own)
+        return {n: x * (gate if n == self.costly else gate + settled) for n, x in weights.items()}
 
     def explain(self, text: str, label: int) -> Effects:
         """What each span adds to the label's logit, before any softmax."""
         effects: defaultdict[tuple[int, int], float] = defaultdict(float)
-        for name, weight in self.weights.items():
+        for name, weight in self._weights_for(text).items():
             for span, effect in self.branches[name].explain(text, label).items() if weight else ():
                 effects[span] += weight * effect
         return {span: effect for span, effect in effects.items() if effect}

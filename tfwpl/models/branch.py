@@ -34,6 +34,7 @@ class BranchContext:
     exclusive: bool  # Whether the blend's logits go through a softmax.
     shared: dict[Hashable, Any] = field(default_factory=dict)
     public_texts: bool = False  # If so, a model may know words that only one text has.
+    has_rivals: bool = False  # Whether the blend has several branches.
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Cache `make()` under `key`, for all the branches and runs on the same texts."""
@@ -63,6 +64,7 @@ class Branch(Protocol):
         most_epochs: After these it has nothing more to learn.
         reads_features: Whether its scores depend on the rows' features, once it is trained.
         batch_cost: Once started, how many batches of short texts take as long as one of its own.
+        may_lose: For a costly branch of text alone: the AP that a cascade may give up to spare it.
     """
 
     scorer: keras.Layer
@@ -72,6 +74,7 @@ class Branch(Protocol):
     most_epochs: float = math.inf
     batch_cost: float = 1.0
     reads_features: bool = False
+    may_lose: float = 0.0
 
     def __init__(self, context: BranchContext, options: Any) -> None: ...
 

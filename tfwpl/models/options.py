@@ -68,9 +68,12 @@ class EncoderOptions:
     encoder_epochs: int | None = None
     encoder_tokens: int | None = None
     encoder_method: str = "ce"
-    encoder_rate: float = 1e-4
+    encoder_rate: float | None = None
     encoder_prompt: str | None = None
     encoder_files: bool = True
+    encoder_passages: bool = True
+    hard_rows: bool = True
+    cascade_loss: float = 0.005
 
     def __post_init__(self) -> None:
         if not isinstance(self.encoder, str | os.PathLike) or not os.fspath(self.encoder):
@@ -78,10 +81,13 @@ class EncoderOptions:
         object.__setattr__(self, "encoder", os.fspath(self.encoder))
         check_max_tokens(self.max_tokens)
         check_number("time_limit", self.time_limit, above=0)
-        check_number("encoder_rate", self.encoder_rate, above=0)
+        if self.encoder_rate is not None:
+            check_number("encoder_rate", self.encoder_rate, above=0)
+        check_number("cascade_loss", self.cascade_loss, at_least=0, below=1)
         if not isinstance(self.encoder_prompt, str | None):
             raise InputError(f"`encoder_prompt` must be a text. Received: {self.encoder_prompt!r}")
-        check_flag("encoder_files", self.encoder_files)
+        for name in ("encoder_files", "encoder_passages", "hard_rows"):
+            check_flag(name, getattr(self, name))
         methods = [name for name in METHODS if METHODS[name].sampler != "recombination"]
         check_choice("encoder_method", self.encoder_method, methods)
         for name, value in self.fixed.items():

@@ -31,7 +31,7 @@ class WordBranch(Branch):
         self.notes = self.words.notes
         weighted = context.splits.train.weights is not None
         objective = Objective(context.settings.loss, self.outputs, weighted, context.loss_weight)
-        self.learner = Learner(self._build, objective, context.strategy, takes_ragged=True)
+        self.learner = Learner(self._build, objective, context.strategy)
         model = self.learner.model
         is_plain = model.compute_dtype == "float32" and not model.supports_jit
         is_plain &= not (context.settings.averaging or devices.is_distributed(context.strategy))

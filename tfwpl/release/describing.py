@@ -45,6 +45,9 @@ def card_of(fitted: Fitted, decisions: Decisions, recipe: Recipe) -> Card:
             "blend": trained.blend.weights,
             "branches": {name: each.record() for name, each in trained.blend.branches.items()},
         }
+        if cascade := trained.blend.cascade:
+            figures = {"share": round(cascade.share, 4), "loss": round(cascade.loss, 4)}
+            training["cascade"] = {"branch": trained.blend.costly, **figures}
         if trained.test_rows.feature_arrays:
             training["column_effects"] = column_effects(trained, decisions.thresholds)
         if trained.splits.folds:

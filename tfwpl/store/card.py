@@ -38,7 +38,7 @@ _REQUIRED: dict[str, Any] = {
 }
 _LIBRARIES = {"tfwpl", "keras", "tensorflow", "tensorflow-text", "numpy"}
 _STAMP = ("format_version", "created", "versions")
-_TRAINING = ("history", "best_epoch", "blend", "branches", "column_effects")
+_TRAINING = ("history", "best_epoch", "blend", "branches", "cascade", "column_effects")
 
 
 class Cause(NamedTuple):

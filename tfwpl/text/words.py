@@ -38,7 +38,7 @@ def as_tensor(texts: Sequence[str | bytes]) -> tf.Tensor:
     return tf.constant(raw, tf.string, shape=[len(raw)])
 
 
-def _within_limit(texts: tf.Tensor) -> tf.Tensor:
+def within_limit(texts: tf.Tensor) -> tf.Tensor:
     """A server refuses the request before it does any work on it."""
     fits = tf.reduce_all(tf.strings.length(texts) <= MOST_BYTES)
     with tf.control_dependencies([tf.raw_ops.Assert(condition=fits, data=[TOO_LONG])]):
@@ -70,7 +70,7 @@ def split_words(texts: tf.Tensor, folding: int = FOLDING) -> tf.RaggedTensor:
     """The normalised, case-folded words of each text in a `string[B]` tensor."""
     # Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
     texts = tf.strings.unicode_transcode(
-        _within_limit(texts),
+        within_limit(texts),
         "UTF-8",
         "UTF-8",
         replacement_char=ord(" "),

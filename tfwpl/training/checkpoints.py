@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # It loads TensorFlow.
 FORMAT_VERSION = 5
 _LARGE_BYTES, _REST_SECONDS = 50_000_000, 30
 _LAST_HELD_BACK = "0" * 16 + ".npz"
-_IN_HEADER = ("history", "shares", "plans", "fold", "epoch")
+_IN_HEADER = ("history", "shares", "cascade", "plans", "fold", "epoch")
 
 
 @contextlib.contextmanager

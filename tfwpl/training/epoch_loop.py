@@ -10,6 +10,7 @@ import numpy as np
 from tfwpl import devices
 from tfwpl.data.partitions import group_numbers
 from tfwpl.data.splits import Splits
+from tfwpl.decisions.cascade import Cascade
 from tfwpl.decisions.clear_gain import is_clear_gain
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.errors import InputError
@@ -54,7 +55,8 @@ class EpochLoop:
 
     @property
     def blend(self) -> Blend:
-        return Blend(self.branches, self.state.shares, self.exclusive)
+        cascade = Cascade(**self.state.cascade) if self.state.cascade else None
+        return Blend(self.branches, self.state.shares, self.exclusive, cascade)
 
     @property
     def may_gain(self) -> bool:
@@ -102,6 +104,21 @@ class EpochLoop:
 
         reading = [branch.reads_features for branch in self.branches.values()]
         return choose_shares(list(logits), self.exclusive, precision, reading, earns)
+
+    def back_to_best(self) -> None:
+        """Put every branch back as it was at the best epoch."""
+        for name, branch in self.branches.items():
+            values = self.state.best.pop(name)
+            for variable, value in zip(branch.scoring_variables, values, strict=True):
+                variable.assign(value)
+            if self.state.best_epoch < min(self.state.epoch, branch.most_epochs):
+                self._logits.pop(name, None)
+
+    def served_scores(self, logits: np.ndarray, rows: Rows) -> np.ndarray:
+        """Choose the cascade on these held-out rows, and return their scores as it gives them."""
+        cascade = self.blend.choose_cascade(list(logits), rows.targets)
+        self.state.cascade = cascade._asdict() if cascade else None
+        return self.blend.mix(list(logits))
 
     def save_if_due(self) -> None:
         """Save unless a large save was recent. A fold's epoch can take less time than a save."""

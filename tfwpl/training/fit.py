@@ -67,21 +67,22 @@ class Trainer:
             self._exclusive,
             shared,
             public_texts,
+            has_rivals=len(names) > 1,
         )
         self.branches: dict[str, Branch] = {
             name: resolve_name(BRANCHES[name].path)(context, settings.options_of(name))
             for name in names
         }
-        self._notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
 
     @devices.true_float32()
     def fit(self, splits: Splits, seed: int, checkpoints: Checkpoints | None = None) -> Fitted:
-        for message in self._notes:
-            note(message)
         settings, data = replace(self.settings, seed=seed), splits.describe()
         state = self._open(checkpoints, {**settings.as_json(), "data": data["fingerprint"]})
         for name, branch in self.branches.items():
             state.plans[name] = branch.prepare(state.plans.get(name))
+        notes = list(dict.fromkeys(n for each in self.branches.values() for n in each.notes))
+        for message in notes:
+            note(message)
         run = EpochLoop(
             self.branches, settings, self._strategy, self._exclusive, state, checkpoints
         )
@@ -91,6 +92,11 @@ class Trainer:
         blend, inputs = run.blend, served_inputs(splits.corpus.columns)
         for name in (name for name, weight in blend.weights.items() if not weight):
             note(f"The {name} branch added nothing on held-out rows, so the model leaves it out.")
+        if cascade := blend.cascade:
+            note(
+                f"{cascade.share:.0%} of the held-out {splits.unit} reach the {blend.costly}. The "
+                f"other branches settle the rest, which changes the AP by {-cascade.loss:+.4f}."
+            )
 
         def held_out(part: Rows, scores: np.ndarray) -> HeldOut:
             logits = part.targets, scores, (False,) * len(splits.labels)
@@ -104,7 +110,7 @@ class Trainer:
             validation,
             data,
             {**settings.as_json(), "embeddings": self._vector_file and self._vector_file.name},
-            [*splits.notes, *self._notes],
+            [*splits.notes, *notes],
             TrainingDetails(blend, state, held_out(rows, scores), rows, splits, validation_rows),
         )
 

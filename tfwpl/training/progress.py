@@ -12,6 +12,7 @@ class Progress:
     # At the best epoch: each branch's scoring weights, and the blend's shares.
     best: dict[str, list[np.ndarray]] = field(default_factory=dict)
     shares: list[float] = field(default_factory=list)
+    cascade: dict[str, Any] | None = None  # The fields of the blend's `Cascade`, once it is chosen.
     plans: dict[str, Any] = field(default_factory=dict)  # What each branch's `prepare` returned.
     # Where a run has several fits: those that are done, and the epochs done of the fit after them.
     fold: int = 0

@@ -39,10 +39,8 @@ def _validate(run: EpochLoop, splits: Splits) -> np.ndarray:
             state.shares = shares
         run.save()
         _report(run)
-    for name, branch in run.branches.items():
-        for variable, value in zip(branch.scoring_variables, state.best.pop(name), strict=True):
-            variable.assign(value)
-    return run.blend.scores(splits.validation)
+    run.back_to_best()
+    return run.served_scores(run.validation_logits(), splits.validation)
 
 
 def _first_fold(run: EpochLoop, splits: Splits) -> None:
@@ -80,7 +78,7 @@ def _cross_validate(run: EpochLoop, splits: Splits) -> np.ndarray:
     best = state.best_epoch
     state.shares, precision = blends[best - 1]
     note(f"Cross-validated AP {precision:.4f}, at epoch {best}. Fitting on all the {splits.unit}.")
-    return run.blend.mix(list(state.out_of_fold[best - 1][:, rows]))
+    return run.served_scores(state.out_of_fold[best - 1][:, rows], held_out)
 
 
 def _fit_again(run: EpochLoop, splits: Splits) -> None:

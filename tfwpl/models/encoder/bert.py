@@ -72,12 +72,15 @@ class Bert(layers.Layer):
             x += look_up(self.places, self._place_rows(layout))
         return apply_blocks(self.blocks[:depth], self.norm(x), layout)
 
-    def read(self, tokens: Tensor, layout: TokenLayout) -> Tensor:
-        return log_odds(self.head(self.pooling.vectors(tokens, layout)), self.softmax)
+    def vectors(self, ids: Tensor) -> Tensor:
+        layout = Packed(ids, self.shape.heads)
+        return self.pooling.vectors(self.tokens(layout), layout)
+
+    def head_logits(self, ids: Tensor) -> Tensor:
+        return self.head(self.vectors(ids))
 
     def call(self, ids: Tensor) -> Tensor:
-        layout = Packed(ids, self.shape.heads)
-        return self.read(self.tokens(layout), layout)
+        return log_odds(self.head_logits(ids), self.softmax)
 
     def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:
         return keras.KerasTensor((ids.shape[0], self.head.units), "float32")

@@ -1,186 +1,170 @@
 """A pretrained encoder as a branch."""
 
-import math
-import statistics
-import timeit
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfwpl import devices
 from tfwpl.console import note
 from tfwpl.data.splits import Splits
+from tfwpl.errors import InputError
 from tfwpl.models.branch import Branch, BranchContext, Effects, Epoch
+from tfwpl.models.encoder import hub
 from tfwpl.models.encoder.bert import log_odds
-from tfwpl.models.encoder.blocks import apply_blocks
-from tfwpl.models.encoder.explain import effects_by_omission, word_effects, word_pieces
-from tfwpl.models.encoder.frozen import Frozen, batches_by_length, compiled
+from tfwpl.models.encoder.explain import Explainer
+from tfwpl.models.encoder.frozen import Frozen, compiled, in_batches
+from tfwpl.models.encoder.hard_rows import Draw, Pilot
 from tfwpl.models.encoder.head import fit_head
-from tfwpl.models.encoder.layouts import Packed, TokenLayout
-from tfwpl.models.encoder.plan import Speed, TuningPlan, Workload, choose_plan
-from tfwpl.models.encoder.tuning import Top, TuningAdam, cross_entropy
-from tfwpl.models.gradient_descent.learner import Learner, Objective
-from tfwpl.models.gradient_descent.methods import ScoredBatch
-from tfwpl.models.options import EncoderOptions
+from tfwpl.models.encoder.passages import PassageEncoder, Portions
+from tfwpl.models.encoder.plan import RICHNESSES, TuningPlan
+from tfwpl.models.encoder.planning import Planner
+from tfwpl.models.encoder.pretrained import Pretrained, feed
+from tfwpl.models.encoder.reader import PassageReader, Reading
+from tfwpl.models.linear.branch import LinearBranch
+from tfwpl.models.options import EncoderOptions, LinearOptions
 from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
 
-_MEASURED_BATCHES = 5
-_MOST_TOKENS = 512  # Attention takes time that grows with the square of a text's length.
+_FEWEST_TO_DRAW_FROM = 256  # Of fewer rows, even the thinnest draw takes all.
 
 
 class EncoderBranch(Branch):
     """`scorer` is the whole encoder in float32. The learner tunes a copy of its top layers."""
 
     def __init__(self, context: BranchContext, options: EncoderOptions) -> None:
-        # The hub's client is slow to import, and no other branch needs it.
-        from tfwpl.models.encoder.hub import choose_source
-        from tfwpl.models.encoder.loading import load_bert, load_tokenizer
-        from tfwpl.models.encoder.sentence_files import read_usage
+        self._context, self._options, self.may_lose = context, options, options.cascade_loss
+        texts = context.splits.seen.text_view
+        self._load(source := hub.choose_source(options.encoder, texts, not options.encoder_files))
+        self.fingerprints = self.encoder.fingerprints
+        self._larger = hub.LARGER.get(source.name) if options.encoder == "auto" else None
+        self._pilots: dict[str, Pilot] = {}
+        self._stored_plan: list[Any] | None = None
 
-        self._context, self._options = context, options
-        self._settings = replace(context.settings, method=options.encoder_method, sampler="auto")
-        seen = context.splits.seen
-        source = choose_source(options.encoder, seen.text_view, not options.encoder_files)
-        self.tokenizer = load_tokenizer(source, _MOST_TOKENS, options.encoder_prompt)
-        usage = read_usage(source)
-        # Only the user takes an encoder beyond the length that it was made for.
-        longest = options.encoder_tokens or min(usage.length or _MOST_TOKENS, _MOST_TOKENS)
-        self.tokenizer.max_tokens = max(min(longest, options.max_tokens or longest), 3)
-        softmax = bool(seen.targets.shape[1] > 1 and seen.targets.sum(axis=1).max() == 1)
-        self.scorer = load_bert(source, seen.targets.shape[1], softmax)
-        self.tokenizer.max_tokens = min(self.tokenizer.max_tokens, self.scorer.shape.positions)
-        self._about = about = source.describe()
-        self.fingerprints = {"encoder's weights": about["revision"]}
-        self.notes = ["The encoder is {name}: {megabytes:,} MB, licence {licence}.".format(**about)]
-        if not source.plain:
-            self.fingerprints["encoder's other files"] = source.digest()
-        if usage.other_prompts and options.encoder_prompt is None and not usage.prompt:
-            self.notes.append(
-                "The encoder has no default prompt, so none is used. To use one of "
-                f"{', '.join(map(repr, usage.other_prompts))}, set encoder_prompt to it."
-            )
-        self._packed = not devices.has_gpu()
-        self._score = compiled(self.scorer)
-        heads = self.scorer.shape.heads
-        self._tokens_of = compiled(lambda ids: self.scorer.tokens(Packed(ids, heads)))
-        self._plan: TuningPlan | None = None
+    def _load(self, source: hub.Source) -> None:
+        self.encoder = Pretrained(source, self._context, self._options)
+        self.scorer, self.notes = self.encoder.model, self.encoder.notes
 
-    def _loss(self, batch: ScoredBatch) -> tf.Tensor:
-        if self._settings.method == "ce":
-            return cross_entropy(batch, self.scorer.softmax)
-        logits = log_odds(batch.logits, self.scorer.softmax)
-        return self._settings.loss(batch._replace(logits=logits))
+    @functools.cached_property
+    def _linear(self) -> LinearBranch | None:
+        try:
+            return LinearBranch(self._context, LinearOptions(self._options.max_tokens, True, False))
+        except InputError:  # The texts have no words, though they may have pieces.
+            return None
 
-    def _new_learner(self, layers: int, below: Callable[[TokenLayout], tf.Tensor]) -> Learner:
-        def build() -> tuple[Top, TuningAdam]:
-            top = Top(self.scorer, layers, below, self._context.dense_precision, self._packed)
-            self._optimizer = TuningAdam(self._options.encoder_rate, top.head.weights)
-            return top, self._optimizer
+    def _draw(self, train: Rows, richness: int) -> Draw:
+        if not (richness and len(train) > _FEWEST_TO_DRAW_FROM and self._linear):
+            return Draw.of_all(train.targets)
+        if (key := train.fingerprint()) not in self._pilots:
+            margins = self._linear.margins_out_of_fold(train)
+            margins = np.array(devices.from_every_replica(self._context.strategy, margins)[0])
+            self._pilots = {key: Pilot.of(train.targets, margins, self.scorer.softmax)}
+        return self._pilots[key].draw(richness)
 
-        weighted = self._context.splits.train.weights is not None
-        objective = Objective(self._loss, self.scorer.head.units, weighted)
-        return Learner(build, objective, self._context.strategy)
+    def _new_plan(self) -> list[Any]:
+        """A `TuningPlan`, and after it the name and the fingerprints of any larger encoder."""
+        train, richnesses = self._context.splits.train, RICHNESSES * self._options.hard_rows
+        chances = {richness: self._draw(train, richness).chances for richness in richnesses}
+        planner = Planner.measuring(self.encoder, self._context, self._options, chances)
+        if not (self._larger and planner.affords(self._larger)):
+            return list(planner.choose())
+        try:
+            self._load(hub.Source(self._larger.name, not self._options.encoder_files))
+        except InputError as error:
+            note(f"There is time for a larger encoder, but it is not to be had. {error}")
+            return list(planner.choose())
+        planner = Planner.measuring(self.encoder, self._context, self._options, chances)
+        return [*planner.choose(), self._larger.name, self.encoder.fingerprints]
 
-    def _top_variables(self, layers: int) -> list[keras.Variable]:
-        blocks = self.scorer.blocks[len(self.scorer.blocks) - layers :]
-        return [variable for layer in (*blocks, self.scorer.head) for variable in layer.weights]
-
-    def _measure(self) -> Speed:
-        """Time one block on a few real batches. Workers take the chief's times."""
-        train, size = self._context.splits.train, self._settings.batch_size
-        shuffled = np.random.default_rng(0).permutation(len(train))
-        sample = train.take(shuffled[: size * _MEASURED_BATCHES])
-        most_tokens = self._options.fixed.get("tokens", 256)
-        tokens = self.tokenizer.encode(sample.text_view).cut_at(most_tokens)
-        batches = self._settings.plan_epoch(sample.targets, 0, 1)
-        learner = self._new_learner(1, lambda layout: self.scorer.tokens(layout, 0))
-        learner.reset(self._top_variables(1), train)
-        forward = compiled(learner.model)
-
-        def seconds_a_token(work: Callable[[], object], count: int) -> float:
-            work()  # Tracing and compiling.
-            seconds = statistics.median(timeit.repeat(work, repeat=3, number=1)) / count
-            return devices.from_every_replica(self._context.strategy, seconds)[0]
-
-        def run_forward() -> list[np.ndarray]:
-            return [forward(tokens.padded(rows)).numpy() for rows in batches_by_length(tokens)]
-
-        learnt = int(tokens.lengths[np.concatenate(batches)].sum())
-        return Speed(
-            seconds_a_token(run_forward, len(tokens.ids)),
-            seconds_a_token(lambda: learner.train(tokens, sample, batches), learnt),
-        )
-
-    def _choose_plan(self) -> TuningPlan:
-        splits, depth = self._context.splits, self.scorer.shape.depth
-        limit = self._options.time_limit
-        parts = splits.train, splits.validation, splits.test
-        train, validation, test = (self.tokenizer.encode(part.text_view).lengths for part in parts)
-        refitted = [np.append(train, validation)] * (splits.by_time and not splits.folds)
-        refitted += [np.hstack([train, validation, test])] * (splits.learns_test and len(test) > 0)
-        folds = len(splits.folds)
-        work = Workload(train, validation, test, folds, depth, self._packed, tuple(refitted))
-        speed = self._measure()
-        most = TuningPlan(depth, self._context.most_epochs or 2**30, self.tokenizer.max_tokens)
-        plan = choose_plan(work, speed, 60 * limit, self._options.fixed, most)
-        minutes = work.seconds(plan, speed) / 60
-        tuned = f"Tuning {plan.layers} of the encoder's {depth} layers for {plan.epochs} epoch(s)"
-        note(
-            f"{tuned if plan.layers else 'Fitting a head on the untuned encoder'}, with up to "
-            f"{plan.tokens} tokens a text: about {minutes:.1f} minutes (--time-limit {limit:g})."
-        )
-        if minutes > limit:
-            note("Warning: that is over the limit, and nothing smaller is allowed.")
-        return plan
+    def _load_again(self, name: str, fingerprints: dict[str, str]) -> None:
+        self._load(hub.Source(name, not self._options.encoder_files))
+        if self.encoder.fingerprints != fingerprints:
+            raise InputError(f"Cannot resume, because {name} has changed. Train without --resume.")
 
     def prepare(self, plan: Any) -> Any:
-        if self._plan is None:
-            self._plan = TuningPlan(*plan) if plan else self._choose_plan()
-            layers, self.least_epochs, self.tokenizer.max_tokens = self._plan
-            self.most_epochs = self.least_epochs
-            texts, frozen = self._context.splits.seen.text_view, self.scorer.shape.depth - layers
-            cache = self._packed and bool(layers and frozen)
-            self.frozen = Frozen(self.scorer, texts, self.tokenizer.encode(texts), frozen, cache)
-            self._pretrained = [variable.numpy() for variable in self._top_variables(layers)[:-2]]
-            self.learner = self._new_learner(layers, self.frozen.below) if layers else None
+        if self._stored_plan is None:
+            fields = len(TuningPlan._fields)
+            if plan and plan[fields:]:
+                self._load_again(*plan[fields:])
+            self._stored_plan = plan or self._new_plan()
+            self.plan = TuningPlan(*self._stored_plan[:fields])
+            self._prepare_reading()
+            self._prepare_tuning()
+        return self._stored_plan
 
-            @compiled
-            def score_seen(ids: tf.Tensor) -> tf.Tensor:
-                layout = Packed(ids, self.scorer.shape.heads)
-                tuned, below = self.scorer.blocks[frozen:], self.frozen.below(layout)
-                return self.scorer.read(apply_blocks(tuned, below, layout), layout)
+    def _prepare_reading(self) -> None:
+        encoder, seen, tokens = self.encoder, self._context.splits.seen, self.plan.tokens
+        portions, lengths = (
+            Portions.within(tokens, encoder.longest),
+            encoder.pieces.of(seen.text_view).lengths,
+        )
+        if self._options.encoder_passages:
+            self._reader: PassageReader | None = PassageReader(encoder.pieces, portions, seen)
+            fate = f"reads the opening and the {portions.most - 1} most telling passage(s) of"
+        else:
+            self._reader, encoder.tokenizer.max_tokens = None, tokens
+            fate = f"reads only the first {tokens:,} tokens of"
+        if long := int((lengths > portions.whole).sum()):
+            self.notes = [*self.notes, f"The encoder {fate} {long:,} long text(s)."]
+        self._explainer = Explainer(encoder.tokenizer, self.scorer, self._reader)
 
-            self._score_seen, self._tuned = score_seen, self._top_variables(layers)
-        return list(self._plan)
+    def _prepare_tuning(self) -> None:
+        encoder, layers = self.encoder, self.plan.layers
+        self.least_epochs = self.most_epochs = self.plan.epochs
+        size = self.plan.batch_size or encoder.settings.batch_size
+        self._settings = replace(encoder.settings, batch_size=size)
+        frozen = self.scorer.shape.depth - layers
+        self.frozen = Frozen(self.scorer, frozen, encoder.is_packed and bool(layers and frozen))
+        self._tuned = encoder.top_variables(layers)
+        self._pretrained = [variable.numpy() for variable in self._tuned[:-2]]
+        self._vectors, self.learner = compiled(self.scorer.vectors), None
+        if layers:
+            self.learner, self._optimizer = encoder.learner(layers, self.frozen.below)
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        if self._reader:
+            return self._reader.read(texts)
+        return self.encoder.pieces.openings(texts, self.plan.tokens)
 
     def start(self, splits: Splits, seed: int) -> None:
         self._train, self._seed = (train := splits.train), seed
-        vectors = self.frozen.vectors(train.text_view)
-        softmax = self.scorer.softmax
-        *head, self._head_loss = fit_head(vectors, train.targets, train.loss_weights, softmax)
-        self._set_weights([*self._pretrained, *head])
+        if self._reader:
+            self._reader.start(train)
+        self._drawn = self._draw(train, self.plan.richness)
+        epochs = [self._drawn.rows(seed, epoch + 1) for epoch in range(self.plan.epochs)]
+        self._set_weights(self._pretrained, self._tuned[:-2])
+        first, offsets = train.take(epochs[0]), self._drawn.offsets[epochs[0]]
+        reading, softmax = self.read(first.text_view), self.scorer.softmax
+        vectors = self.frozen.untuned_vectors(reading.passages)
+        *head, self._head_loss = fit_head(
+            vectors, first.targets, first.loss_weights, softmax, reading, offsets
+        )
+        self._set_weights(head, self._tuned[-2:])
         if self.learner:
             self.learner.reset(self._tuned, train)
-            steps = math.ceil(len(train) / self._settings.batch_size)
-            self._optimizer.steps.assign(self.least_epochs * steps)
+            self._optimizer.steps.assign(
+                sum(-(-len(x) // self._settings.batch_size) for x in epochs)
+            )
 
-    def _set_weights(self, values: Sequence[Any]) -> None:
-        for variable, value in zip(self._tuned, values, strict=True):
+    @staticmethod
+    def _set_weights(values: Sequence[Any], variables: Sequence[keras.Variable]) -> None:
+        for variable, value in zip(variables, values, strict=True):
             variable.assign(np.asarray(value))
 
     def train_epoch(self, epoch: int) -> Epoch | None:
-        if epoch > self.least_epochs:
+        if epoch > self.plan.epochs:
             return None
         if not self.learner:
             return Epoch(self._head_loss, 1)
-        batches = self._settings.plan_epoch(self._train.targets, self._seed, epoch)
-        loss = self.learner.train(self.frozen.tokens(self._train.text_view), self._train, batches)
-        self._set_weights(self.learner.model.weights)
+        rows = self._train.take(drawn := self._drawn.rows(self._seed, epoch))
+        reading = self.read(rows.text_view)
+        reading = replace(reading, passages=self.frozen.placed(reading.passages))
+        batches = self._settings.plan_epoch(rows.targets, self._seed, epoch)
+        loss = self.learner.train_on(feed(reading, self._drawn.offsets[drawn]), rows, batches)
+        self._set_weights(self.learner.model.weights, self._tuned)
         return Epoch(loss, len(batches))
 
     @property
@@ -192,30 +176,33 @@ class EncoderBranch(Branch):
         return self._tuned
 
     def record(self) -> dict[str, Any]:
-        assert self._plan
-        reading = {"pooling": self.scorer.pooling.mode, "prompt": self.tokenizer.prefix}
-        precision = self._context.dense_precision
-        return {**self._about, **reading, **self._plan._asdict(), "precision": precision}
+        return {
+            **self.encoder.about,
+            "pooling": self.scorer.pooling.mode,
+            "prompt": self.encoder.tokenizer.prefix,
+            **self.plan._replace(batch_size=self._settings.batch_size)._asdict(),
+            "rows_an_epoch": round(float(self._drawn.chances.mean()), 3),
+            "uniform": round(self._drawn.uniform, 3),
+            "precision": self._context.dense_precision,
+        }
 
     def scores(self, rows: Rows) -> np.ndarray:
-        if not self.frozen.has(texts := rows.text_view):
-            tokens, score = self.tokenizer.encode(texts), self._score
+        reading, head = self.read(rows.text_view), self.scorer.head
+        if not self.encoder.pieces.has(rows.text_view):  # These are scored once, as when served.
+            vectors = in_batches(self._vectors, reading.passages, self.scorer.pooling.width)
         elif self.learner:
-            tokens, score = self.frozen.tokens(texts), self._score_seen
+            vectors = self.frozen.vectors(reading.passages)
         else:
-            of_head = self.scorer.head(self.frozen.vectors(texts))
-            return log_odds(of_head, self.scorer.softmax).numpy()
-        logits = np.empty((len(texts), self.scorer.head.units), np.float32)
-        for call in batches_by_length(tokens):
-            logits[call] = score(tokens.padded(call))
-        return logits
+            vectors = self.frozen.untuned_vectors(reading.passages)
+        logits = reading.combined(vectors @ head.kernel.numpy() + head.bias.numpy())
+        return np.asarray(log_odds(logits, self.scorer.softmax))
 
     def graph(self, inputs: Inputs) -> keras.KerasTensor:
-        return self.scorer(self.tokenizer(inputs.text))
+        tokenizer = self.encoder.tokenizer
+        if not self._reader:
+            return self.scorer(tokenizer(inputs.text))
+        chooser = self._reader.fitted_chooser()
+        return PassageEncoder(tokenizer, chooser, self.scorer, "encoder")(inputs.text)
 
     def explain(self, text: str, label: int) -> Effects:
-        ids, words = word_pieces(self.tokenizer, text)
-        if not self.scorer.pooling.is_a_sum:
-            return effects_by_omission(ids, words, lambda x: float(self._score(x[None])[0, label]))
-        column = self.scorer.head.kernel.value[:, label].numpy()
-        return word_effects(self._tokens_of(ids[None]).numpy(), words, column)
+        return self._explainer.effects(text, label)

@@ -1,31 +1,28 @@
 """Which words of a text drove its score."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
 from tfwpl.models.branch import Effects
+from tfwpl.models.encoder.bert import Bert
+from tfwpl.models.encoder.frozen import compiled
+from tfwpl.models.encoder.layouts import Packed
+from tfwpl.models.encoder.reader import PassageReader
 from tfwpl.models.encoder.subwords import Subwords
 from tfwpl.text.words import as_tensor, split_words
 
 _MOST_OMISSIONS = 32  # Each is one more pass through the encoder.
-
-
-def word_pieces(tokenizer: Subwords, text: str) -> tuple[np.ndarray, np.ndarray]:
-    """The ids of the text's words alone, and the word of each id but the first and the last."""
-    words = split_words(as_tensor([text])).values[: tokenizer.max_tokens]
-    # In a byte-level vocabulary, the space before a word is part of it.
-    pieces = tokenizer.ids(tf.concat([words[:1], " " + words[1:]], 0))
-    kept, (first, last) = slice(tokenizer.max_tokens - 2), tokenizer.marks
-    ids = np.r_[first, pieces.values.numpy()[kept], last] + 1
-    return ids.astype(np.int32), pieces.value_rowids().numpy()[kept]
+_LEAST_SHARE = 0.1  # A passage that counts for less is not worth its pass.
 
 
 def word_effects(tokens: np.ndarray, words: np.ndarray, column: np.ndarray) -> Effects:
     """A logit is linear in the sum of the token vectors, so each token has its part of it."""
     parts = tokens[1:-1] @ column / np.linalg.norm(tokens.sum(axis=0))
-    return {(n, n + 1): effect for n, effect in enumerate(np.bincount(words, parts).tolist())}
+    effects = np.bincount(words, parts)
+    return {(n, n + 1): float(effects[n]) for n in np.unique(words).tolist()}
 
 
 def effects_by_omission(
@@ -38,3 +35,36 @@ def effects_by_omission(
         loss = whole - score(ids[np.r_[True, ~np.isin(words, run), True]])
         effects.update({(word, word + 1): loss / len(run) for word in run.tolist()})
     return effects
+
+
+class Explainer:
+    """It reads a text's words alone, without the prompt or any punctuation."""
+
+    def __init__(self, tokenizer: Subwords, model: Bert, reader: PassageReader | None) -> None:
+        self._tokenizer, self._model, self._reader = tokenizer, model, reader
+        self._score = compiled(model)
+        self._tokens = compiled(lambda ids: model.tokens(Packed(ids, model.shape.heads)))
+
+    def _of_passage(self, pieces: np.ndarray, words: np.ndarray, label: int) -> Effects:
+        first, last = self._tokenizer.marks
+        ids = (np.r_[first, pieces, last] + 1).astype(np.int32)
+        if not self._model.pooling.is_a_sum:
+            return effects_by_omission(ids, words, lambda x: float(self._score(x[None])[0, label]))
+        column = self._model.head.kernel.value[:, label].numpy()
+        return word_effects(self._tokens(ids[None]).numpy(), words, column)
+
+    def effects(self, text: str, label: int) -> Effects:
+        most = self._tokenizer.max_tokens
+        spelt = split_words(as_tensor([text])).values[:most]
+        # In a byte-level vocabulary, the space before a word is part of it.
+        found = self._tokenizer.ids(tf.concat([spelt[:1], " " + spelt[1:]], 0))
+        kept = slice(most and most - 2)
+        pieces, words = np.int32(found.values)[kept], found.value_rowids().numpy()[kept]
+        spans = self._reader.spans(pieces, label) if self._reader else [(kept, 1.0)]
+        least = min(_LEAST_SHARE, max(share for _, share in spans))
+        effects: defaultdict[tuple[int, int], float] = defaultdict(float)
+        for span, share in spans:
+            own = self._of_passage(pieces[span], words[span], label) if share >= least else {}
+            for word, effect in own.items():
+                effects[word] += share * effect
+        return dict(effects)

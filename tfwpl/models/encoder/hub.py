@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import huggingface_hub
 import numpy as np
@@ -22,6 +22,20 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _ENGLISH_SHARE, _SAMPLE = 0.72, 2_000
 _WEIGHTS = "model.safetensors"
 _MISREADINGS = LookupError, ValueError, TypeError, AttributeError, RuntimeError, tf.errors.OpError
+
+
+class Larger(NamedTuple):
+    """An encoder that takes a default one's place if there is time. Its size is known unfetched."""
+
+    name: str
+    depth: int
+    width: int
+
+
+LARGER = {
+    ENGLISH: Larger("sentence-transformers/all-mpnet-base-v2", 12, 768),
+    MULTILINGUAL: Larger("sentence-transformers/paraphrase-multilingual-mpnet-base-v2", 12, 768),
+}
 
 
 class Unavailable(InputError):

@@ -1,14 +1,23 @@
 """How much of an encoder can be tuned in the time allowed."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+RICHNESSES = (16, 8, 4)
+_USUAL_TOKENS, _MOST_TOKENS, _TOKENS_A_LABEL = 256, 1024, 32
+_LEAST_BATCH, _STEPS, _TOKENS_A_BATCH = 16, 400, 4096
+
 
 class TuningPlan(NamedTuple):
+    """A checkpoint lists these in order, so a new field goes last and has a default."""
+
     layers: int  # Tuned, from the top. With none, only the head is fitted.
     epochs: int
-    tokens: int  # Where a text is cut.
+    tokens: int  # The most that are read of a text.
+    richness: int = 0  # Of the draw of hard rows. With 0, every row is learnt in every epoch.
+    batch_size: int = 0  # With 0, the run's.
 
 
 class Speed(NamedTuple):
@@ -27,33 +36,70 @@ class Workload(NamedTuple):
     folds: int
     depth: int
     cached: bool  # Whether the frozen layers are computed only once.
+    chances: Mapping[int, np.ndarray] = {}  # By richness, each training row's in an epoch.
     refitted: tuple[np.ndarray, ...] = ()  # The texts of each further fit, of rows that have times.
+    has_cascade: bool = False
+
+    def drawn(self, plan: TuningPlan, epochs: int = 1) -> float:
+        """The share of the training tokens that so many epochs meet."""
+        chances = np.minimum(epochs * self.chances.get(plan.richness, np.ones(len(self.train))), 1)
+        return float(np.average(chances, weights=np.minimum(self.train, plan.tokens)))
 
     def seconds(self, plan: TuningPlan, speed: Speed) -> float:
-        train, validation, test = (int(np.minimum(each, plan.tokens).sum()) for each in self[:3])
-        once = (train + validation + test) * self.depth * speed.forward
+        train, validation, test, *refitted = (
+            int(np.minimum(each, plan.tokens).sum()) for each in (*self[:3], *self.refitted)
+        )
+        share, met = self.drawn(plan), self.drawn(plan, plan.epochs) * train + validation
+        learnt = train + sum(refitted)
         if self.folds:  # Each row is scored in one fit, and learnt in the others and the last.
-            train, validation = train * self.folds, train
-        train += sum(int(np.minimum(each, plan.tokens).sum()) for each in self.refitted)
-        frozen = 0 if self.cached else (self.depth - plan.layers) * (train + validation)
-        forward = (validation * plan.layers + frozen) * speed.forward
-        return once + plan.epochs * (train * plan.layers * speed.training + forward)
+            met, learnt, validation = train, learnt + train * (self.folds - 1), train
+        # The cascade passes about as many of the test texts as the draw does of the others.
+        once = (test * (share if self.has_cascade else 1) + share * train) * self.depth
+        if not plan.layers:
+            return (once + validation * self.depth) * speed.forward
+        frozen, each_epoch = self.depth - plan.layers, share * learnt + validation
+        once += frozen * (met - share * train if self.cached else plan.epochs * each_epoch)
+        each_layer = share * learnt * speed.training + validation * speed.forward
+        return once * speed.forward + plan.epochs * plan.layers * each_layer
+
+    def batch_size(self, plan: TuningPlan, largest: int) -> int:
+        """Few rows need small batches, to make enough steps. So do long texts, to fit in memory."""
+        rows = float(np.sum(self.chances.get(plan.richness, len(self.train))))
+        for_steps = max(plan.epochs * rows / _STEPS, _LEAST_BATCH)
+        for_memory = _TOKENS_A_BATCH / np.minimum(self.train, plan.tokens).mean()
+        return int(max(min(largest, for_steps, for_memory), 2))
 
 
-def _best_first(depth: int) -> list[TuningPlan]:
-    """The top two layers give most of the gain, so texts are cut shorter before those go."""
-    fewer_layers = [(layers, 3, 256) for layers in range(depth, min(depth, 2) - 1, -1)]
-    top_only = [(2, 2, 256), (2, 3, 128), (2, 2, 128), (1, 2, 128)]
-    head_only = [(0, 1, tokens) for tokens in (256, 128, 64)]
-    return [TuningPlan(*plan) for plan in [(depth, 4, 256), *fewer_layers, *top_only, *head_only]]
+def wanted_tokens(lengths: np.ndarray, labels: int) -> int:
+    """Each label of a long document may have its evidence in a passage of its own."""
+    if np.median(lengths) <= _MOST_TOKENS:
+        return _USUAL_TOKENS
+    return int(np.clip(_TOKENS_A_LABEL * labels // 128 * 128, _USUAL_TOKENS, _MOST_TOKENS))
+
+
+def best_first(depth: int, tokens: int) -> list[TuningPlan]:
+    """Easy rows go first. The top two layers give most of the gain, so tokens go before those."""
+    rich, usual, thin = RICHNESSES
+    whole = [(depth, 4, 2 * tokens, rich), (depth, 4, tokens, rich), (depth, 4, tokens, usual)]
+    whole += [(depth, 3, tokens, usual)]
+    fewer_layers = [(layers, 3, tokens, thin) for layers in range(depth, min(depth, 2) - 1, -1)]
+    half = tokens // 2
+    top_only = [(2, 2, tokens, thin), (2, 3, half, thin), (2, 2, half, thin), (1, 2, half, thin)]
+    head_only = [(0, 1, tokens // part, thin) for part in (1, 2, 4)]
+    return [TuningPlan(*plan) for plan in (*whole, *fewer_layers, *top_only, *head_only)]
 
 
 def choose_plan(
-    work: Workload, speed: Speed, seconds: float, fixed: dict[str, int], most: TuningPlan
+    work: Workload, speed: Speed, seconds: float, plans: Sequence[TuningPlan]
 ) -> TuningPlan:
-    """The best plan that fits, or else the cheapest. `fixed` holds the fields that the user set."""
-    wanted = (plan._replace(**fixed) for plan in _best_first(work.depth))
-    plans = [TuningPlan(*map(min, plan, most)) for plan in wanted]
-    plans = [plan if plan.layers else plan._replace(epochs=1) for plan in plans]
+    """The first plan that fits, or else the cheapest."""
     fitting = (plan for plan in plans if work.seconds(plan, speed) <= seconds)
     return next(fitting, min(plans, key=lambda plan: work.seconds(plan, speed)))
+
+
+def allowed_plans(
+    wanted: Sequence[TuningPlan], fixed: Mapping[str, int], most: TuningPlan
+) -> list[TuningPlan]:
+    """`fixed` holds the fields that the user set, and `most` the limits of the others."""
+    plans = [TuningPlan(*map(min, plan._replace(**fixed), most)) for plan in wanted]
+    return [plan if plan.layers else plan._replace(epochs=1) for plan in plans]

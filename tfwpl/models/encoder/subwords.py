@@ -8,11 +8,13 @@ import keras
 import numpy as np
 
 from tfwpl.pairwise.problem import Tensor
+from tfwpl.text.limits import in_chunks
 from tfwpl.text.tokenizer import Tokens
 
 _TEXTS_A_CALL = 1024
 _BYTES_A_TOKEN = 64  # Far more than a token takes, so the rest of a long text need not be read.
 LONGEST_WORD = 100
+_ENDLESS_WORD = r"([^\s\p{Z}]{256})|([\s\p{Z}]{256})[\s\p{Z}]*"
 _INVISIBLE = r"[\x{FFFD}\p{Cf}\p{Co}\x00-\x08\x0B\x0C\x0E-\x1F\x7F-\x9F]"
 _IDEOGRAPHS = (
     r"[\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}"
@@ -24,7 +26,7 @@ class Subwords(keras.layers.Layer):
     """Turns raw strings into padded ids. Each is the pretrained id plus 1, so 0 is padding.
 
     Args:
-        max_tokens: Where a text is cut, its marks included.
+        max_tokens: Where a text is cut, its marks included. None reads all of it.
         marks: The pretrained ids before and after a text.
         prefix: The prompt, which goes before every text.
         added: The fields of each `AddedToken`.
@@ -33,7 +35,7 @@ class Subwords(keras.layers.Layer):
 
     def __init__(
         self,
-        max_tokens: int,
+        max_tokens: int | None,
         marks: Sequence[int],
         prefix: str = "",
         added: Sequence[Sequence[Any]] = (),
@@ -63,6 +65,14 @@ class Subwords(keras.layers.Layer):
                 late = [token._replace(content=form.decode()) for token, form in pairs]
             self._in_normalised = AddedTokens(late)
 
+    @property
+    def prompt_length(self) -> int:
+        """In pieces. A last space is not counted, since it may become part of the next word."""
+        import tensorflow as tf
+
+        with tf.init_scope():
+            return len(self.ids(tf.constant([self.prefix.rstrip()])).values) if self.prefix else 0
+
     def normalised(self, texts: Tensor) -> Tensor:
         for step in self._steps:
             texts = step(texts)
@@ -78,24 +88,38 @@ class Subwords(keras.layers.Layer):
             texts, lambda parts: self._in_normalised.around(self.normalised(parts), self.pieces)
         )
 
-    def ragged(self, texts: Tensor) -> Tensor:
+    def unmarked(self, texts: Tensor) -> Tensor:
+        """The pretrained ids of raw strings, ragged, after the prompt's and up to the cut."""
         import tensorflow as tf
 
-        texts = tf.strings.substr(tf.reshape(texts, [-1]), 0, _BYTES_A_TOKEN * self.max_tokens)
+        from tfwpl.text.words import within_limit
+
+        texts, most = tf.reshape(texts, [-1]), self.max_tokens
+        texts = tf.strings.substr(texts, 0, _BYTES_A_TOKEN * most) if most else within_limit(texts)
         texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", replacement_char=ord(" "))
-        pieces = self.ids(self.prefix + texts)[:, : self.max_tokens - 2]
-        first, last = (tf.fill([tf.size(texts), 1], mark) for mark in self.marks)
-        return tf.concat([first, tf.cast(pieces, tf.int32), last], axis=1) + 1
+        pieces = tf.cast(self.ids(self.prefix + texts), tf.int32)
+        return pieces[:, : most - 2] if most else pieces
+
+    def marked(self, pieces: Tensor) -> Tensor:
+        """Pretrained ids as the encoder takes them: between the marks, and plus 1."""
+        import tensorflow as tf
+
+        first, last = (tf.fill([pieces.nrows(tf.int32), 1], mark) for mark in self.marks)
+        return tf.concat([first, pieces, last], axis=1) + 1
+
+    def ragged(self, texts: Tensor) -> Tensor:
+        return self.marked(self.unmarked(texts))
 
     def call(self, texts: Tensor) -> Tensor:
         return self.ragged(texts).to_tensor()
 
     def encode(self, texts: Sequence[str]) -> Tokens:
+        """What `unmarked` gives, for any number of texts."""
         from tfwpl.text.words import as_tensor
 
         ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
-        for start in range(0, len(texts), _TEXTS_A_CALL):
-            found = self.ragged(as_tensor(texts[start : start + _TEXTS_A_CALL]))
+        for chunk in in_chunks(texts, _TEXTS_A_CALL):
+            found = self.unmarked(as_tensor(chunk))
             ids.append(found.values.numpy())
             lengths.append(found.row_lengths().numpy())
         return Tokens(np.concatenate(ids), np.concatenate(lengths).cumsum(), 0)
@@ -254,6 +278,8 @@ class BytePairs(Subwords):
     def pieces(self, texts: Tensor) -> Tensor:
         import tensorflow as tf
 
+        if not self.max_tokens:  # Merging takes time that grows with the square of a word's length.
+            texts = tf.strings.regex_replace(texts, _ENDLESS_WORD, r"\1\2 ")
         if self.space_first:
             texts = tf.strings.regex_replace(texts, "^[^ ]", r" \0")
         return self._merger.pieces(texts)

@@ -29,7 +29,7 @@ class Top(keras.layers.Layer):
         precision: str,
         packed: bool,
     ) -> None:
-        super().__init__(name="encoder", dtype=precision)
+        super().__init__(name="encoder", dtype=precision, autocast=False)
         self._heads, self._below, self._packed = model.shape.heads, below, packed
         self.blocks = top_blocks(model.shape, depth, precision)
         self._vectors = model.pooling.vectors  # Not the layer, whose fixed weights need no twin.
@@ -37,10 +37,23 @@ class Top(keras.layers.Layer):
         self.supports_jit = not packed
         self.built = True
 
-    def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(
+        self, ids: tf.Tensor, shares: tf.Tensor, offsets: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        """`ids` and `shares` are as `Reading.padded` gives them, and `offsets` as in a `Draw`."""
+        texts, places, width = tf.unstack(tf.shape(ids))
+        ids = tf.reshape(ids, [texts * places, width])
+        shares = tf.reshape(shares, [texts * places, tf.shape(shares)[2]])
+        text = tf.range(texts * places) // places
+        if self._packed:
+            used = tf.where(ids[:, 0] > 0)[:, 0]
+            ids, shares, text = (tf.gather(each, used) for each in (ids, shares, text))
         layout = Packed(ids, self._heads, training) if self._packed else Padded(ids, self._heads)
         tokens = apply_blocks(self.blocks, tf.stop_gradient(self._below(layout)), layout)
-        return self.head(self._vectors(tokens, layout))
+        logits = shares * self.head(self._vectors(tokens, layout))
+        return tf.ensure_shape(
+            tf.math.unsorted_segment_sum(logits, text, texts) + offsets, offsets.shape
+        )
 
 
 def cross_entropy(batch: ScoredBatch, softmax: bool) -> tf.Tensor:

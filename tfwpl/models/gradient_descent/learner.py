@@ -26,22 +26,24 @@ class Objective(NamedTuple):
     scale: float = 1.0  # It multiplies the gradients, but not the loss that is reported.
 
 
-def _batches(tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray], ragged: bool) -> Any:
-    """`(ids, targets, weights)` for each batch of row numbers. The ids are ragged or padded."""
+Feed = Callable[[np.ndarray], Sequence[Any]]  # From row numbers to the model's inputs.
+
+
+def _batches(feed: Feed, examples: Rows, plan: Sequence[np.ndarray], specs: Sequence[Any]) -> Any:
+    """The model's inputs, the targets and the weights, for each batch of row numbers."""
     targets, weights = examples.flags, examples.loss_weights.astype(np.float32)
 
     def batch(step: int) -> tuple[Any, ...]:
         rows = plan[step]
-        ids = tokens.take(rows).ragged() if ragged else tokens.padded(rows)
-        return ids, targets[rows].toarray().astype(np.float32), weights[rows]
+        return *feed(rows), targets[rows].toarray().astype(np.float32), weights[rows]
 
-    if ragged:  # These steps are long, so nothing is gained by working ahead.
+    if specs[0] is RAGGED_IDS:  # These steps are long, so nothing is gained by working ahead.
         return map(batch, range(len(plan)))
-    return from_python(batch, len(plan), *_signature(targets.shape[1])).prefetch(2)
+    return from_python(batch, len(plan), *_signature(targets.shape[1], specs)).prefetch(2)
 
 
-def _signature(outputs: int, ids: tf.TypeSpec = IDS) -> list[Any]:
-    return [ids, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
+def _signature(outputs: int, inputs: Sequence[Any]) -> list[Any]:
+    return [*inputs, tf.TensorSpec([None, outputs]), tf.TensorSpec([None])]
 
 
 def compiled_width(tokens: tf.Tensor) -> tf.Tensor:
@@ -58,10 +60,10 @@ class Learner:
         build: Callable[[], tuple[keras.Layer, keras.optimizers.Optimizer]],
         objective: Objective,
         strategy: tf.distribute.Strategy,
-        takes_ragged: bool = False,
+        inputs: Sequence[tf.TensorSpec] = (IDS,),
     ) -> None:
-        """A model that `takes_ragged` ids is given long texts without padding."""
-        self._objective, self._strategy, self._takes_ragged = objective, strategy, takes_ragged
+        """Each of the model's `inputs` has one entry a row. The first holds the ids."""
+        self._objective, self._strategy, self._inputs = objective, strategy, inputs
         with strategy.scope():
             self.model, self.optimizer = build()
             if self.model.compute_dtype == "float16":
@@ -74,9 +76,9 @@ class Learner:
         ]
 
         self.uses_xla = devices.wants_xla(strategy) and self.model.supports_jit
-        self._plain_step = self._traced(False)
-        self.step = self._traced(True) if self.uses_xla else self._plain_step
-        self._ragged_step = self._traced(False, RAGGED_IDS)
+        self._plain_step = self._traced(False, inputs)
+        self.step = self._traced(True, inputs) if self.uses_xla else self._plain_step
+        self._ragged_step = self._traced(False, [RAGGED_IDS])
 
     @property
     def variables(self) -> list[keras.Variable]:
@@ -93,11 +95,18 @@ class Learner:
         self._imbalance.assign((negatives / train.positives).astype(np.float32))
 
     def train(self, tokens: Tokens, examples: Rows, plan: Sequence[np.ndarray]) -> float:
+        """`train_on` for a model of ids alone, which is given long texts without padding."""
+        if tokens.lengths.max() <= _WIDEST_PADDED:
+            return self.train_on(lambda rows: [tokens.padded(rows)], examples, plan)
+        batches = _batches(lambda rows: [tokens.take(rows).ragged()], examples, plan, [RAGGED_IDS])
+        return self._run(batches, plan, self._ragged_step, self._ragged_step)
+
+    def train_on(self, feed: Feed, examples: Rows, plan: Sequence[np.ndarray]) -> float:
         """Take a step on each batch of the plan, and return the mean loss."""
-        ragged = self._takes_ragged and tokens.lengths.max() > _WIDEST_PADDED
-        batches = _batches(tokens, examples, plan, ragged)
-        full = self._ragged_step if ragged else self.step
-        short = self._ragged_step if ragged else self._plain_step
+        batches = _batches(feed, examples, plan, self._inputs)
+        return self._run(batches, plan, self.step, self._plain_step)
+
+    def _run(self, batches: Any, plan: Sequence[np.ndarray], full: Any, short: Any) -> float:
         total = tf.constant(0, tf.float64)
         with progress(iterable=batches, total=len(plan), desc=self.model.name, unit="batch") as bar:
             for rows, batch in zip(plan, bar, strict=True):
@@ -105,9 +114,10 @@ class Learner:
                 total += (full if len(rows) == len(plan[0]) else short)(*batch)
         return float(total) / len(plan)
 
-    def _descend(self, ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    def _descend(self, *tensors: tf.Tensor) -> tf.Tensor:
+        *inputs, targets, weights = tensors
         with tf.GradientTape() as tape:
-            logits = self.model(ids, training=True)
+            logits = self.model(*inputs, training=True)
             weights = weights if self._objective.weighted else None
             batch = ScoredBatch(targets, logits, weights, self._imbalance.value())
             loss = self._objective.loss(batch)
@@ -116,26 +126,26 @@ class Learner:
         self.optimizer.apply(tape.gradient(scaled, variables), variables)
         return loss
 
-    def _traced(self, compiled: bool, ids: tf.TypeSpec = IDS) -> Any:
+    def _traced(self, compiled: bool, inputs: Sequence[Any]) -> Any:
         descend = self._descend
         if compiled:
             descend = tf.function(descend, jit_compile=True, autograph=False)
 
-        def on_replica(ids: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        def on_replica(ids: tf.Tensor, *rest: tf.Tensor) -> tf.Tensor:
             if devices.is_distributed(self._strategy):
                 # Every replica is handed the global batch, and takes its own rows.
                 replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-                place = tf.range(tf.size(weights)) % self._strategy.num_replicas_in_sync
+                place = tf.range(tf.size(rest[-1])) % self._strategy.num_replicas_in_sync
                 own = tf.where(tf.equal(place, replica))[:, 0]
-                ids, targets, weights = (tf.gather(each, own) for each in (ids, targets, weights))
+                ids, rest = tf.gather(ids, own), tuple(tf.gather(each, own) for each in rest)
             if compiled:
-                width = tf.shape(ids)[1]
-                ids = tf.pad(ids, [[0, 0], [0, compiled_width(width) - width]])
-            return descend(ids, targets, weights)
+                width, unpadded = tf.shape(ids)[-1], [[0, 0]] * (len(ids.shape) - 1)
+                ids = tf.pad(ids, [*unpadded, [0, compiled_width(width) - width]])
+            return descend(ids, *rest)
 
         def step(*batch: tf.Tensor) -> tf.Tensor:
             losses = self._strategy.run(on_replica, batch)
             return tf.cast(self._strategy.reduce("sum", losses, axis=None), tf.float64)
 
-        signature = _signature(self._objective.outputs, ids)
+        signature = _signature(self._objective.outputs, inputs)
         return tf.function(step, input_signature=signature, autograph=False)

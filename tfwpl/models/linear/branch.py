@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from scipy import sparse
 
-from tfwpl.data.partitions import group_numbers
+from tfwpl.data.partitions import deal_folds, group_numbers
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.clear_gain import is_clear_gain
 from tfwpl.decisions.figures import macro_average_precision
@@ -32,6 +32,7 @@ from tfwpl.text.words import as_tensor
 
 _MOST_TERMS, _MOST_WEIGHTS, _MOST_IN_FLOAT32 = 500_000, 24_000_000, 12_000_000
 _TEXTS_A_CALL = 8192
+_PILOT_FOLDS, _PILOT_STRENGTH = 3, 0.3
 _SPAN_QUANTILE, _SHORTEST_SPAN = 0.99, 16  # The longest stretch that the weights are known to suit.
 _LONG, _LEAST_SHARE_LONG = 4 * WIDTH, 0.05  # Passages are tried if enough texts are that long,
 _PASSAGE_SHARES, _LEAST_GAIN = (0.5, 0.3, 0.7, 0.9), 0.005  # and kept if they add that much AP.
@@ -57,7 +58,8 @@ class LinearBranch(Branch):
         self._sampled, self.notes = sampling(seen, options)
         texts = list((seen := self._sampled(seen)).text_view)
         self._bins = Bins(ColumnMatrix.of(context), seen) if seen.feature_arrays else None
-        counts = context.once(("terms", options), lambda: Counts.of(texts, *reading))
+        sampled = "terms", options.max_tokens, options.linear_sample
+        counts = context.once(sampled, lambda: Counts.of(texts, *reading))
         if not counts.words.nnz:
             raise InputError(NO_WORDS)
         self._keys = counts.commonest(min(_MOST_TERMS, _MOST_WEIGHTS // outputs))
@@ -175,6 +177,18 @@ class LinearBranch(Branch):
     def _fit(self, rows: Rows) -> float:
         solver = self._solver(rows, idf := self._idf(rows), self.reads_features)
         return self._set_weights(rows, solver.solve(self._chosen.strength), idf)
+
+    def margins_out_of_fold(self, rows: Rows) -> np.ndarray:
+        """A quick guide to which rows are hard: each one's margins, from a fit without it."""
+        margins = np.zeros(rows.targets.shape, np.float32)
+        for held in deal_folds(rows, _PILOT_FOLDS, 0):
+            if not (rest := rows.take(np.delete(np.arange(len(rows)), held))):
+                continue
+            idf = self._idf(rest)
+            kernel, bias, _ = self._solver(rest, idf, False).solve(_PILOT_STRENGTH)
+            for some in np.array_split(held, len(held) // _TEXTS_A_CALL + 1):
+                margins[some] = self._features(rows.take(some), idf, False).times(kernel) + bias
+        return margins
 
     def start(self, splits: Splits, seed: int) -> None:
         self._splits = splits

@@ -4,7 +4,7 @@ It is a multiple-instance SVM. A text scores as its best passage, and a passage 
 distinct words' and pairs' weights. Each round fits the SVM to the best passages of every text.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,10 +36,16 @@ class Passages:
     def of(
         cls, texts: Sequence[str], keys: np.ndarray, max_tokens: int | None, folding: int
     ) -> Self:
-        blocks, counts = [], []
-        for chunk in in_chunks(texts, _TEXTS_A_CALL):
+        def windows(chunk: Sequence[str]) -> terms.Windows:
             words = terms.words_of(as_tensor(chunk), max_tokens, folding)
-            windows = terms.windows_of(words, len(chunk), WIDTH)
+            return terms.windows_of(words, len(chunk), WIDTH)
+
+        return cls.of_windows(map(windows, in_chunks(texts, _TEXTS_A_CALL)), keys)
+
+    @classmethod
+    def of_windows(cls, chunks: Iterable[terms.Windows], keys: np.ndarray) -> Self:
+        blocks, counts = [], []
+        for windows in chunks:
             found, passage = terms.words_and_pairs(windows.words)
             distinct, index = map(np.asarray, tf.unique(found))
             columns = np.searchsorted(keys, distinct).astype(np.int32)

@@ -39,17 +39,17 @@ class _Vectors(NamedTuple):
         return logits * tf.math.rsqrt(squares + 1e-12)
 
 
-def _rows(model: Any, keys: Tensor) -> tuple[Tensor, Tensor]:
+def _rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct rows of some keys, and each key's place among them."""
     distinct, index = tf.unique(keys, tf.int64)
-    rows = tf.searchsorted(model.keys.value, distinct)
-    is_known = tf.equal(tf.gather(model.keys.value, rows), distinct)
-    rows, place = tf.unique(tf.where(is_known, rows, model.keys.shape[0] - 1), tf.int64)
+    rows = tf.searchsorted(known, distinct)
+    is_known = tf.equal(tf.gather(known, rows), distinct)
+    rows, place = tf.unique(tf.where(is_known, rows, known.shape[0] - 1), tf.int64)
     return rows, tf.gather(place, index)
 
 
 def _look_up(model: Any, keys: Tensor) -> tuple[_Vectors, Tensor]:
-    rows, index = _rows(model, keys)
+    rows, index = _rows(model.keys.value, keys)
     idf = tf.gather(model.idf.value, rows)[:, None]
     logits = idf * tf.cast(tf.gather(model.kernel.value, rows), tf.float32)
     return _Vectors(logits, idf * idf), index
@@ -73,16 +73,21 @@ def span_logits(model: Any, words: Words, count: Tensor) -> tuple[Windows, Tenso
     return spans, _tf_idf_logits(model, spans.words, tf.size(spans.text, tf.int64))
 
 
+def window_sums(known: Tensor, kernel: Tensor, windows: Windows) -> Tensor:
+    """For each window, the sum of the kernel's rows for its distinct words and pairs."""
+    keys, window = terms.words_and_pairs(windows.words)
+    rows, index = _rows(known, keys)
+    size = tf.size(rows, tf.int64) + 1
+    both = tf.unique(window * size + index)[0]
+    weights = tf.cast(tf.gather(kernel, rows), tf.float32)
+    once, total = tf.ones_like(both, tf.float32), tf.size(windows.text, tf.int64)
+    return _summed(weights, both // size, both % size, once, total)
+
+
 def passage_logits(model: Any, words: Words, count: Tensor) -> tuple[Windows, Tensor]:
     """The texts' passages, and what each would add to the bias."""
     passages = terms.windows_of(words, count, model.passage_width)
-    keys, passage = terms.words_and_pairs(passages.words)
-    rows, index = _rows(model, keys)
-    size = tf.size(rows, tf.int64) + 1
-    both = tf.unique(passage * size + index)[0]
-    weights = tf.cast(tf.gather(model.passage_kernel.value, rows), tf.float32)
-    once, total = tf.ones_like(both, tf.float32), tf.size(passages.text, tf.int64)
-    return passages, _summed(weights, both // size, both % size, once, total)
+    return passages, window_sums(model.keys.value, model.passage_kernel.value, passages)
 
 
 def text_logits(model: Any, texts: Tensor) -> Tensor:

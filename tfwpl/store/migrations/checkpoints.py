@@ -27,16 +27,22 @@ def _identity(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in identity.items() if name not in unused}
 
 
-def _with_encoder_files(identity: dict[str, Any]) -> dict[str, Any]:
-    """Before format 5 few of an encoder's files were read, and E5's prompt came from its name."""
-    if "encoder" not in identity or "encoder_files" in identity:
+def _with_encoder_settings(identity: dict[str, Any]) -> dict[str, Any]:
+    """Before format 5 few of an encoder's files were read, and E5's prompt came from its name.
+
+    It learnt every row, read only the start of a text, and scored every text.
+    """
+    if "encoder" not in identity:
+        return identity
+    identity = {"encoder_passages": False, "hard_rows": False, "cascade_loss": 0, **identity}
+    if "encoder_files" in identity:
         return identity
     prompt = "query: " if re.search(r"(^|[/-])e5-[^/]*/?$", identity["encoder"]) else None
     return {**identity, "encoder_files": False, "encoder_prompt": prompt}
 
 
 def upgraded_checkpoint(header: dict[str, Any], arrays: Any) -> dict[str, Any]:
-    header = {**header, "identity": _with_encoder_files(header["identity"])}
+    header = {**header, "identity": _with_encoder_settings(header["identity"])}
     if (request := header.get("request")) and request["job"]:
         header = {**header, "request": {**request, "job": upgraded_job(request["job"])}}
     if header["format_version"] > 3:
