@@ -1,18 +1,15 @@
-"""The encoder's training step beside transformers', and its export beside sentence-transformers.
+"""The encoder's training step beside transformers'.
 
 Usage: python benchmarks/encoder_speed.py SUITE [SET ...]
 """
 
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from sentence_transformers import SentenceTransformer
 from text_peers import TorchTuner
 from text_sets import load
 from timing import machine, race
@@ -20,14 +17,12 @@ from timing import machine, race
 import tfwpl
 from tfwpl.console import verbosity
 from tfwpl.data.splits import Splits
-from tfwpl.decisions.deciding import decide
-from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.devices import resolve_precision
 from tfwpl.models.encoder.branch import EncoderBranch
 from tfwpl.models.encoder.hub import ENGLISH
+from tfwpl.models.encoder.pretrained import feed
 from tfwpl.paper.tables import markdown_table
-from tfwpl.release.publishing import publish
-from tfwpl.training.fit import Trainer, fit
+from tfwpl.training.fit import Trainer
 from tfwpl.training.settings import make_settings
 
 TEXTS, BATCH = 320, 64
@@ -45,26 +40,15 @@ def training(splits: Splits, layers: int, precision: str) -> dict[str, Callable[
     assert isinstance(ours, EncoderBranch)
     ours.prepare([layers, 1, 256])
     ours.start(splits, 0)
-    learner, tokens = ours.learner, ours.frozen.tokens(splits.train.texts)
+    learner, reading = ours.learner, ours.read(splits.train.texts)
+    reading = replace(reading, passages=ours.frozen.placed(reading.passages))
+    inputs = feed(reading, np.zeros(splits.train.targets.shape, np.float32))
     assert learner
     batches = np.random.default_rng(0).permutation(TEXTS).reshape(-1, BATCH)
     peer = TorchTuner(ENGLISH, splits.train, layers, 1000, precision)
     return {
-        "tfwpl": lambda: learner.train(tokens, splits.train, list(batches)),
+        "tfwpl": lambda: learner.train_on(inputs, splits.train, list(batches)),
         "peer": lambda: [peer.step(rows) for rows in batches],
-    }
-
-
-def serving(splits: Splits, folder: str) -> dict[str, Callable[[], object]]:
-    """The export is of the whole `best` preset. Each is given the same requests."""
-    fitted = fit(splits, make_settings("best", encoder_layers=0, epochs=1, **TUNING))
-    version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
-    loaded, peer = tf.saved_model.load(str(version)), SentenceTransformer(ENGLISH, device="cpu")
-    requests = [splits.train.texts[start : start + BATCH] for start in range(0, TEXTS, BATCH)]
-    serve = "serving_default"
-    return {
-        "tfwpl": lambda: [loaded.signatures[serve](text=tf.constant(each)) for each in requests],
-        "peer": lambda: [peer.encode(each) for each in requests],
     }
 
 
@@ -73,9 +57,8 @@ def measure(suite: Path, name: str) -> list[str]:
     sample = splits.train.take(np.random.default_rng(0).permutation(len(splits.train))[:TEXTS])
     splits = replace(splits, train=sample, validation=sample, test=sample)
     splits = splits.only(np.flatnonzero(sample.targets.any(axis=0)).tolist())
-    with tempfile.TemporaryDirectory() as folder, verbosity(False):
-        races = [*(training(splits, *step) for step in STEPS), serving(splits, folder)]
-        times = [race(rivals, rounds=3) for rivals in races]
+    with verbosity(False):
+        times = [race(training(splits, *step), rounds=3) for step in STEPS]
     rates = [(TEXTS / each["tfwpl"], TEXTS / each["peer"]) for each in times]
     return [f"{ours:.0f} / {peer:.0f} = {ours / peer:.1f}" for ours, peer in rates]
 
@@ -85,4 +68,4 @@ if __name__ == "__main__":
     rows = [[name, *measure(Path(sys.argv[1]), name)] for name in names]
     print(machine())
     steps = [f"{layers} layers, {precision}" for layers, precision in STEPS]
-    print(markdown_table(["texts a second", *steps, "serving"], rows))
+    print(markdown_table(["texts a second", *steps], rows))

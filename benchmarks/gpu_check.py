@@ -1,6 +1,6 @@
-"""What only a GPU can show: the losses, each preset in both mixed precisions, and a step's time.
+"""What only a GPU can show: the losses, the presets in mixed precision, encoders and a step's time.
 
-Usage: python benchmarks/gpu_check.py [--preset NAME]... [--rehearse]
+Usage: python benchmarks/gpu_check.py [--preset NAME]... [--encoder NAME]... [--rehearse]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,30 +21,40 @@ from sklearn.datasets import make_classification
 import tfwpl
 from tfwpl import devices
 from tfwpl.data import load_corpus, split_corpus
+from tfwpl.data.splits import Splits
+from tfwpl.models.encoder.hub import ENGLISH, LARGER, MULTILINGUAL
 from tfwpl.store.record import read_record
 from tfwpl.training.settings import PRESETS
 
 ROOT = Path(__file__).parent.parent
 LEAST_AUC, MOST_ERROR = 0.9, 1e-3
+# With these, that is every kind of block and of tokenizer.
+ENCODERS = [ENGLISH, MULTILINGUAL, LARGER[ENGLISH].name, "answerdotai/ModernBERT-base"]
 ON_A_CPU = """
 import json, sys, tfwpl
 print(json.dumps(tfwpl.load(sys.argv[1]).predict(json.load(sys.stdin))["score"].tolist()))
 """
 
 
+def _trained(
+    folder: str, texts: list[str], options: dict[str, Any]
+) -> tuple[tfwpl.Classifier, float]:
+    """A model of the demo, and how far a CPU's scores are from those that training judged it by."""
+    model = tfwpl.train("demo", out=folder, verbose=False, **options)
+    record = model and read_record(model.path, model.typed_card)
+    assert model and record
+    served = subprocess.check_output(
+        [sys.executable, "-c", ON_A_CPU, folder],
+        input=json.dumps(texts).encode(),
+        env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"},
+    )
+    return model, np.abs(np.array(json.loads(served)) - record.reported.scores).max()
+
+
 def check_preset(preset: str, precision: str, texts: list[str], changes: dict[str, str]) -> bool:
-    """The scores that training judged the model by must be those that a CPU serves."""
     options = {"preset": preset, "precision": precision, "epochs": 3, "time_limit": 2, **changes}
     with tempfile.TemporaryDirectory() as folder:
-        model = tfwpl.train("demo", out=folder, verbose=False, **options)  # type: ignore[arg-type]
-        record = model and read_record(model.path, model.typed_card)
-        assert model and record
-        served = subprocess.check_output(
-            [sys.executable, "-c", ON_A_CPU, folder],
-            input=json.dumps(texts).encode(),
-            env={**os.environ, "CUDA_VISIBLE_DEVICES": "-1"},
-        )
-    error = np.abs(np.array(json.loads(served)) - record.reported.scores).max()
+        model, error = _trained(folder, texts, options)
     auc = model.card["metrics"]["test"]["macro"]["auc"]
     print(f"{preset}, {precision}: ROC AUC {auc:.3f}; a CPU's scores differ by {error:.1e}")
     return auc >= LEAST_AUC and error <= MOST_ERROR
@@ -64,9 +75,24 @@ def check_table() -> bool:
     return bool(auc >= LEAST_AUC and error <= MOST_ERROR)
 
 
+def check_encoder(name: str, splits: Splits) -> bool:
+    """Hard rows, passages and a cascade, under XLA. Short portions make most texts long."""
+    changes = {"encoder": name, "encoder_tokens": 32, "encoder_layers": 1, "encoder_epochs": 1}
+    changes |= {"branches": "linear,encoder", "cascade_loss": 0.05}
+    with tempfile.TemporaryDirectory() as folder:
+        model, error = _trained(folder, splits.test.texts, changes)
+    card, auc = model.card, model.card["metrics"]["test"]["macro"]["auc"]
+    drawn, cascade = card["branches"]["encoder"]["rows_an_epoch"], card.get("cascade")
+    print(
+        f"{name}: ROC AUC {auc:.3f}; {drawn:.0%} of rows; {cascade}; a CPU differs by {error:.1e}"
+    )
+    return auc >= LEAST_AUC and error <= MOST_ERROR and drawn < 1 and bool(cascade)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", action="append", choices=PRESETS)
+    parser.add_argument("--encoder", action="append", help="A name or a folder.")
     parser.add_argument("--rehearse", action="store_true", help="Take a GPU's paths on the CPU.")
     given, changes = parser.parse_args(), {}
     if given.rehearse:
@@ -93,6 +119,8 @@ def main() -> None:
             passed[f"{preset}, {precision}"] = check_preset(
                 preset, precision, splits.test.texts, changes
             )
+    for name in given.encoder or ENCODERS:
+        passed[name] = check_encoder(name, splits)
     training_step.compare_steps(
         splits, ["float32"] if given.rehearse else ["float32", "mixed_float16", "mixed_bfloat16"]
     )

@@ -22,6 +22,7 @@ from tfwpl.training.settings import make_settings
 ENCODER_TEXTS = 2_000
 CNN = {"branches": "cnn"}
 ENCODER = {"branches": "encoder", "encoder_layers": 2, "encoder_epochs": 2, "encoder_tokens": 64}
+ENCODER |= {"hard_rows": False, "encoder_passages": False}
 TABLES: list[dict[str, dict[str, Any]]] = [
     {
         "CNN, WPLoss": CNN,

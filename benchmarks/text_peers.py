@@ -69,7 +69,7 @@ def tokenised(texts: list[str]) -> list[str]:
     return [b" ".join(words).decode() for words in split_words(as_tensor(texts)).numpy()]
 
 
-def _fasttext_scores(train: Rows, asked: list[str], options: dict[str, Any]) -> np.ndarray:
+def train_fasttext(train: Rows, options: dict[str, Any]) -> Any:
     import fasttext
 
     # fastText skips a line with no label, so texts with none of ours get one of their own.
@@ -83,7 +83,11 @@ def _fasttext_scores(train: Rows, asked: list[str], options: dict[str, Any]) -> 
         path = Path(folder, "train.txt")
         path.write_text("".join(rows[n] for n in np.random.default_rng(0).permutation(len(rows))))
         # 12 threads is its command's default. With 1, runs sometimes stop on a NaN.
-        model = fasttext.train_supervised(str(path), loss=loss, thread=12, verbose=0, **options)
+        return fasttext.train_supervised(str(path), loss=loss, thread=12, verbose=0, **options)
+
+
+def _fasttext_scores(train: Rows, asked: list[str], options: dict[str, Any]) -> np.ndarray:
+    model = train_fasttext(train, options)
     answers = zip(*model.predict(tokenised(asked), k=-1, threshold=-1.0), strict=True)
     by_tag = [dict(zip(*answer, strict=True)) for answer in answers]
     return np.array(

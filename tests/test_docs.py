@@ -94,7 +94,9 @@ def test_the_example_of_the_losses(capsys):
 
 
 def test_the_table_of_settings_has_the_real_defaults():
-    page = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("training", "columns"))
+    page = "".join(
+        (ROOT / f"docs/{name}.md").read_text() for name in ("training", "encoder", "columns")
+    )
     listed = dict(re.findall(r"^\| `(\w+)` \| (\S+) \|", page, re.MULTILINE))
     defaults = Settings(branches="table,forest").as_json() | Settings().as_json()
     for name, value in defaults.items():

@@ -107,4 +107,4 @@ def from_every_replica(strategy: tf.distribute.Strategy, value: Any) -> list[Any
     values = strategy.experimental_distribute_values_from_function(
         lambda _: tf.constant(np.array([value], np.float64))
     )
-    return list(strategy.gather(values, axis=0).numpy().tolist())
+    return list(strategy.gather(values, axis=0).numpy())

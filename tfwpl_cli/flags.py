@@ -92,7 +92,7 @@ TRAINING = {
         "NAME",
     ),
     "encoder": Flag(
-        "The encoder of --preset best: a Hugging Face name or a folder. Default: by language.",
+        "For --preset best: a Hugging Face name or a folder. Default: by language and time.",
         "NAME",
     ),
     "time_limit": Flag("Time to tune the encoder. Default: 16.", "MINUTES", float),

@@ -1,6 +1,7 @@
 from collections import Counter
 from itertools import pairwise
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -11,7 +12,9 @@ from tests.support import ticket_rows
 from tfwpl.data import load_corpus, split_corpus
 from tfwpl.models.linear import solver
 from tfwpl.models.linear.features import Counts
-from tfwpl.rows import Rows
+from tfwpl.models.served_inputs import Inputs
+from tfwpl.rows import Rows, SourceColumns
+from tfwpl.rows.inputs import served_inputs
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 
@@ -104,6 +107,10 @@ def branch(tickets):
 def test_memory_the_graph_and_the_explanation_agree(branch, text):
     scores = branch.scores(Rows.of([text, TEXTS[0]]))
     np.testing.assert_allclose(branch.scorer(tf.constant([text, TEXTS[0]])), scores, atol=1e-4)
+    inputs = Inputs(served_inputs(SourceColumns.from_json(None)))
+    served = keras.Model(inputs.text, branch.graph(inputs))
+    assert served.get_layer("linear").spelt_words > 20
+    np.testing.assert_allclose(served(tf.constant([text, TEXTS[0]])), scores, atol=1e-4)
     explained = sum(branch.explain(text, 1).values()) + branch.scorer.bias.numpy()[1]
     assert explained == pytest.approx(scores[0, 1], abs=1e-4)
 

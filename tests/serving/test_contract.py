@@ -51,8 +51,8 @@ def served(classifier, tickets, tmp_path_factory):
     best = {**TINY, "preset": "best", "epochs": 1, "encoder_layers": 1}
     presets = {
         "fast": {"preset": "fast"},
-        "wordpiece": {**best, "encoder": SAVED / "mpnet"},
-        "sentencepiece": {**best, "encoder": SAVED / "xlm-roberta"},
+        "wordpiece": {**best, "encoder": SAVED / "mpnet", "cascade_loss": 0.1},
+        "sentencepiece": {**best, "encoder": SAVED / "xlm-roberta", "cascade_loss": 0},
     }
     alone = {"branches": "encoder", "encoder_layers": 0, "folds": 0, "strict": False}
     presets[ENCODER_ALONE] = {**alone, "encoder": SAVED / ENCODER_ALONE}
@@ -111,6 +111,7 @@ def test_the_session_gives_the_float32_scores(served, kind):
     assert (found["jit"], found["warmups"]) == (False, 2)
     reply = {name: np.array(value) for name, (_, value) in found["replies"][0].items()}
     card = tfwpl.load(folder).card
+    assert ("cascade" in card) == (kind == "wordpiece")
     np.testing.assert_allclose(reply["score"], scores, atol=1e-5)
     np.testing.assert_allclose(
         reply["probability"], tfwpl.metrics.Calibration(**card["calibration"])(scores), atol=1e-5

@@ -13,7 +13,8 @@ from tfwpl.decisions.shared_slope import fit_shared_slope, probabilities
 RAMP = 0.2
 LEAST_DOUBT = 1e-30
 _SHARES = np.geomspace(0.02, 0.9, 36)  # Of the rows, that may reach the costly model.
-_WORTH_OF_HALF = 0.003  # The AP that is given up, at most, to halve the time of serving.
+# To halve the time of serving, it gives up at most this AP, and this share of what the AP lacks.
+_WORTH_OF_HALF, _SHARE_OF_ERROR = 0.003, 0.02
 _COST_OF_CHEAP = 0.03  # Their time, as a share of the costly model's.
 _MOST_SCORES = 2_000_000  # Beyond so many, a sample of the labels tells the loss.
 
@@ -88,10 +89,13 @@ def choose_cascade(
         found = macro_average_precision(targets[:, judged], scores)
         return np.array([_expected_precision(likely, scores), found])
 
-    def cost(share: float, loss: float) -> float:
-        return loss + _WORTH_OF_HALF * np.log2(share + _COST_OF_CHEAP)
+    of_whole, doubts = figures(whole), uncut.log_doubts(cheap)
+    worth = min(_WORTH_OF_HALF, _SHARE_OF_ERROR * (1 - of_whole.min()))
 
-    best, lowest, of_whole, doubts = None, cost(1.0, 0.0), figures(whole), uncut.log_doubts(cheap)
+    def cost(share: float, loss: float) -> float:
+        return loss + worth * np.log2(share + _COST_OF_CHEAP)
+
+    best, lowest = None, cost(1.0, 0.0)
     for cut in np.quantile(doubts, 1 - _SHARES).tolist():
         cascade, share = uncut._replace(cut=cut), float(np.mean(doubts > cut))
         expected, found = of_whole - figures(cascade.logits(cheap, whole))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 _SHIFT_VARIANCE = 4.0  # Around the labels' common shift. It steadies a label of few positives.
-_LEAST_SLOPE = 1e-3
+_LEAST_SLOPE, _MOST_SCORES = 1e-3, 4_000_000
 
 
 def probabilities(logits: np.ndarray, softmax: bool) -> np.ndarray:
@@ -17,6 +17,9 @@ def fit_shared_slope(
     """The `slope` and `shifts` that make `probabilities(slope * logits + shifts)` likeliest."""
     from scipy import optimize
 
+    if (stride := targets.size // _MOST_SCORES + 1) > 1:
+        sample = np.random.default_rng(0).permutation(len(targets))[::stride]
+        targets, logits = targets[sample], logits[sample]
     positives = targets.sum(axis=0)
     unit = float(logits.std()) or 1.0
     x, count = logits.astype(np.float64) / unit, len(targets)

@@ -65,17 +65,21 @@ def row_numbers(splits: tf.Tensor) -> tf.Tensor:
     return tf.searchsorted(splits, tf.range(splits[-1]), "right", splits.dtype) - 1
 
 
+def _cleaned(texts: tf.Tensor) -> tf.Tensor:
+    """Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
+
+    That is slow, so texts of plain ASCII go without. Their line breaks and tabs part words anyway.
+    """
+    rows = tf.where(~tf.strings.regex_full_match(texts, r"[ -~\n\t\r]*"))
+    spaces = {"replacement_char": ord(" "), "replace_control_characters": True}
+    cleaned = tf.strings.unicode_transcode(tf.gather_nd(texts, rows), "UTF-8", "UTF-8", **spaces)
+    return tf.tensor_scatter_nd_update(texts, rows, cleaned)
+
+
 @traced_once
 def split_words(texts: tf.Tensor, folding: int = FOLDING) -> tf.RaggedTensor:
     """The normalised, case-folded words of each text in a `string[B]` tensor."""
-    # Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
-    texts = tf.strings.unicode_transcode(
-        within_limit(texts),
-        "UTF-8",
-        "UTF-8",
-        replacement_char=ord(" "),
-        replace_control_characters=True,
-    )
+    texts = _cleaned(within_limit(texts))
     if folding == 1:
         texts = text_ops().case_fold_utf8(with_bounded_marks(texts))
     else:

@@ -1,6 +1,7 @@
 """A pretrained encoder as a branch."""
 
 import functools
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -30,6 +31,7 @@ from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
 
 _FEWEST_TO_DRAW_FROM = 256  # Of fewer rows, even the thinnest draw takes all.
+_METHODS_OF_PROBABILITIES = ("ce", "calibrated")  # For other losses, no offset undoes a draw.
 
 
 class EncoderBranch(Branch):
@@ -38,15 +40,14 @@ class EncoderBranch(Branch):
     def __init__(self, context: BranchContext, options: EncoderOptions) -> None:
         self._context, self._options, self.may_lose = context, options, options.cascade_loss
         texts = context.splits.seen.text_view
-        self._load(source := hub.choose_source(options.encoder, texts, not options.encoder_files))
+        source = hub.choose_source(options.encoder, texts, not options.encoder_files)
+        self.encoder = Pretrained(source, context, options)
         self.fingerprints = self.encoder.fingerprints
-        self._larger = hub.LARGER.get(source.name) if options.encoder == "auto" else None
-        self._pilots: dict[str, Pilot] = {}
+        # A number of layers is meant for the usual encoder.
+        may_change = options.encoder == "auto" and options.encoder_layers is None
+        self._larger = hub.LARGER.get(source.name) if may_change else None
+        self._piloted: str | None = None  # The fingerprint of the rows that `_pilot` is of.
         self._stored_plan: list[Any] | None = None
-
-    def _load(self, source: hub.Source) -> None:
-        self.encoder = Pretrained(source, self._context, self._options)
-        self.scorer, self.notes = self.encoder.model, self.encoder.notes
 
     @functools.cached_property
     def _linear(self) -> LinearBranch | None:
@@ -58,29 +59,39 @@ class EncoderBranch(Branch):
     def _draw(self, train: Rows, richness: int) -> Draw:
         if not (richness and len(train) > _FEWEST_TO_DRAW_FROM and self._linear):
             return Draw.of_all(train.targets)
-        if (key := train.fingerprint()) not in self._pilots:
+        if (rows := train.fingerprint()) != self._piloted:
             margins = self._linear.margins_out_of_fold(train)
-            margins = np.array(devices.from_every_replica(self._context.strategy, margins)[0])
-            self._pilots = {key: Pilot.of(train.targets, margins, self.scorer.softmax)}
-        return self._pilots[key].draw(richness)
+            margins = devices.from_every_replica(self._context.strategy, margins)[0]
+            self._pilot = Pilot.of(train.targets, margins, self.encoder.model.softmax)
+            self._piloted = rows
+        return self._pilot.draw(richness)
+
+    def _fetched(self, larger: hub.Larger) -> Pretrained | None:
+        """The larger encoder, if every worker can get it."""
+        encoder = None
+        try:
+            source = hub.Source(larger.name, not self._options.encoder_files)
+            encoder = Pretrained(source, self._context, self._options)
+        except InputError as error:
+            note(f"There is time for a larger encoder, but it is not to be had. {error}")
+        has_it = devices.from_every_replica(self._context.strategy, encoder is not None)
+        return encoder if all(has_it) else None
 
     def _new_plan(self) -> list[Any]:
         """A `TuningPlan`, and after it the name and the fingerprints of any larger encoder."""
-        train, richnesses = self._context.splits.train, RICHNESSES * self._options.hard_rows
-        chances = {richness: self._draw(train, richness).chances for richness in richnesses}
-        planner = Planner.measuring(self.encoder, self._context, self._options, chances)
-        if not (self._larger and planner.affords(self._larger)):
+        options, train, started = self._options, self._context.splits.train, time.perf_counter()
+        can_draw = options.hard_rows and options.encoder_method in _METHODS_OF_PROBABILITIES
+        chances = {r: self._draw(train, r).chances for r in (RICHNESSES if can_draw else ())}
+        facts = self._context, options, chances, time.perf_counter() - started
+        planner, larger = Planner(self.encoder, *facts), self._larger
+        if not (larger and planner.affords(larger) and (encoder := self._fetched(larger))):
             return list(planner.choose())
-        try:
-            self._load(hub.Source(self._larger.name, not self._options.encoder_files))
-        except InputError as error:
-            note(f"There is time for a larger encoder, but it is not to be had. {error}")
-            return list(planner.choose())
-        planner = Planner.measuring(self.encoder, self._context, self._options, chances)
-        return [*planner.choose(), self._larger.name, self.encoder.fingerprints]
+        self.encoder = encoder
+        return [*Planner(encoder, *facts).choose(), larger.name, encoder.fingerprints]
 
     def _load_again(self, name: str, fingerprints: dict[str, str]) -> None:
-        self._load(hub.Source(name, not self._options.encoder_files))
+        source = hub.Source(name, not self._options.encoder_files)
+        self.encoder = Pretrained(source, self._context, self._options)
         if self.encoder.fingerprints != fingerprints:
             raise InputError(f"Cannot resume, because {name} has changed. Train without --resume.")
 
@@ -91,16 +102,15 @@ class EncoderBranch(Branch):
                 self._load_again(*plan[fields:])
             self._stored_plan = plan or self._new_plan()
             self.plan = TuningPlan(*self._stored_plan[:fields])
+            self.scorer, self.notes = self.encoder.model, self.encoder.notes
             self._prepare_reading()
             self._prepare_tuning()
         return self._stored_plan
 
     def _prepare_reading(self) -> None:
         encoder, seen, tokens = self.encoder, self._context.splits.seen, self.plan.tokens
-        portions, lengths = (
-            Portions.within(tokens, encoder.longest),
-            encoder.pieces.of(seen.text_view).lengths,
-        )
+        portions, most = Portions.within(tokens, encoder.longest), self._options.max_tokens
+        lengths = encoder.pieces.lengths(seen.text_view)
         if self._options.encoder_passages:
             self._reader: PassageReader | None = PassageReader(encoder.pieces, portions, seen)
             fate = f"reads the opening and the {portions.most - 1} most telling passage(s) of"
@@ -109,6 +119,11 @@ class EncoderBranch(Branch):
             fate = f"reads only the first {tokens:,} tokens of"
         if long := int((lengths > portions.whole).sum()):
             self.notes = [*self.notes, f"The encoder {fate} {long:,} long text(s)."]
+        if self._reader and most and (cut := int((lengths + 2 >= most).sum())):
+            self.notes = [
+                *self.notes,
+                f"{cut:,} text(s) reach the encoder's {most:,} tokens (--max-tokens).",
+            ]
         self._explainer = Explainer(encoder.tokenizer, self.scorer, self._reader)
 
     def _prepare_tuning(self) -> None:

@@ -33,8 +33,7 @@ class Draw:
     def rows(self, seed: int, epoch: int) -> np.ndarray:
         """A row comes up at even intervals, so that the epochs together meet as many as can be."""
         phases = np.random.default_rng(seed).random(len(self.chances))
-        drawn = np.flatnonzero((phases + epoch * self.chances) % 1 < self.chances)
-        return drawn if len(drawn) else np.arange(len(self.chances))
+        return np.flatnonzero((phases + epoch * self.chances) % 1 < self.chances)
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ class Pilot:
     def of(cls, targets: np.ndarray, margins: np.ndarray, softmax: bool) -> Self:
         is_exclusive = softmax and bool(targets.any(axis=1).mean() > 0.98)
         slope, shifts = fit_shared_slope(targets, margins, is_exclusive)
-        likely = probabilities(slope * margins + shifts, is_exclusive).clip(1e-9, 1 - 1e-9)
+        logits = (slope * margins + shifts.astype(np.float32)).astype(np.float32)
+        likely = probabilities(logits, is_exclusive).clip(1e-9, 1 - 1e-6)
         guesses = likely > 0.5
         if softmax:
             guesses &= np.arange(targets.shape[1]) == likely.argmax(axis=1)[:, None]
@@ -77,15 +77,17 @@ class Pilot:
         of_labels = _LEAST_OF_A_LABEL / np.maximum(self.targets.sum(axis=0), 1)
         wanted = richness * np.maximum(doubts, (self.guesses * of_labels).max(axis=1))
         chances = wanted.clip(uniform, 1)
-        offsets = self._offsets(chances[:, None]).astype(np.float32)
+        offsets = self._offsets(chances[:, None].astype(np.float32))
         return Draw(np.where(is_wrong, 1.0, chances), offsets, float(uniform))
 
     def _offsets(self, chances: np.ndarray) -> np.ndarray:
         """For each label, the log of a row's chance with it over its chance without."""
         if self.softmax:  # There, "without" is the class of no label.
             is_unlabelled = ~self.guesses.any(axis=1, keepdims=True)
-            return np.log(chances) * (self.guesses.astype(float) - is_unlabelled)
+            return np.log(chances) * (self.guesses.astype(np.float32) - is_unlabelled)
         # A row whose guess is right for one label is still drawn if another is wrong.
         right = special.log1p(-self.errors)
         others_right = np.exp(right.sum(axis=1, keepdims=True) - right)
-        return np.log1p(-(1 - chances) * others_right) * np.where(self.guesses, 1, -1)
+        return np.log1p(-(1 - chances) * others_right) * np.where(
+            self.guesses, np.float32(1), np.float32(-1)
+        )

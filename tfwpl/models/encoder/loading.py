@@ -10,7 +10,7 @@ from tfwpl.models.encoder.subwords import Subwords
 from tfwpl.models.encoder.tokenizer_files import read_tokenizer
 
 
-def load_tokenizer(source: Source, max_tokens: int, prompt: str | None = None) -> Subwords:
+def load_tokenizer(source: Source, max_tokens: int | None, prompt: str | None = None) -> Subwords:
     """`prompt` goes before every text, in place of the model's own."""
     converter_for(source)  # Of all reasons to refuse a model, its architecture says the most.
     usage = read_usage(source)

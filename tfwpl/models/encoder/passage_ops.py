@@ -23,7 +23,7 @@ class Chosen(NamedTuple):
     shares: tf.Tensor  # `(passages, labels)`. A text's add up to 1.
 
 
-def windows_of(pieces: tf.RaggedTensor, portions: Any) -> tuple[terms.Windows, tf.Tensor]:
+def candidates(pieces: tf.RaggedTensor, portions: Any) -> tuple[terms.Windows, tf.Tensor]:
     """Each text's opening, and then passages that overlap by half. Also where each stops."""
     first, last = pieces.row_splits[:-1], pieces.row_splits[1:]
     is_long, stride = last - first > portions.whole, max(portions.width // 2, 1)
@@ -65,7 +65,7 @@ def _priorities(margins: tf.Tensor, text: tf.Tensor) -> tf.Tensor:
 
 
 def choose(chooser: Any, pieces: tf.RaggedTensor) -> Chosen:
-    windows, stop = windows_of(pieces, chooser.portions)
+    windows, stop = candidates(pieces, chooser.portions)
     margins = window_sums(chooser.keys.value, chooser.kernel.value, windows) + chooser.bias.value
     text, places = windows.text, tf.range(tf.size(windows.text))
     firsts = tf.searchsorted(text, text)

@@ -8,6 +8,7 @@ import numpy as np
 RICHNESSES = (16, 8, 4)
 _USUAL_TOKENS, _MOST_TOKENS, _TOKENS_A_LABEL = 256, 1024, 32
 _LEAST_BATCH, _STEPS, _TOKENS_A_BATCH = 16, 400, 4096
+_PADDED_TOKENS_A_BATCH = 32_768
 
 
 class TuningPlan(NamedTuple):
@@ -52,22 +53,29 @@ class Workload(NamedTuple):
         share, met = self.drawn(plan), self.drawn(plan, plan.epochs) * train + validation
         learnt = train + sum(refitted)
         if self.folds:  # Each row is scored in one fit, and learnt in the others and the last.
-            met, learnt, validation = train, learnt + train * (self.folds - 1), train
+            learnt, validation = learnt + train * (self.folds - 1), train
+            # The fits choose other passages of a long text, about twice as many in all.
+            met = train + plan.tokens * int((self.train > 2 * plan.tokens).sum())
         # The cascade passes about as many of the test texts as the draw does of the others.
         once = (test * (share if self.has_cascade else 1) + share * train) * self.depth
         if not plan.layers:
-            return (once + validation * self.depth) * speed.forward
+            return (once + (met - share * train) * self.depth) * speed.forward
         frozen, each_epoch = self.depth - plan.layers, share * learnt + validation
         once += frozen * (met - share * train if self.cached else plan.epochs * each_epoch)
         each_layer = share * learnt * speed.training + validation * speed.forward
         return once * speed.forward + plan.epochs * plan.layers * each_layer
 
-    def batch_size(self, plan: TuningPlan, largest: int) -> int:
-        """Few rows need small batches, to make enough steps. So do long texts, to fit in memory."""
+    def batch_size(self, plan: TuningPlan, replicas: int, padded: int | None) -> int:
+        """Few rows need small batches, to make enough steps. So do long texts, to fit in memory.
+
+        Where padding is kept, `padded` is the most tokens that it makes of a text.
+        """
         rows = float(np.sum(self.chances.get(plan.richness, len(self.train))))
         for_steps = max(plan.epochs * rows / _STEPS, _LEAST_BATCH)
         for_memory = _TOKENS_A_BATCH / np.minimum(self.train, plan.tokens).mean()
-        return int(max(min(largest, for_steps, for_memory), 2))
+        if padded:
+            for_memory = _PADDED_TOKENS_A_BATCH / padded
+        return int(max(min(for_steps, replicas * for_memory), 2 * replicas))
 
 
 def wanted_tokens(lengths: np.ndarray, labels: int) -> int:
@@ -80,12 +88,14 @@ def wanted_tokens(lengths: np.ndarray, labels: int) -> int:
 def best_first(depth: int, tokens: int) -> list[TuningPlan]:
     """Easy rows go first. The top two layers give most of the gain, so tokens go before those."""
     rich, usual, thin = RICHNESSES
-    whole = [(depth, 4, 2 * tokens, rich), (depth, 4, tokens, rich), (depth, 4, tokens, usual)]
-    whole += [(depth, 3, tokens, usual)]
+    whole = [(depth, 4, 2 * tokens, 0), (depth, 4, 2 * tokens, rich), (depth, 4, tokens, rich)]
+    whole += [(depth, 4, tokens, usual), (depth, 3, tokens, usual)]
     fewer_layers = [(layers, 3, tokens, thin) for layers in range(depth, min(depth, 2) - 1, -1)]
     half = tokens // 2
     top_only = [(2, 2, tokens, thin), (2, 3, half, thin), (2, 2, half, thin), (1, 2, half, thin)]
     head_only = [(0, 1, tokens // part, thin) for part in (1, 2, 4)]
+    if tokens > 2 * _USUAL_TOKENS:  # With fewer passages, some labels would have none to go by.
+        top_only, head_only = top_only[:1], [(0, 1, 3 * tokens // 2, thin), *head_only]
     return [TuningPlan(*plan) for plan in (*whole, *fewer_layers, *top_only, *head_only)]
 
 

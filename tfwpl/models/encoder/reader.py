@@ -9,7 +9,7 @@ import pandas as pd
 import tensorflow as tf
 
 from tfwpl.data.strata import at_most
-from tfwpl.models.encoder.passage_ops import Chosen, choose, passage_ids, windows_of
+from tfwpl.models.encoder.passage_ops import Chosen, candidates, choose, passage_ids
 from tfwpl.models.encoder.passages import PassageChooser, Portions
 from tfwpl.models.encoder.subwords import Subwords
 from tfwpl.models.linear import terms
@@ -17,7 +17,9 @@ from tfwpl.models.linear.features import sparse_counts
 from tfwpl.models.linear.passages import Passages, fit_passages
 from tfwpl.rows import Rows
 from tfwpl.text.copies import FEWEST_TEXTS, identities
+from tfwpl.text.limits import FOLDING, in_chunks
 from tfwpl.text.tokenizer import Tokens
+from tfwpl.text.words import as_tensor
 
 _PIECES_A_CALL = 2**19
 _MOST_ROWS, _MOST_TERMS, _MOST_WEIGHTS = 4_000, 200_000, 4_000_000  # Of the chooser.
@@ -74,10 +76,16 @@ class Pieces:
     def has(self, texts: Sequence[str]) -> bool:
         return all(text in self._row_of for text in texts)
 
+    def _rows(self, texts: Sequence[str]) -> np.ndarray:
+        return np.array([self._row_of[text] for text in texts], int)
+
     def of(self, texts: Sequence[str]) -> Tokens:
-        if not self.has(texts):
-            return self.tokenizer.encode(texts)
-        return self._known.take(np.array([self._row_of[text] for text in texts], int))
+        return (
+            self._known.take(self._rows(texts)) if self.has(texts) else self.tokenizer.encode(texts)
+        )
+
+    def lengths(self, texts: Sequence[str]) -> np.ndarray:
+        return self._known.lengths[self._rows(texts)] if self.has(texts) else self.of(texts).lengths
 
     def openings(self, texts: Sequence[str], tokens: int) -> Reading:
         """Each text cut at so many tokens."""
@@ -91,7 +99,8 @@ class PassageReader:
     def __init__(self, pieces: Pieces, portions: Portions, seen: Rows) -> None:
         self._pieces, self._portions, outputs = pieces, portions, seen.targets.shape[1]
         most_terms = min(_MOST_TERMS, _MOST_WEIGHTS // outputs)
-        self._keys = _shared_terms(pieces.of(at_most(seen, _MOST_ROWS).text_view), most_terms)
+        texts = _without_copies(at_most(seen, _MOST_ROWS).text_view)
+        self._keys = _shared_terms(pieces.of(texts), most_terms)
         self._chooser = PassageChooser(len(self._keys), outputs, portions)
         self._chooser.keys.assign(self._keys)
         self._unlearnt: Rows | None = None
@@ -115,7 +124,7 @@ class PassageReader:
     def _learn(self, rows: Rows) -> None:
         calls = _in_calls(self._pieces.of(rows.text_view))
         passages = Passages.of_windows(
-            (windows_of(c, self._portions)[0] for c in calls), self._keys
+            (candidates(c, self._portions)[0] for c in calls), self._keys
         )
         count = len(text := passages.text)
         having = (sparse_counts(text, np.arange(count), (len(rows), count)) @ passages.terms).sign()
@@ -147,12 +156,21 @@ class PassageReader:
         return list(zip(map(slice, starts, stops), shares[:, label].tolist(), strict=True))
 
 
+def _without_copies(texts: Sequence[str]) -> list[str]:
+    """Copies have the same words, whatever their punctuation and case."""
+    found = []
+    for chunk in in_chunks(texts, _MOST_ROWS):
+        words = terms.words_of(as_tensor(chunk), None, FOLDING)
+        lengths = np.bincount(words.text, minlength=len(chunk))
+        found.append(identities(words.keys.numpy()[words.index], lengths))
+    return [texts[row] for row in np.unique(np.concatenate(found), return_index=True)[1].tolist()]
+
+
 def _shared_terms(pieces: Tokens, most: int) -> np.ndarray:
-    """Sorted keys of the commonest terms that different texts have, and a last one for others."""
-    distinct = np.unique(identities(pieces.ids, pieces.lengths), return_index=True)[1]
+    """Sorted keys of the commonest terms that several texts have, and a last one for others."""
     whole, found = Portions(2**30, 2**30, 2, 1), []
-    for call in _in_calls(pieces.take(distinct)):
-        keys, text = map(np.asarray, terms.words_and_pairs(windows_of(call, whole)[0].words))
+    for call in _in_calls(pieces):
+        keys, text = map(np.asarray, terms.words_and_pairs(candidates(call, whole)[0].words))
         found.append(pd.DataFrame({"key": keys, "text": text}).drop_duplicates()["key"].to_numpy())
     keys, texts = np.unique(np.concatenate(found), return_counts=True)
     kept = np.argsort(-texts, kind="stable")[: min(most, int((texts >= FEWEST_TEXTS).sum()))]

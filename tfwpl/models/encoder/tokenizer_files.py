@@ -213,7 +213,7 @@ def _from_older_files(source: Source, options: Part, shared: Part) -> Subwords:
     return WordPiece("\n".join(vocabulary), *_bert_flags(options), added=added, **shared)
 
 
-def read_tokenizer(source: Source, max_tokens: int, prompt: str, lower: bool) -> Subwords:
+def read_tokenizer(source: Source, max_tokens: int | None, prompt: str, lower: bool) -> Subwords:
     shared = {"max_tokens": max_tokens, "prefix": prompt, "normalizers": [["lower"]] * lower}
     with source.understanding("tokenizer"):
         options = source.json(_OPTIONS)

@@ -24,6 +24,7 @@ from tfwpl.models.linear.passages import WIDTH, Passages, fit_passages
 from tfwpl.models.linear.sample import sampling
 from tfwpl.models.linear.solver import Solver
 from tfwpl.models.linear.strength import Chosen, choose_strength, log_odds_line
+from tfwpl.models.linear.terms import KEYS
 from tfwpl.models.options import LinearOptions
 from tfwpl.models.served_inputs import Inputs
 from tfwpl.rows import Rows
@@ -31,7 +32,7 @@ from tfwpl.text.limits import in_chunks
 from tfwpl.text.words import as_tensor
 
 _MOST_TERMS, _MOST_WEIGHTS, _MOST_IN_FLOAT32 = 500_000, 24_000_000, 12_000_000
-_TEXTS_A_CALL = 8192
+_TEXTS_A_CALL, _MOST_SPELT = 8192, 1_000_000
 _PILOT_FOLDS, _PILOT_STRENGTH = 3, 0.3
 _SPAN_QUANTILE, _SHORTEST_SPAN = 0.99, 16  # The longest stretch that the weights are known to suit.
 _LONG, _LEAST_SHARE_LONG = 4 * WIDTH, 0.05  # Passages are tried if enough texts are that long,
@@ -247,12 +248,20 @@ class LinearBranch(Branch):
         return logits + self._bins.graph(inputs) if self._bins and self.reads_features else logits
 
     def _text_graph(self, inputs: Inputs) -> keras.KerasTensor:
-        if self._chosen.passage_share or not self._passages:
-            return self.scorer(inputs.text)
-        lighter = TermModel.from_config({**self.scorer.get_config(), "passage_width": None})
-        for name in ("keys", "idf", "kernel", "bias"):
-            getattr(lighter, name).assign(getattr(self.scorer, name))
-        return lighter(inputs.text)
+        """A quicker twin of `scorer`, with its words spelt out and without unused passages."""
+        model, width = self.scorer, WIDTH if self._chosen.passage_share else None
+        kernel, most = (
+            np.asarray(model.kernel.value, np.float32),
+            _MOST_SPELT // model.bias.shape[0],
+        )
+        keys, sums = self._seen.spellings(model.idf.numpy(), kernel, most)
+        changes = {"passage_width": width, "spelt_words": len(keys) + 1}
+        served = TermModel.from_config({**model.get_config(), **changes})
+        for name in ("keys", "idf", "kernel", "bias", *["passage_kernel"] * bool(width)):
+            getattr(served, name).assign(getattr(model, name))
+        served.word_keys.assign(np.append(keys, KEYS))
+        served.spellings.assign(np.pad(sums, [(0, 1), (0, 0)]))
+        return served(inputs.text)
 
     def explain(self, text: str, label: int) -> Effects:
         return term_effects(self.scorer, text, label)

@@ -89,6 +89,7 @@ class Counts:
     grams: sparse.csr_array  # Distinct words by terms, of runs of characters: the count.
     lengths: np.ndarray  # Each text's, in words.
     identities: np.ndarray  # The same for copies of one text.
+    word_keys: np.ndarray  # Of the distinct words, sorted.
 
     @classmethod
     def of(cls, texts: Sequence[str], max_tokens: int | None, folding: int = FOLDING) -> Self:
@@ -115,7 +116,7 @@ class Counts:
         by_word = sparse_counts(text, pd.Index(keys).get_indexer(singles), (count, len(keys)))
         by_gram = sparse_counts(gram_word, columns[split:], (len(keys), len(found)))
         copies = identities(singles, lengths)
-        return cls(found, whole, _sublinear(by_word), by_gram, lengths, copies)
+        return cls(found, whole, _sublinear(by_word), by_gram, lengths, copies, keys)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         of_texts = "whole", "words", "lengths", "identities"
@@ -153,6 +154,17 @@ class Counts:
         kept = np.sort(kept[frequency[kept] > FEWEST_TEXTS - 0.5])
         shared = np.where(self._is_shared()[kept], self.keys[kept], -1)
         return np.append(np.maximum.accumulate(shared), terms.KEYS)
+
+    def spellings(self, idf: np.ndarray, kernel: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+        """The keys of the commonest words that are terms, and what each one's runs add up to.
+
+        The sums have a column for each of the kernel's, and a last one for the squared length.
+        """
+        having = np.bincount(self.words.indices, minlength=len(self.word_keys))
+        known = np.flatnonzero(np.isin(self.word_keys, self.keys))
+        kept = np.sort(known[np.argsort(-having[known], kind="stable")[:most]])
+        grams = self.grams[kept] @ sparse.diags_array(idf)
+        return self.word_keys[kept], np.column_stack([grams @ kernel, grams @ idf])
 
     def idf(self) -> np.ndarray:
         frequency = self._document_frequency()

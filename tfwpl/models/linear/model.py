@@ -17,6 +17,9 @@ class TermModel(keras.layers.Layer):
 
     A text of over `span` words scores as its best stretch of that many, so that length drowns no
     evidence. With a `passage_width`, its best passage's words and pairs add their own weights.
+
+    `spelt_words` common words have their runs added up beforehand, which only saves time.
+    `word_keys` is sorted, and ends as `keys` does.
     """
 
     def __init__(
@@ -29,6 +32,7 @@ class TermModel(keras.layers.Layer):
         name: str | None = None,
         span: int | None = None,
         passage_width: int | None = None,
+        spelt_words: int = 0,
     ) -> None:
         super().__init__(name=name, dtype="float32")
         fixed = {"shape": (terms,), "initializer": "zeros", "trainable": False}
@@ -39,6 +43,10 @@ class TermModel(keras.layers.Layer):
         self.bias = self.add_weight(shape=(outputs,), initializer="zeros", name="bias")
         if passage_width:
             self.passage_kernel = self.add_weight(autocast=False, name="passage_kernel", **table)
+        if spelt_words:
+            self.word_keys = self.add_weight((spelt_words,), "zeros", "int64", trainable=False)
+            self.spellings = self.add_weight((spelt_words, outputs + 1), "zeros", trainable=False)
+        self.spelt_words = spelt_words
         self.max_tokens, self.folding = max_tokens, folding
         self.span, self.passage_width = span, passage_width
         self.supports_jit = False
@@ -63,4 +71,5 @@ class TermModel(keras.layers.Layer):
             "name": self.name,
             "span": self.span,
             "passage_width": self.passage_width,
+            "spelt_words": self.spelt_words,
         }

@@ -39,12 +39,19 @@ class _Vectors(NamedTuple):
         return logits * tf.math.rsqrt(squares + 1e-12)
 
 
+def _find(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """Each key's row, which is the last one if it is not known, and whether it is."""
+    # A variable that is gathered from is copied whenever it is read whole, so it is only read.
+    known = tf.convert_to_tensor(known)
+    rows = tf.searchsorted(known, keys)
+    is_known = tf.equal(tf.gather(known, rows), keys)
+    return tf.where(is_known, rows, known.shape[0] - 1), is_known
+
+
 def _rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct rows of some keys, and each key's place among them."""
     distinct, index = tf.unique(keys, tf.int64)
-    rows = tf.searchsorted(known, distinct)
-    is_known = tf.equal(tf.gather(known, rows), distinct)
-    rows, place = tf.unique(tf.where(is_known, rows, known.shape[0] - 1), tf.int64)
+    rows, place = tf.unique(_find(known, distinct)[0], tf.int64)
     return rows, tf.gather(place, index)
 
 
@@ -55,16 +62,29 @@ def _look_up(model: Any, keys: Tensor) -> tuple[_Vectors, Tensor]:
     return _Vectors(logits, idf * idf), index
 
 
+def _spelt_out(model: Any, spellings: Tensor) -> _Vectors:
+    """For each word, the sum over its runs of characters."""
+    keys, word = terms.grams_of(spellings)
+    grams, index = _look_up(model, keys)
+    return grams.summed(word, index, tf.ones_like(index, tf.float32), tf.size(spellings, tf.int64))
+
+
+def _spelt(model: Any, words: Words) -> _Vectors:
+    """`_spelt_out` for the distinct words, of which most are in the model's table."""
+    if not model.spelt_words:
+        return _spelt_out(model, words.distinct)
+    rows, is_known = _find(model.word_keys.value, words.keys)
+    others = tf.where(~is_known)
+    found = tf.concat(_spelt_out(model, tf.gather_nd(words.distinct, others)), axis=1)
+    sums = tf.tensor_scatter_nd_update(tf.gather(model.spellings.value, rows), others, found)
+    return _Vectors(sums[:, :-1], sums[:, -1:])
+
+
 def _tf_idf_logits(model: Any, words: Words, count: Tensor) -> Tensor:
     keys, text = terms.words_and_pairs(words)
     whole, index = _look_up(model, keys)
     of_words = whole.of_texts(text, index, count)
-
-    keys, word = terms.grams_of(words.distinct)
-    grams, index = _look_up(model, keys)
-    once = tf.ones_like(index, tf.float32)
-    spelt = grams.summed(word, index, once, tf.size(words.distinct, tf.int64))
-    return of_words + spelt.of_texts(words.text, words.index, count)
+    return of_words + _spelt(model, words).of_texts(words.text, words.index, count)
 
 
 def span_logits(model: Any, words: Words, count: Tensor) -> tuple[Windows, Tensor]:
