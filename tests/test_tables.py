@@ -81,7 +81,7 @@ def test_every_stored_checkpoint_has_a_value_for_each_setting(folder):
     """If not, say in store/migrations/checkpoints.py what older runs had in effect."""
     shutil.copytree(folder, ".checkpoints")
     (header,) = Checkpoints(Path(), resume=True).waiting().values()
-    no_settings = {"data", "word vectors", "encoder's weights", "folding"}
+    no_settings = {"data", "word vectors", "encoder's weights", "encoder's other files", "folding"}
     stored = header["identity"].keys() - no_settings
     assert stored == set(make_settings(branches=header["identity"]["branches"]).as_json())
 

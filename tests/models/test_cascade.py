@@ -1,6 +1,7 @@
 """The cascade as it is trained, stored and served."""
 
 import json
+from functools import partial
 
 import keras
 import numpy as np
@@ -10,6 +11,8 @@ import tensorflow as tf
 import tfwpl
 from tests.support import SMALL_TABLE, payments, ticket_rows, train_until_killed, untimed_encoder
 from tfwpl.decisions.cascade import Cascade
+from tfwpl.decisions.figures import macro_average_precision
+from tfwpl.models.blend import choose_shares
 from tfwpl.models.cascade_layer import CascadeLayer
 from tfwpl.store.record import read_record
 
@@ -32,6 +35,14 @@ def test_the_layer_is_the_plain_rule_and_spares_the_settled_texts(softmax):
     np.testing.assert_allclose(found, own.logits(cheap, 0.7 * cheap + 0.3 * of_costly), atol=1e-3)
     assert seen == np.flatnonzero(gates := own.gates(cheap)).tolist()
     assert {0, 1} < set(gates.tolist())
+
+
+def test_a_branch_of_wide_logits_can_get_a_small_share():
+    rng = np.random.default_rng(0)
+    first, second, wide = rng.normal(size=(3, 5_000, 1))
+    targets = first + second + wide > 2
+    logits, quality = [first, second, 7 * wide], partial(macro_average_precision, targets)
+    assert choose_shares(logits, False, quality, further_shares=[(), (), (0.07,)])[0] == [0.5, 0.07]
 
 
 @pytest.fixture(scope="module")

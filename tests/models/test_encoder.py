@@ -181,6 +181,7 @@ def test_a_run_says_its_plan_and_resumes_with_it(tickets, encoder, capsys, monke
 
 def test_an_encoder_with_no_share_is_left_out_of_the_model(splits, encoder, monkeypatch, capsys):
     monkeypatch.setattr("tfwpl.models.blend._LATER_SHARES", (0.0,))
+    monkeypatch.setattr("tfwpl.models.encoder.branch.EncoderBranch.further_shares", ())
     fitted = fit(splits, tiny_settings(preset="best", encoder=encoder, encoder_layers=0, epochs=1))
     assert "The encoder branch added nothing" in capsys.readouterr().err
     model, blend, texts = fitted.graph().model, fitted.trained.blend, splits.test.texts

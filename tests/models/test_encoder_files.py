@@ -151,8 +151,8 @@ def test_a_prompt_that_is_no_default_is_offered(branch_of):
     source = changed("bert", ("config_sentence_transformers", "default_prompt_name", None))
     without, given = branch_of(source), branch_of(source, encoder_prompt="query: ")
     assert (without.encoder.tokenizer.prefix, given.encoder.tokenizer.prefix) == ("", "query: ")
-    assert "one of 'Ticket: ', set encoder_prompt" in without.notes[-1]
-    assert len(given.notes) == 1
+    assert "one of 'Ticket: ', set encoder_prompt" in without.encoder.notes[-1]
+    assert len(given.encoder.notes) == 1
 
 
 def test_a_change_of_pooling_is_a_change_of_encoder_to_a_resumed_run(branch_of):

@@ -128,7 +128,9 @@ def stored(name):
     return folder, json.loads((folder / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["format-2-encoder", "format-2-grouped", "format-3"])
+@pytest.mark.parametrize(
+    "name", ["format-2-encoder", "format-2-grouped", "format-3", "format-5-cascade"]
+)
 def test_an_export_gives_its_old_answers(name):
     folder, expected = stored(name)
     answer = tfwpl.load(folder / "model").predict(expected["texts"])
@@ -160,6 +162,16 @@ def test_an_encoders_checkpoint_goes_on_reading_the_encoder_as_it_did(capsys):
     assert "Resuming after epoch 1" in capsys.readouterr().err
     scores = resumed.predict(expected["texts"])["score"]
     np.testing.assert_allclose(scores, expected["score"], atol=1e-4)
+
+
+def test_a_checkpoint_with_passages_and_a_cascade(encoder, capsys):
+    folder, expected = stored("format-5-cascade")
+    shutil.copytree(folder / "checkpoints", "out/.checkpoints")
+    shutil.copytree(encoder, "tiny-bert")
+    resumed = tfwpl.train(STORED / "tickets.csv", out="out", resume=True, **expected["options"])
+    assert "Resuming after epoch 1" in capsys.readouterr().err
+    scores = resumed.predict(expected["texts"])["score"]
+    np.testing.assert_allclose(scores, expected["score"], atol=0.01)
 
 
 @pytest.mark.skipif(Version(keras.__version__) < Version("3.16"), reason="a newer Keras wrote it")

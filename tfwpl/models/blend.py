@@ -59,6 +59,7 @@ def choose_shares(
     quality: Callable[[np.ndarray], float],
     read_features: Sequence[bool] = (),
     earns: Callable[[np.ndarray, np.ndarray], bool] = lambda before, after: True,
+    further_shares: Sequence[Sequence[float]] = (),
 ) -> tuple[list[float], float]:
     """Choose each branch's share in turn to maximise `quality`, and return that quality too.
 
@@ -75,7 +76,8 @@ def choose_shares(
         has_features = any(itertools.compress(read_features, [1, *shares]))
         is_on_trial = read_features[place] and not has_features
         choices = _LATER_SHARES if shares else _SECOND_SHARES
-        best = max(choices, key=lambda share: quality(mixed(share)))
+        further = further_shares[place] if further_shares else ()
+        best = max((*choices, *further), key=lambda share: quality(mixed(share)))
         shares.append(0.0 if is_on_trial and not earns(mixed(), mixed(best)) else best)
     return shares, quality(mixed())
 

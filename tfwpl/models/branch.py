@@ -65,6 +65,7 @@ class Branch(Protocol):
         reads_features: Whether its scores depend on the rows' features, once it is trained.
         batch_cost: Once started, how many batches of short texts take as long as one of its own.
         may_lose: For a costly branch of text alone: the AP that a cascade may give up to spare it.
+        further_shares: Shares of the blend that it may get, besides the usual ones.
     """
 
     scorer: keras.Layer
@@ -75,6 +76,7 @@ class Branch(Protocol):
     batch_cost: float = 1.0
     reads_features: bool = False
     may_lose: float = 0.0
+    further_shares: Sequence[float] = ()
 
     def __init__(self, context: BranchContext, options: Any) -> None: ...
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
-import numpy as np
 
 from tfwpl.decisions.cascade import LEAST_DOUBT, RAMP, Cascade
 from tfwpl.pairwise.log_odds import against_the_rest
@@ -33,9 +32,11 @@ class CascadeLayer(keras.layers.Layer):
         import tensorflow as tf  # Other backends lack it.
 
         (cheap, texts), own = inputs, Cascade(**json.loads(self._cascade))
-        calibrated = own.slope * cheap + np.float32(own.shifts)
+        calibrated = own.slope * cheap + tf.constant(own.shifts, tf.float32)
         odds = against_the_rest(calibrated) if own.softmax else calibrated
-        doubts = tf.reduce_sum(tf.sigmoid(odds) * tf.sigmoid(-odds) * np.float32(own.weights), 1)
+        doubts = tf.reduce_sum(
+            tf.sigmoid(odds) * tf.sigmoid(-odds) * tf.constant(own.weights, tf.float32), 1
+        )
         gates = tf.clip_by_value((tf.math.log(doubts + LEAST_DOUBT) - own.cut) / RAMP, 0, 1)
         rows = tf.where(gates > 0)
 
@@ -45,7 +46,7 @@ class CascadeLayer(keras.layers.Layer):
 
         costly = tf.cond(tf.size(rows) > 0, of_costly, lambda: cheap)
         whole = cheap + self.weight * (tf.ensure_shape(costly, cheap.shape) - cheap)
-        settled = (calibrated - np.float32(own.blend_shifts)) / own.blend_slope
+        settled = (calibrated - tf.constant(own.blend_shifts, tf.float32)) / own.blend_slope
         return settled + gates[:, None] * (whole - settled)
 
     def compute_output_spec(self, inputs: Sequence[keras.KerasTensor]) -> keras.KerasTensor:

@@ -103,7 +103,8 @@ class EpochLoop:
             return bool(devices.from_every_replica(self.strategy, is_clear)[0])
 
         reading = [branch.reads_features for branch in self.branches.values()]
-        return choose_shares(list(logits), self.exclusive, precision, reading, earns)
+        further = [branch.further_shares for branch in self.branches.values()]
+        return choose_shares(list(logits), self.exclusive, precision, reading, earns, further)
 
     def back_to_best(self) -> None:
         """Put every branch back as it was at the best epoch."""

@@ -37,6 +37,9 @@ _METHODS_OF_PROBABILITIES = ("ce", "calibrated")  # For other losses, no offset 
 class EncoderBranch(Branch):
     """`scorer` is the whole encoder in float32. The learner tunes a copy of its top layers."""
 
+    # On noisy labels its logits spread several times as wide as the others', so a little is much.
+    further_shares = (0.07,)
+
     def __init__(self, context: BranchContext, options: EncoderOptions) -> None:
         self._context, self._options, self.may_lose = context, options, options.cascade_loss
         texts = context.splits.seen.text_view

@@ -59,7 +59,10 @@ class Explainer:
         # In a byte-level vocabulary, the space before a word is part of it.
         found = self._tokenizer.ids(tf.concat([spelt[:1], " " + spelt[1:]], 0))
         kept = slice(most and most - 2)
-        pieces, words = np.int32(found.values)[kept], found.value_rowids().numpy()[kept]
+        pieces, words = (
+            found.values.numpy().astype(np.int32)[kept],
+            found.value_rowids().numpy()[kept],
+        )
         spans = self._reader.spans(pieces, label) if self._reader else [(kept, 1.0)]
         least = min(_LEAST_SHARE, max(share for _, share in spans))
         effects: defaultdict[tuple[int, int], float] = defaultdict(float)

@@ -20,7 +20,6 @@ from tfwpl.models.encoder.pretrained import Pretrained, feed
 from tfwpl.models.options import EncoderOptions
 
 _MEASURED_ROWS, _MEASURED_BATCH, _MEASURED_TOKENS, _MEASURED_TOTAL = 192, 24, 256, 6_000
-_SLOWER_IN_A_RUN = 1.1  # The weights of all the blocks do not fit in a processor's cache.
 _LEAST_EPOCHS_OF_LARGER, _TEST_SAMPLE, _UNLIMITED = 3, 2_000, 2**30
 
 
@@ -29,7 +28,8 @@ def measure_speed(encoder: Pretrained, context: BranchContext) -> Speed:
     train, model, blocks = context.splits.train, encoder.model, min(encoder.model.shape.depth, 2)
     sample = train.take(np.random.default_rng(0).permutation(len(train))[:_MEASURED_ROWS])
     reading = encoder.pieces.openings(sample.text_view, min(_MEASURED_TOKENS, encoder.longest))
-    count = max(np.searchsorted(reading.passages.offsets, _MEASURED_TOTAL) // _MEASURED_BATCH, 1)
+    enough = int(np.searchsorted(reading.passages.offsets, _MEASURED_TOTAL))
+    count = max(enough // _MEASURED_BATCH, 1)
     rows = np.arange(min(count * _MEASURED_BATCH, len(sample)))
     batches, tokens = np.split(rows, rows[::_MEASURED_BATCH][1:]), reading.passages.take(rows)
     learner, _ = encoder.learner(blocks, lambda layout: model.tokens(layout, 0))
@@ -44,7 +44,7 @@ def measure_speed(encoder: Pretrained, context: BranchContext) -> Speed:
     def seconds_a_token(work: Callable[[], object]) -> float:
         work()  # Tracing and compiling.
         seconds = statistics.median(timeit.repeat(work, repeat=5, number=1))
-        seconds *= _SLOWER_IN_A_RUN / (blocks * len(tokens.ids))
+        seconds /= blocks * len(tokens.ids)
         return devices.from_every_replica(context.strategy, seconds)[0]
 
     return Speed(

@@ -163,7 +163,8 @@ class Counts:
         having = np.bincount(self.words.indices, minlength=len(self.word_keys))
         known = np.flatnonzero(np.isin(self.word_keys, self.keys))
         kept = np.sort(known[np.argsort(-having[known], kind="stable")[:most]])
-        grams = self.grams[kept] @ sparse.diags_array(idf)
+        # Other ops sort `grams` in place, and the sums must not depend on whether they have run.
+        grams = (self.grams[kept] @ sparse.diags_array(idf)).sorted_indices()
         return self.word_keys[kept], np.column_stack([grams @ kernel, grams @ idf])
 
     def idf(self) -> np.ndarray:
