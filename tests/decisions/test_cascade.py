@@ -57,6 +57,13 @@ def test_a_smaller_allowance_passes_more_rows_and_none_passes_all():
     assert choose_cascade(targets, useless, whole, False, 0.005) is None
 
 
+def test_most_of_a_small_gain_is_kept():
+    targets, cheap, whole = logits_of(0, False)
+    cascade = choose_cascade(targets, cheap, whole, False, 0.02)
+    gain = macro_average_precision(targets, whole) - macro_average_precision(targets, cheap)
+    assert 0 < cascade.loss < 0.3 * gain
+
+
 def test_a_few_lucky_positives_do_not_make_every_cut_look_free():
     rng = np.random.default_rng(0)
     cheap = rng.normal(size=(300, 1))

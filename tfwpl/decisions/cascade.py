@@ -13,8 +13,10 @@ from tfwpl.decisions.shared_slope import fit_shared_slope, probabilities
 RAMP = 0.2
 LEAST_DOUBT = 1e-30
 _SHARES = np.geomspace(0.02, 0.9, 36)  # Of the rows, that may reach the costly model.
-# To halve the time of serving, it gives up at most this AP, and this share of what the AP lacks.
-_WORTH_OF_HALF, _SHARE_OF_ERROR = 0.003, 0.02
+# Halving the time of serving is worth the whole allowance, or less if the AP is within this of 1.
+_NEAR_PERFECT = 1 / 6
+# The allowance shrinks to a share of what the costly model adds, but not under a share of itself.
+_MOST_OF_GAIN, _LEAST_OF_ALLOWANCE = 0.25, 0.1
 _COST_OF_CHEAP = 0.03  # Their time, as a share of the costly model's.
 _MOST_SCORES = 2_000_000  # Beyond so many, a sample of the labels tells the loss.
 
@@ -90,7 +92,9 @@ def choose_cascade(
         return np.array([_expected_precision(likely, scores), found])
 
     of_whole, doubts = figures(whole), uncut.log_doubts(cheap)
-    worth = min(_WORTH_OF_HALF, _SHARE_OF_ERROR * (1 - of_whole.min()))
+    gain = float(np.mean(of_whole - figures(cheap)))
+    most_loss = min(most_loss, max(_MOST_OF_GAIN * gain, _LEAST_OF_ALLOWANCE * most_loss))
+    worth = most_loss * min((1 - of_whole.min()) / _NEAR_PERFECT, 1)
 
     def cost(share: float, loss: float) -> float:
         return loss + worth * np.log2(share + _COST_OF_CHEAP)
