@@ -9,16 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
 import text_peers
 from text_sets import SHORT, arguments, load, of_encoder
-from timing import race
 
 from tfwpl.data import split_corpus
 from tfwpl.decisions.deciding import decide
 from tfwpl.decisions.figures import macro_average_precision
 from tfwpl.decisions.operating_point import OperatingPoint
-from tfwpl.paper.tables import markdown_table
 from tfwpl.readers.corpus import Corpus
 from tfwpl.release.publishing import publish
 from tfwpl.serving.classifier import Classifier
@@ -32,30 +29,11 @@ OURS: dict[str, dict[str, Any]] = {
     "best": {"preset": "best"},
     "best, 4 minutes": {"preset": "best", "time_limit": 4},
 }
-SERVED = ("fast", "default")
 PEERS = {
     "SVM": text_peers.svm,
     "fastText": text_peers.fast_text,
     "transformers": text_peers.transformers_fine_tune,
 }
-
-
-def serving(corpus: Corpus) -> dict[str, Any]:
-    """Texts a second at batch 64. One epoch gives an export of the same size as many."""
-    texts = split_corpus(corpus).test.texts
-    requests = [tf.constant(texts[n :: len(texts) // 64][:64]) for n in range(6)]
-
-    def serve(loaded: Any) -> list[Any]:
-        return [loaded.signatures["serving_default"](text=request) for request in requests]
-
-    rivals = {}
-    for row in SERVED:
-        settings = make_settings(**{**OURS[row], "epochs": 1, "folds": 0})
-        fitted = fit(split_corpus(corpus, **settings.splitting), settings, locate_vectors("auto"))
-        with tempfile.TemporaryDirectory() as folder:
-            version = publish(fitted, decide(fitted.validation, OperatingPoint()), Path(folder))
-            rivals[row] = partial(serve, tf.saved_model.load(str(version)))
-    return {row: 64 * len(requests) / seconds for row, seconds in race(rivals).items()}
 
 
 def ours(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
@@ -86,24 +64,16 @@ def peer(corpus: Corpus, name: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    suite, results, rows, sets = arguments(__doc__, [*OURS, *PEERS, "serving"])
+    suite, results, rows, sets = arguments(__doc__, [*OURS, *PEERS])
     for name in sets:
         corpus = load(suite, name)
         for row in rows:
             if row in OURS:
                 results.fill(row, name, partial(ours, corpus, OURS[row]))
-            elif row == "serving":
-                results.fill(row, name, partial(serving, corpus))
             elif row != "transformers" or name in SHORT:
                 results.fill(row, name, partial(peer, corpus, row))
     for figure, form in (("ap", ".3f"), ("seconds", ",.0f")):
         print(results.table([*OURS, *PEERS], figure, form), end="\n\n")
-    rates = [
-        [name, *(f"{cell[row]:,.0f}" for row in SERVED)]
-        for (kind, name), cell in results.cells.items()
-        if kind == "serving"
-    ]
-    print(markdown_table(["texts a second", *SERVED], rates))
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ from tfwpl.text.words import as_tensor, split_words, text_ops
         (b"bad\xffbyte", "bad byte"),
         ("lone\ud800half", "lone half"),
         ("a\u00a0b\u2028c\r\nd\u3000e", "a b c d e"),
+        ("it\u2019s\u2014\u201cso\u201d\u2022a\r\nb\x1fc", "it s so a b c"),
+        (b"cut\xe2\x80" + "\u2019short".encode(), "cut short"),
         (" ... ", ""),
     ],
 )

@@ -69,7 +69,9 @@ def _cleaned(texts: tf.Tensor) -> tf.Tensor:
     """Text ops pass invalid UTF-8 through, and some stop at a NUL. Both become spaces.
 
     That is slow, so texts of plain ASCII go without. Their line breaks and tabs part words anyway.
+    So do typeset quotes and dashes, which are all that many English texts have beyond ASCII.
     """
+    texts = tf.strings.regex_replace(texts, r"[\x{2013}\x{2014}\x{2018}-\x{2022}]", " ")
     rows = tf.where(~tf.strings.regex_full_match(texts, r"[ -~\n\t\r]*"))
     spaces = {"replacement_char": ord(" "), "replace_control_characters": True}
     cleaned = tf.strings.unicode_transcode(tf.gather_nd(texts, rows), "UTF-8", "UTF-8", **spaces)

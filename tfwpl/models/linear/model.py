@@ -1,8 +1,11 @@
 """The linear branch as it is served."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import keras
+import numpy as np
 
 from tfwpl.pairwise.problem import Tensor
 
@@ -47,10 +50,22 @@ class TermModel(keras.layers.Layer):
             self.word_keys = self.add_weight((spelt_words,), "zeros", "int64", trainable=False)
             self.spellings = self.add_weight((spelt_words, outputs + 1), "zeros", trainable=False)
         self.spelt_words = spelt_words
+        self.row_of_key: Any = None
         self.max_tokens, self.folding = max_tokens, folding
         self.span, self.passage_width = span, passage_width
         self.supports_jit = False
         self.built = True
+
+    @contextlib.contextmanager
+    def as_served(self) -> Iterator[None]:
+        """An export finds its terms by a hash table, which is quicker than searching `keys`."""
+        import tensorflow as tf
+
+        if self.spelt_words and self.row_of_key is None:  # Only such a model's keys are final.
+            keys, rows = np.unique(self.keys.numpy(), return_index=True)
+            entries = tf.lookup.KeyValueTensorInitializer(keys, rows.astype(np.int32))
+            self.row_of_key = tf.lookup.StaticHashTable(entries, self.keys.shape[0] - 1)
+        yield
 
     def call(self, texts: Tensor) -> Tensor:
         from tfwpl.models.linear.scoring import text_logits  # Other backends lack TensorFlow.

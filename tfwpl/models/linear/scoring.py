@@ -19,7 +19,7 @@ def _summed(rows: Tensor, owner: Tensor, item: Tensor, often: Tensor, owners: Te
 
 
 class _Vectors(NamedTuple):
-    """What each of some TF-IDF vectors adds to the logits, and its squared length, `(n, 1)`."""
+    """What each of some TF-IDF vectors adds to the logits, and its squared length."""
 
     logits: Tensor
     squares: Tensor
@@ -30,13 +30,12 @@ class _Vectors(NamedTuple):
             _summed(self.squares, owner, item, often * often, owners),
         )
 
-    def of_texts(self, text: Tensor, item: Tensor, texts: Tensor) -> Tensor:
-        """The logits of each text's vector at length 1. An item weighs 1 + log of its count."""
-        items = tf.size(self.squares, tf.int64) + 1
+    def of_texts(self, text: Tensor, item: Tensor, texts: Tensor) -> "_Vectors":
+        """Each text's sum of its items. An item weighs 1 + log of its count."""
+        items = tf.shape(self.squares, tf.int64)[0] + 1
         both, _, counts = tf.unique_with_counts(text * items + item)
         often = 1.0 + tf.math.log(tf.cast(counts, tf.float32))
-        logits, squares = self.summed(both // items, both % items, often, texts)
-        return logits * tf.math.rsqrt(squares + 1e-12)
+        return self.summed(both // items, both % items, often, texts)
 
 
 def _find(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,7 +55,10 @@ def _rows(known: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _look_up(model: Any, keys: Tensor) -> tuple[_Vectors, Tensor]:
-    rows, index = _rows(model.keys.value, keys)
+    if model.row_of_key is None:
+        rows, index = _rows(model.keys.value, keys)
+    else:
+        rows, index = tf.unique(model.row_of_key.lookup(keys), tf.int64)
     idf = tf.gather(model.idf.value, rows)[:, None]
     logits = idf * tf.cast(tf.gather(model.kernel.value, rows), tf.float32)
     return _Vectors(logits, idf * idf), index
@@ -81,10 +83,17 @@ def _spelt(model: Any, words: Words) -> _Vectors:
 
 
 def _tf_idf_logits(model: Any, words: Words, count: Tensor) -> Tensor:
-    keys, text = terms.words_and_pairs(words)
-    whole, index = _look_up(model, keys)
-    of_words = whole.of_texts(text, index, count)
-    return of_words + _spelt(model, words).of_texts(words.text, words.index, count)
+    pairs, first = terms.pairs_of(words)
+    found, index = _look_up(model, tf.concat([words.keys, pairs], 0))
+    singles, paired = tf.split(index, [tf.size(words.keys), tf.size(pairs)], num=2)
+    of_pairs = found.of_texts(tf.gather(words.text, first), paired, count)
+    # A word counts alike as a term and by its spelling, so one sum serves both.
+    both = zip(found, _spelt(model, words), strict=True)
+    each_word = _Vectors(*(tf.concat([tf.gather(own, singles), spelt], 1) for own, spelt in both))
+    of_words = each_word.of_texts(words.text, words.index, count)
+    (own, spelt), (own_squares, spelt_squares) = (tf.split(each, 2, axis=1) for each in of_words)
+    of_terms = (own + of_pairs.logits) * tf.math.rsqrt(own_squares + of_pairs.squares + 1e-12)
+    return of_terms + spelt * tf.math.rsqrt(spelt_squares + 1e-12)
 
 
 def span_logits(model: Any, words: Words, count: Tensor) -> tuple[Windows, Tensor]:
