@@ -109,9 +109,8 @@ class Blend:
         if not spared:
             return list(weights), [share for share in self.shares if share]
         totals = itertools.accumulate(weights.values())
-        return list(weights), [
-            x / total for x, total in zip(weights.values(), totals, strict=True)
-        ][1:]
+        shares = [weight / total for weight, total in zip(weights.values(), totals, strict=True)]
+        return list(weights), shares[1:]
 
     def _cheap(self, logits: Callable[[str], np.ndarray]) -> np.ndarray:
         names, shares = self._parts(self.costly)
@@ -167,10 +166,8 @@ class Blend:
 
     def _weights_for(self, text: str) -> dict[str, float]:
         """A text that the cascade settles owes nothing to the costly branch."""
-        weights, reads_features = (
-            self.weights,
-            any(b.reads_features for b in self.branches.values()),
-        )
+        weights = self.weights
+        reads_features = any(branch.reads_features for branch in self.branches.values())
         if not self.cascade or reads_features:  # Without its features, that cannot be told.
             return weights
         cheap = self._cheap(lambda name: self.branches[name].scores(Rows.of([text])))

@@ -1,6 +1,7 @@
 """A pretrained encoder as a branch."""
 
 import functools
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -123,10 +124,8 @@ class EncoderBranch(Branch):
         if long := int((lengths > portions.whole).sum()):
             self.notes = [*self.notes, f"The encoder {fate} {long:,} long text(s)."]
         if self._reader and most and (cut := int((lengths + 2 >= most).sum())):
-            self.notes = [
-                *self.notes,
-                f"{cut:,} text(s) reach the encoder's {most:,} tokens (--max-tokens).",
-            ]
+            message = f"The encoder stops at {most:,} tokens (--max-tokens) in {cut:,} text(s)."
+            self.notes = [*self.notes, message]
         self._explainer = Explainer(encoder.tokenizer, self.scorer, self._reader)
 
     def _prepare_tuning(self) -> None:
@@ -163,9 +162,8 @@ class EncoderBranch(Branch):
         self._set_weights(head, self._tuned[-2:])
         if self.learner:
             self.learner.reset(self._tuned, train)
-            self._optimizer.steps.assign(
-                sum(-(-len(x) // self._settings.batch_size) for x in epochs)
-            )
+            steps = (math.ceil(len(rows) / self._settings.batch_size) for rows in epochs)
+            self._optimizer.steps.assign(sum(steps))
 
     @staticmethod
     def _set_weights(values: Sequence[Any], variables: Sequence[keras.Variable]) -> None:
