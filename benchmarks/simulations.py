@@ -16,7 +16,7 @@ from scipy import stats
 from tfwpl.decisions.candidate_thresholds import Cuts
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.intervals import all_intervals
-from tfwpl.decisions.operating_point import Floors
+from tfwpl.decisions.operating_point import Floors, Rule
 from tfwpl.decisions.paired_comparison import paired_comparison
 from tfwpl.decisions.thresholds import choose_cut
 from tfwpl.paper.tables import markdown_table
@@ -97,7 +97,7 @@ def floor_rows(runs: int) -> Iterator[list[str]]:
                 world = World(positives, gap, 0.1, 1, size)
                 targets, scores, groups = world.draw(rng)
                 cuts = Cuts.of(targets[:, 0], scores[:, 0], groups)
-                if (choice := choose_cut(cuts, 1.0, floors, 0.9)).shown:
+                if (choice := choose_cut(cuts, Rule(1.0, floors, 0.9))).shown:
                     shown[n] += 1
                     wrong[n] += world.at(cuts.threshold(choice.cut))[column] < floor
             shares = f"{shown[-1] / runs:.1%}", f"{wrong.max() / runs:.1%}"

@@ -78,7 +78,7 @@ class Results:
 
 
 def arguments(
-    usage: str, rows: list[str], known: tuple[str, ...] = SETS
+    usage: str, rows: list[str], known: tuple[str, ...] = SETS, usual: tuple[str, ...] = ()
 ) -> tuple[Path, Results, list[str], list[str]]:
     """The suite's folder, the results so far, and the rows and sets to run."""
     parser = argparse.ArgumentParser(description=usage)
@@ -88,5 +88,5 @@ def arguments(
     parser.add_argument("--set", action="append", choices=known)
     parser.add_argument("--report", action="store_true", help="Print the tables; run nothing.")
     given = parser.parse_args()
-    sets = [] if given.report else given.set or list(known)
+    sets = [] if given.report else given.set or list(usual or known)
     return given.suite, Results(given.results), given.row or rows, sets

@@ -1,13 +1,17 @@
+import contextlib
 import csv
+import json
 import re
 import shlex
 import subprocess
 import warnings
 from pathlib import Path
 
+import pandas as pd
 from typer.testing import CliRunner
 
 import tfwpl
+from tests.local_server import serving
 from tests.support import ROOT, snapshot
 from tfwpl.training.settings import Settings
 from tfwpl_cli.app import app
@@ -42,9 +46,33 @@ def run_block(language, code):
             run_command(line)
 
 
+def run_guide(page):
+    """Run a page's code, with its server on a free port. Returns the reply to its `curl` call."""
+    with contextlib.ExitStack() as stack:
+        for language, code in blocks(page):
+            for line in code.splitlines() if language == "sh" else ():
+                if line.startswith("tfwpl serve "):
+                    port = stack.enter_context(serving(*shlex.split(line)[2:-1])).port
+                elif line.startswith("curl "):
+                    call = [*shlex.split(line.replace(":8501", f":{port}")), "--noproxy", "*"]
+                    reply = json.loads(subprocess.run(call, check=True, capture_output=True).stdout)
+                else:
+                    run_command(line)
+            if language == "python":
+                run_block(language, code)
+    return reply["predictions"][0]
+
+
+def test_from_an_unlabelled_file_to_a_served_model():
+    assert run_guide("docs/finding.md")["decision"] == [True]
+    pile, found = pd.read_csv("pile.csv").drop_duplicates("text"), pd.read_csv("found.csv")
+    assert found["label"].sum() >= 0.95 * (pile["package"] == "email").sum()
+    figures = tfwpl.Classifier("saved_models/found").card["metrics"]["test"]["labels"]["1"]
+    assert abs(figures["base_rate"] - (pile["package"] == "email").mean()) < 0.03
+
+
 def test_the_tutorial():
-    for language, code in blocks("docs/tutorial.md"):
-        run_block(language, code)
+    assert run_guide("docs/tutorial.md")["top_label"] == "email"
     rows = csv.DictReader(Path("predictions.csv").read_text().splitlines())
     assert [row["top_label"] for row in rows] == ["email", "asyncio"]
     base = Path("saved_models/docstrings")
@@ -67,6 +95,13 @@ def test_the_opening_examples_of_the_guides(capsys):
         assert example[-1][0] == "text", guide
         if guide in ("data", "method"):  # The others' figures vary with Python and the processor.
             assert capsys.readouterr().out == example[-1][1]
+
+
+def test_the_example_of_a_model_in_service():
+    for language, code in blocks("docs/service.md"):
+        run_block(language, code)
+    found = tfwpl.evaluate("saved_models/tickets", "new.csv", base_rate="none", verbose=False)
+    assert 0.01 < found["labels"]["fraud"]["flag_share"] < 0.03
 
 
 def test_the_examples_of_columns(capsys):

@@ -17,6 +17,7 @@ from .losses import FocalLoss as FocalLoss
 from .losses import WPLoss as WPLoss
 from .metrics import best_threshold as best_threshold
 from .metrics import calibrate as calibrate
+from .search.search import Search as Search
 from .serving.classifier import Classifier as Classifier
 from .serving.classifier import load as load
 from .workflows.audit import audit as audit
@@ -26,9 +27,11 @@ from .workflows.diff import diff as diff
 from .workflows.drift import drift as drift
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.export import export as export
+from .workflows.find import find as find
 from .workflows.predict import predict_file as predict_file
 from .workflows.reproduce import reproduce as reproduce
 from .workflows.rollback import rollback as rollback
+from .workflows.serve import serve as serve
 from .workflows.suggest import suggest as suggest
 from .workflows.threshold import threshold as threshold
 from .workflows.train import train as train

@@ -52,6 +52,14 @@ def check_integer(name: str, value: object, minimum: int) -> None:
         )
 
 
+def checked_ignore_class(value: Any) -> int | None:
+    """As a plain integer, which JSON can hold. Labels are compared with it in float32."""
+    if value is None:
+        return None
+    check_integer("ignore_class", value, -(2**24))
+    return int(value)
+
+
 def check_number(
     name: str,
     value: object,

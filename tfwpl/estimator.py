@@ -20,7 +20,7 @@ from tfwpl.data.splits import split_corpus
 from tfwpl.data.telling_columns import refuse_leaks
 from tfwpl.decisions.class_choice import chosen_classes, floors_lost
 from tfwpl.decisions.deciding import Decisions, decide
-from tfwpl.decisions.operating_point import Floor, OperatingPoint
+from tfwpl.decisions.operating_point import ByLabel, OperatingPoint
 from tfwpl.errors import HeldBack, InputError, listing
 from tfwpl.files import StrPath, check_format
 from tfwpl.models.graph import Graph
@@ -29,8 +29,9 @@ from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.labels.from_sklearn import read_classes
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_rows
+from tfwpl.release.base_rates import BaseRate, base_rates_for, check_whose_rate, checked_base_rate
 from tfwpl.release.inheritance import as_stored, with_floor_labels
-from tfwpl.release.outcomes import floor_warnings, publish_checking_floors
+from tfwpl.release.outcomes import NO_RANDOM_SAMPLE, floor_warnings, publish_checking_floors
 from tfwpl.release.publishing import Release, new_graph
 from tfwpl.rows import Rows, SourceColumns
 from tfwpl.rows.inputs import feed_for
@@ -83,8 +84,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     class a row, a collection of labels a row, or is a 0/1 matrix.
 
     Args:
-        preset, beta, min_precision, min_recall, confidence, embeddings, encoder, time_limit,
-            method, epochs: As for `tfwpl.train`. None leaves a setting to the preset.
+        preset, beta, min_precision, min_recall, confidence, flag_share, miss_cost, base_rate,
+            embeddings, encoder, time_limit, method, epochs: As for `tfwpl.train`. None leaves a
+            setting to the preset.
         strict: Whether a missed floor raises `HeldBack`, in `fit` and `export`, or only warns.
         text_column: For a DataFrame: a name, or several. By default it is inferred.
         feature_column, all_features, ignore_column, column_type, time_column: For a DataFrame, as
@@ -104,9 +106,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         preset: str = "default",
         *,
         beta: float = 1.0,
-        min_precision: Floor = None,
-        min_recall: Floor = None,
+        min_precision: ByLabel = None,
+        min_recall: ByLabel = None,
         confidence: float | None = None,
+        flag_share: ByLabel = None,
+        miss_cost: ByLabel = None,
+        base_rate: BaseRate = None,
         strict: bool = True,
         embeddings: StrPath = "auto",
         encoder: StrPath | None = None,
@@ -129,6 +134,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.min_precision = min_precision
         self.min_recall = min_recall
         self.confidence = confidence
+        self.flag_share = flag_share
+        self.miss_cost = miss_cost
+        self.base_rate = base_rate
         self.strict = strict
         self.embeddings = embeddings
         self.encoder = encoder
@@ -166,18 +174,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Fitted, Decisions]:
         splits = split_corpus(corpus, **settings.splitting)
         refuse_leaks(splits)
-        point = with_floor_labels(point, splits.labels)
+        point, asked = with_floor_labels(point, splits.labels), checked_base_rate(self.base_rate)
+        check_whose_rate(asked, splits, splits.train.positives / len(splits.train))
+        rates = base_rates_for(asked, splits)
         vector_file = locate_vectors(self.embeddings) if settings.reads_vectors else None
         if not too_few_from_the_start(splits, settings, point):
             fitted = with_fair_validation(fit(splits, settings, vector_file))
-            decisions = decide(fitted.validation, point)
+            decisions = decide(fitted.validation, point, rates)
             if not too_few_after_all(splits, settings, fitted.validation, decisions):
                 return fitted, decisions
         return self._fit(replace(corpus, needs_folds=True), settings, point)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows of one group stay on one side of the split that chooses epochs and thresholds."""
-        point = OperatingPoint(self.beta, self.min_precision, self.min_recall, self.confidence)
+        point = OperatingPoint(*(getattr(self, name) for name in OperatingPoint._fields))
         point, recipe = point.checked().with_default_confidence(), self._recipe()
         with verbosity(False):
             of_branches = make_settings(self.preset, **recipe.named).feature_columns
@@ -204,6 +214,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self.strict and misses:
             raise HeldBack(f"{' '.join(misses[:5])} With strict=False it takes the nearest.")
         messages = [*misses, *floor_warnings(decisions, strict=True)]
+        messages += [NO_RANDOM_SAMPLE] * (not fitted.validation.is_sample)
         if rare := [n for n in names if n not in (*decisions.labels, decisions.other_label)]:
             messages.append(f"Too few examples to learn, so never predicted: {listing(rare)}.")
         if columns and not (self.text_column or columns.features):
@@ -261,7 +272,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self._is_binary:
             return margins[:, 0] * (1 if self._columns == [1] else -1)
         values = margins if self._several else self._logits(scores)
-        if not self._several and self._decisions.operating_point.has_floors:
+        if not (self._several or self._decisions.operating_point.is_f_beta):
             chosen = chosen_classes(self._decisions, scores, self._base_rates[self._columns])
             rows = np.flatnonzero(chosen != values.argmax(axis=1))
             values[rows, chosen[rows]] = values[rows].max(axis=1) + 1

@@ -90,6 +90,11 @@ def loss_of(model: keras.Model, names: Sequence[str], output: str) -> Any:
         return None
 
 
+def ignored_label(loss: Any, stated: int | None) -> int | None:
+    """The label value to leave out: the stated one, or else the loss's."""
+    return getattr(loss, "ignore_class", None) if stated is None else stated
+
+
 def _loss_name(loss: Any) -> str:
     name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
     return name.lower().replace("_", "")

@@ -46,6 +46,28 @@ def _root(
 
 @app.command()
 @taking(
+    *_UNLABELLED[:-1],
+    pool=argument("POOL", "The texts to search: any file or folder that predict takes."),
+    output=Flag("The file of answers. The same command resumes from it.", "FILE", default=...),
+    about=Flag("A description, in the words that such texts would use.", "TEXT"),
+    example=Flag("A text of the class. Repeatable.", "TEXT", list[str]),
+    labelled=Flag("Texts that have labels already.", "SOURCE"),
+    positive=Flag("The class's label in --labelled, unless that has 1 and 0.", "LABEL", list[str]),
+    encoder=Flag("Also use a frozen encoder: auto, a Hugging Face name or a folder.", "NAME"),
+    recall=Flag("The share of the class to find before stopping.", "R", float, default=0.95),
+    confidence=Flag("How sure that must be.", "C", float, default=0.95),
+    count=Flag("Write N rows to fill in, and ask nothing.", "N", int),
+    sample=Flag("Also label a random sample of N texts, for train's figures.", "N", int),
+    seed=Flag("Seeds the draws.", "N", int, default=0),
+)
+def find(given: Keywords) -> None:
+    """Find a rare class in texts that have no labels, and know when to stop."""
+    with library("The answers are saved. Run the same command to go on.") as tfwpl:
+        tfwpl.find(**given)
+
+
+@app.command()
+@taking(
     *("source", "positive", "test", "data_dir", "json", "strict", *READING, *COLUMNS),
     *(*TRAINING, *THRESHOLD),
     out=Flag("The TF Serving base path. Default: one in saved_models.", "DIR"),
@@ -62,10 +84,13 @@ def train(given: Keywords) -> None:
 
 
 @app.command()
-@taking("model", "source", "include_seen", "data_dir", "json", *_LABELLED)
+@taking(
+    *("model", "source", "include_seen", "base_rate", "data_dir", "json", *_LABELLED),
+    by=Flag("Also give the figures for each value of this column.", "C"),
+)
 def evaluate(given: Keywords) -> None:
     """Measure a model on the rows of a file that it has not learnt, or on a corpus's test texts."""
-    show = printing.print_json if given.pop("json") else printing.print_figures
+    show = printing.print_json if given.pop("json") else printing.print_evaluation
     with library() as tfwpl:
         show(tfwpl.evaluate(**given))
 
@@ -75,11 +100,28 @@ def evaluate(given: Keywords) -> None:
     *("model", "format", "output", *_UNLABELLED),
     file=argument("FILE", "A table, or a text on each line. - is standard input.", "-"),
     top=Flag("Write only each row's K likeliest labels.", "K", int),
+    best=Flag("Write only the N likeliest rows, in order.", "N", int),
+    positive=Flag("The label that --best ranks by. Default: any.", "LABEL", list[str]),
+    explain=switch("Add the phrases or columns behind each flag."),
 )
 def predict(given: Keywords) -> None:
     """Print each row of a file with the model's predictions beside it."""
     with library() as tfwpl:
         tfwpl.predict_file(**given)
+
+
+@app.command()
+@taking(
+    bases=Flag(
+        "Each model is named after its folder.", "BASE...", list[str], ..., is_positional=True
+    ),
+    host=Flag("The address to listen on.", "HOST", default="127.0.0.1"),
+    port=Flag("The port. 0 takes a free one.", "N", int, default=8501),
+)
+def serve(given: Keywords) -> None:
+    """Answer TF Serving's REST requests without Docker, and take up new versions as they come."""
+    with library() as tfwpl:
+        tfwpl.serve(given.pop("bases"), **given)
 
 
 @app.command()
@@ -134,7 +176,7 @@ def download(given: Keywords) -> None:
     out=Flag("The base path. Default: the model's own.", "DIR"),
 )
 def threshold(given: Keywords) -> None:
-    """Publish the next version with another operating point, without training."""
+    """Publish the next version with another operating point or base rate, without training."""
     as_json = given.pop("json")
     with library() as tfwpl:
         printing.print_outcome(tfwpl, lambda: tfwpl.threshold(**given), as_json)
@@ -191,7 +233,7 @@ def suggest(given: Keywords) -> None:
     reference=Flag("Compare with this labelled file, not the held-out texts.", "SOURCE"),
 )
 def drift(given: Keywords) -> None:
-    """Say whether new rows differ from those that the model was tested on, and how."""
+    """Say whether new rows differ from those that the model was tested on, and their base rate."""
     show = printing.print_json if given.pop("json") else printing.print_drift
     with library() as tfwpl:
         show(tfwpl.drift(**given))

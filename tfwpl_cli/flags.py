@@ -127,6 +127,17 @@ THRESHOLD = {
         "C",
         float,
     ),
+    "flag_share": Flag(
+        "A review budget: flag this share of the rows, such as 0.02 or 2%. Repeat as LABEL=S.",
+        "S",
+        list[str],
+    ),
+    "miss_cost": Flag("A miss costs as much as K false alarms. Repeat as LABEL=K.", "K", list[str]),
+    "base_rate": Flag(
+        "The share of positives in service, such as 0.01 or 1%, or none. Repeat as LABEL=R.",
+        "R",
+        list[str],
+    ),
 }
 # By the panel of --help that shows them.
 PANELS = {

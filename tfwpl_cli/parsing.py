@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from decimal import Decimal
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -10,19 +11,24 @@ import typer
 from tfwpl_cli.flags import PANELS, Flag
 
 Keywords = dict[str, Any]
+_BY_LABEL = {"min_precision", "min_recall", "flag_share", "miss_cost", "base_rate"}
 
 
-def _floor(name: str, values: list[str]) -> float | dict[str, float]:
-    floors = {}
+def _by_label(name: str, values: list[str]) -> float | str | dict[str, float]:
+    if name == "base_rate" and [value.lower() for value in values] == ["none"]:
+        return "none"
+    numbers = {}
     for value in values:
         label, equals, number = value.rpartition("=")
         try:
-            floors[label if equals else "*"] = float(number)
-        except ValueError:
+            scale = 100 if number.endswith("%") and name != "miss_cost" else 1
+            number = number.removesuffix("%") if scale > 1 else number
+            numbers[label if equals else "*"] = float(Decimal(number) / scale)
+        except (ArithmeticError, ValueError):
             hint = f"--{name.replace('_', '-')}"
             message = f"{value!r} is not a number, or LABEL=NUMBER."
             raise typer.BadParameter(message, param_hint=hint) from None
-    return floors["*"] if list(floors) == ["*"] else floors
+    return numbers["*"] if list(numbers) == ["*"] else numbers
 
 
 def _column_types(values: list[str]) -> dict[str, str]:
@@ -47,8 +53,8 @@ def _setting(assignment: str, taken: set[str]) -> tuple[str, Any]:
 def _keywords(values: Keywords) -> Keywords:
     """Of the flags that were given."""
     given = {name: value for name, value in values.items() if value not in (None, [])}
-    for name in given.keys() & {"min_precision", "min_recall"}:
-        given[name] = _floor(name, given[name])
+    for name in given.keys() & _BY_LABEL:
+        given[name] = _by_label(name, given[name])
     if "column_type" in given:
         given["column_type"] = _column_types(given["column_type"])
     settings = dict(_setting(each, set(values)) for each in given.pop("set", ()))

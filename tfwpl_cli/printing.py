@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 _NAMES = {"auc": "ROC AUC", "average_precision": "AP", "f1": "F1"}
+_TITLES = {**_NAMES, "flag_share": "flagged"}
 _CHANGES_SHOWN, _COLUMNS_SHOWN = 10, 8
 _CHANGES = {  # By the truth, and the new decision.
     (True, True): "now found",
@@ -36,7 +37,7 @@ def _print_table(header: Sequence[str], rows: Sequence[Sequence[str]], texts: in
     """The first `texts` columns are words, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for name in header[:texts]:
-        table.add_column(name, overflow="fold")
+        table.add_column(Text(name), overflow="fold")
     for name in header[texts:]:
         table.add_column(name, justify="right", no_wrap=True)
     for row in rows:  # As Text, a label such as "[red]" is not read as markup.
@@ -50,37 +51,75 @@ def _interval(ends: Sequence[float] | None, form: str = ".2f") -> str:
     return f"{ends[0]:{form}}..{ends[1]:{form}}" if ends else ""
 
 
-def print_figures(result: dict[str, Any]) -> None:
-    keys, intervals = [*_NAMES, "precision", "recall", "threshold"], result.get("intervals")
-    rows = []
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def _figure_rows(result: dict[str, Any], keys: list[str]) -> list[list[str]]:
+    rows, intervals = [], result.get("intervals")
     for label, row in result["labels"].items():
-        rows.append([label, *(_figure(row[key]) for key in keys), f"{row['positives']:,}"])
+        rows.append([label, *(_figure(row.get(key)) for key in keys), f"{row['positives']:,}"])
         if intervals:
-            rows.append(["", *(_interval(intervals["labels"][label].get(key)) for key in keys)])
+            own = intervals["labels"][label]
+            forms = (".3f" if key == "flag_share" else ".2f" for key in keys)
+            rows.append(["", *map(_interval, map(own.get, keys), forms)])
     if len(result["labels"]) > 1:
         rows.append(["(mean)", *(_figure(result["macro"][key]) for key in _NAMES)])
         if intervals:
             rows.append(["", *(_interval(intervals["macro"][key]) for key in _NAMES)])
-    _print_table(["label", *(_NAMES.get(key, key) for key in keys), "positives"], rows)
-    if intervals:
+    return rows
+
+
+def _print_figures(result: dict[str, Any], keys: list[str], base_rates: dict[str, float]) -> None:
+    _print_table(
+        ["label", *(_TITLES.get(k, k) for k in keys), "positives"], _figure_rows(result, keys)
+    )
+    own = [row["base_rate"] for row in result["labels"].values() if row.get("base_rate")]
+    if own and base_rates:
+        rates = [f"{label} {_percent(rate)}" for label, rate in base_rates.items()]
+        print(plain(f"At the base rate: {', '.join(rates[:5])}{' and more' * (len(rates) > 5)}."))
+    elif own:
+        share = f"{_percent(own[0])} positives" if len(own) == 1 else "these rows' shares of labels"
+        print(f"At {share}. If that differs in service, give --base-rate.")
+
+
+def print_evaluation(result: dict[str, Any]) -> None:
+    keys = [*_NAMES, "precision", "recall", "flag_share"]
+    _print_figures(result, [*keys, "threshold"], result["base_rates"])
+    if segments := result.get("segments"):
+        rows = [
+            [f"{name} ({figures['rows']:,} rows)" * (not place), *row]
+            for name, figures in segments.items()
+            for place, row in enumerate(_figure_rows(figures, keys))
+        ]
+        print()
+        header = [plain(result["by"]), "label", *(_TITLES.get(k, k) for k in keys), "positives"]
+        _print_table(header, rows, texts=2)
+    if result["intervals"]:
         print("Under each figure is its 95% interval.")
 
 
 def _print_version(classifier: Any, as_json: bool) -> None:
     card, path = classifier.card, str(classifier.path)
     *_, (part, figures) = card["metrics"].items()
+    is_unmeasured = part in card["data"].get("picked", {}).get("held_out", ())
     if as_json:
         names = ("against_live", "held_back", "unproven", "unshown", "column_effects", "periods")
         more = {name: card[name] for name in names if card.get(name)}
-        print_json({"model": path, **figures, **more})
+        more |= {"unmeasured": True} if is_unmeasured else {}
+        print_json({"model": path, **figures, "base_rates": card["job"]["base_rates"], **more})
         return
     unit = "rows" if card["job"]["features"] else "texts"
-    if part in card.get("cross_validated", ()):
+    if is_unmeasured:
+        print("No figures, since no random sample is labelled:")
+    elif part in card.get("cross_validated", ()):
         print(f"Cross-validated on {'the later' if card['job']['time'] else 'all the'} {unit}:")
     else:
         rows = f"test {unit}" if part == "test" else "rows that chose the thresholds"
         print(f"On the {rows}:")
-    print_figures(figures)
+    budget = ["flag_share"] * ("flag_share" in card["operating_point"])
+    keys = [*_NAMES, "precision", "recall", *budget, "threshold"]
+    _print_figures(figures, keys, card["job"]["base_rates"])
     if effects := list(card.get("column_effects", {}).items())[:_COLUMNS_SHOWN]:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in effects if share >= 0.005)
         print(f"What mattered: {plain(shares)}")
@@ -128,6 +167,8 @@ def print_diff(result: dict[str, Any]) -> None:
     fate = "are among them" if result["include_seen"] else "are left out"
     print(f"On {result['rows']:,} rows; {result['seen']:,} that a model learnt from {fate}.")
     _print_table(["label", "AP A", "AP B", "change", "95% interval", "B is", "F1 A", "F1 B"], rows)
+    if any(each["base_rates"] for each in models):
+        print("AP is at these rows' own share of positives, and F1 at each model's base rate.")
     _print_changes(result["changed"])
     print(f"\nVerdict on B against A, in AP: {result['verdict']}.")
 
@@ -160,6 +201,15 @@ def print_drift(result: dict[str, Any]) -> None:
     if words := result["grown_words"]:
         rows = [[each["word"], pair(each, ".1%", each["grew"])] for each in words]
         _print_table(["grew most", "share of texts"], rows)
+    if rates := result["base_rate"]:
+        rows = [
+            [label, _percent(own["estimate"]), "..".join(map(_percent, own["interval"]))]
+            for label, own in rates.items()
+        ]
+        print()
+        _print_table(["label", "base rate", "95% interval"], rows)
+    if command := result["base_rate_command"]:
+        print(f"To apply it: {plain(command)}")
     print("\nDrift (*):" if result["drifted"] else "\nNo drift.", *map(plain, result["reasons"]))
 
 

@@ -18,9 +18,14 @@ ATTACK = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>
 def test_the_slider_shows_the_true_figures_and_users_text_does_not_run():
     header, *rows = ticket_rows()
     rows = [(n, f"{ATTACK} {text}", f"{ATTACK}{label}") for n, text, label in rows]
-    model = tfwpl.train(write_csv("tickets.csv", [header, *rows]), preset="fast")
+    model = tfwpl.train(
+        write_csv("tickets.csv", [header, *rows]),
+        preset="fast",
+        folds=0,
+        base_rate={f"{ATTACK}login": 0.05},
+    )
     stored = np.load(model.path / "assets.extra/held_out.npz")
-    truth, scores = (stored[f"validation.{name}"][:, 1] for name in ("targets", "scores"))
+    truth, scores = (stored[f"test.{name}"][:, 1] for name in ("targets", "scores"))
     requests, errors = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER)
@@ -34,14 +39,30 @@ def test_the_slider_shows_the_true_figures_and_users_text_does_not_run():
         def shown():
             return form.locator("output").all_inner_texts()
 
-        chosen, figures = shown(), model.card["metrics"]["validation"]["labels"][model.labels[1]]
-        assert chosen[:3] == [f"{figures[key]:.3f}" for key in ("threshold", "precision", "recall")]
+        chosen, figures = shown(), model.card["metrics"]["test"]["labels"][model.labels[1]]
+        assert page.locator("h2").first.inner_text() == "What happens to 1,000 rows in service"
+        assert form.bounding_box()["y"] < page.viewport_size["height"]
+        flagged, right, wrong, missed = map(float, chosen[:4])
+        assert flagged == right + wrong == pytest.approx(1_000 * figures["flag_share"], abs=1)
+        assert (right, missed) == (round(50 * figures["recall"]), 50 - right)
+        assert chosen[4:7] == [f"{figures[n]:.3f}" for n in ("threshold", "precision", "recall")]
         form.locator("input").press("Home")
-        assert shown()[1:] == [f"{truth.mean():.3f}", "1.000", "100.0%"]
+        assert shown() == [
+            "1,000",
+            "50",
+            "950",
+            "0",
+            f"{scores.min():.3f}",
+            "0.050",
+            "1.000",
+            "100%",
+        ]
         form.locator("input").press("End")
-        assert shown()[::3] == [f"{scores.max():.3f}", f"{1 / len(scores):.1%}"]
+        assert shown()[4] == f"{scores.max():.3f}" and int(shown()[3]) >= 50 - 50 / truth.sum() - 1
         form.get_by_role("button").click()
         assert shown() == chosen
+        rarer = page.locator("#lower-rates tr").last.locator("td").all_inner_texts()
+        assert rarer[0] == model.labels[2] and "as tested" in rarer[1] and len(rarer) == 6
         assert ATTACK in page.locator(".mistake p").first.inner_text()
         assert page.evaluate("window.ran") is None
     assert (requests, errors) == ([address], [])

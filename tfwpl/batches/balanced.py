@@ -15,7 +15,7 @@ from tfwpl.batches.from_python import from_python
 from tfwpl.batches.label_presence import Outputs
 from tfwpl.batches.samplers import balanced_epoch
 from tfwpl.batches.streams import balanced_stream
-from tfwpl.errors import InputError, check_integer
+from tfwpl.errors import InputError, check_integer, checked_ignore_class
 from tfwpl.keras_data import BALANCED_MARK, as_rows, map_leaves
 
 
@@ -108,8 +108,7 @@ def balanced_batches(
             "`min_positives` must leave room for negatives. "
             f"Received: min_positives={min_positives}, batch_size={batch_size}"
         )
-    if ignore_class is not None:
-        check_integer("ignore_class", ignore_class, -(2**24))
+    ignore_class = checked_ignore_class(ignore_class)
     # Python's generator is the one that `keras.utils.set_random_seed` sets.
     seed = random.getrandbits(63) if seed is None else seed
     check_integer("seed", seed, 0)

@@ -12,10 +12,11 @@ from tfwpl.callbacks.heads import Fold, Head, call_with_logits, find_head
 from tfwpl.decisions.arrays import UnknownLabels
 from tfwpl.decisions.calibration import platt
 from tfwpl.decisions.temperature import scale_softmax
-from tfwpl.errors import InputError, check_integer, listing
+from tfwpl.errors import InputError, check_integer, checked_ignore_class, listing
 from tfwpl.keras_data import by_row, held_out_batches, leaves, require_finite_features
 from tfwpl.keras_outputs import (
     for_each_output,
+    ignored_label,
     is_categorical,
     is_regression,
     labels_by_output,
@@ -58,13 +59,13 @@ def _joined(parts: list[_HeldOut]) -> _HeldOut:
     logits, targets, weights = (np.concatenate([part[n] for part in parts]) for n in range(3))
     codings = np.any([part.codings for part in parts], axis=0)
     if codings.all():
-        raise UnknownLabels.with_advice("Leave those rows out, or give them a sample weight of 0.")
+        raise UnknownLabels.with_advice("Leave those rows out, or pass `ignore_class=-1`.")
     return _HeldOut(logits, targets, weights, parts[0].of_class_ids, codings)
 
 
-def _read(labels: Any, output: Any, weights: Any, loss: Any) -> Batch:
+def _read(labels: Any, output: Any, weights: Any, ignore_class: int | None) -> Batch:
     try:
-        return read_batch(labels, output, weights, getattr(loss, "ignore_class", None))
+        return read_batch(labels, output, weights, ignore_class)
     except ValueError as error:
         raise InputError(f"In `validation_data`: {error}") from None
 
@@ -99,12 +100,16 @@ class Calibrate(keras.callbacks.Callback):
             real share of positives, so not from `balanced_batches`. Of several outputs, those that
             it has class labels for are calibrated.
         batch_size: How many rows to score at once, if the data is given as arrays.
+        ignore_class: A label value that marks the entries to leave out. By default, the loss's.
     """
 
-    def __init__(self, validation_data: Any, *, batch_size: int = 256) -> None:
+    def __init__(
+        self, validation_data: Any, *, batch_size: int = 256, ignore_class: int | None = None
+    ) -> None:
         super().__init__()
         check_integer("batch_size", batch_size, 1)
         self.validation_data, self.batch_size = validation_data, batch_size
+        self.ignore_class = checked_ignore_class(ignore_class)
         self._heads: dict[str, Head] = {}
         self._folds: list[Fold] = []
         if next(self._batches(), None) is None:
@@ -169,7 +174,8 @@ class Calibrate(keras.callbacks.Callback):
             labels = labels_by_output(self.model, list(outputs), y)
             weights = for_each_output(self.model, list(outputs), sample_weight)
             for name, own in zip(self._heads, logits, strict=True):
-                batch = _read(labels[name], outputs[name], weights.get(name), self._losses[name])
+                ignored = ignored_label(self._losses[name], self.ignore_class)
+                batch = _read(labels[name], outputs[name], weights.get(name), ignored)
                 parts[name].append(rows := _rows(own, batch))
                 if check_features:
                     unscored = (rows.weights > 0) & ~np.isfinite(rows.logits)

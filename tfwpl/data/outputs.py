@@ -9,7 +9,7 @@ import numpy as np
 from tfwpl.data.partitions import family_numbers, group_numbers, rows_with
 from tfwpl.errors import InputError, listing, unknown
 from tfwpl.readers.corpus import Corpus
-from tfwpl.readers.labels.spelling import key_for
+from tfwpl.readers.labels.spelling import key_for, truth
 from tfwpl.rows import Role, Rows
 
 
@@ -84,14 +84,22 @@ def with_learnable_families(
     return replace(corpus, train=rows, notes=[*corpus.notes, message])
 
 
+def _rarer_class(corpus: Corpus) -> int:
+    """Among rows that tfwpl chose, the rare class may well be the commoner."""
+    rows, meanings = corpus.train, list(map(truth, corpus.labels))
+    if rows.picked.any() and set(meanings) == {True, False}:
+        return meanings.index(True)
+    counts = (rows.take(np.flatnonzero(~rows.picked)) or rows).positives
+    return int(counts[1] <= counts[0])
+
+
 def choose_outputs(corpus: Corpus, positive: list[str]) -> tuple[list[int], str | None]:
     """The columns of the labels to learn and, of two classes, the name of the other one."""
-    counts = corpus.train.positives
     two_classes = len(corpus.labels) == 2 and corpus.train.has_one_label_each
     if positive or corpus.default_labels:
         columns = _named_columns(corpus, positive or corpus.default_labels or ())
     else:
-        columns = [int(counts[1] <= counts[0])] if two_classes else list(range(len(counts)))
+        columns = [_rarer_class(corpus)] if two_classes else list(range(len(corpus.labels)))
     if not columns:
         raise InputError(f"No text in {corpus.name} has a label.")
     return columns, corpus.labels[1 - columns[0]] if two_classes and len(columns) == 1 else None

@@ -24,6 +24,7 @@ from tfwpl.data.periods import (
     time_text,
     times_of,
 )
+from tfwpl.data.picks import Parts, has_random_sample, random_rows, share_a_group, with_picks
 from tfwpl.errors import InputError, check_integer, listing
 from tfwpl.readers.corpus import Corpus
 from tfwpl.rows import Rows
@@ -35,8 +36,12 @@ TEST_SHARE = 0.2
 
 def _outside_fold(rows: Rows, fold: np.ndarray) -> Rows:
     """The rows that are learnt while a fold is held out. With times, those are the earlier ones."""
-    others = np.delete(np.arange(len(rows)), fold) if rows.times is None else np.arange(fold[0])
-    return rows.take(others)
+    if rows.times is not None:
+        return rows.take(np.arange(fold[0]))
+    rest = rows.take(np.delete(np.arange(len(rows)), fold))
+    if rest.picked.any():  # They were not dealt into folds with their groups.
+        rest = rest.take(np.flatnonzero(~share_a_group(rest, rows.take(fold))))
+    return rest
 
 
 @dataclass(frozen=True)
@@ -55,12 +60,21 @@ class Splits:
     # The rows of `train` in each fold. With folds, `validation` is empty, and `test` may be.
     folds: Sequence[np.ndarray] = ()
     sketches: Sketches | None = field(default=None, repr=False)  # Of the `seen` texts.
+    late: Rows | None = None  # Picked rows that are as late as the held-out ones.
 
     @property
     def seen(self) -> Rows:
         """All rows that the finished model has learnt, or that chose its epoch."""
         rows = self.train + self.validation
-        return rows + self.test if self.learns_test else rows
+        rows = rows + self.test if self.learns_test else rows
+        return rows + self.late if self.late else rows
+
+    @property
+    def parts_with_picks(self) -> list[str]:
+        """The held-out parts that are no random sample, for want of enough random rows."""
+        validation = self.train.take(self.folded) if self.folds else self.validation
+        parts = {"validation": validation, "test": self.test or validation}
+        return [name for name, rows in parts.items() if rows.picked.any()]
 
     @property
     def by_time(self) -> bool:
@@ -89,14 +103,15 @@ class Splits:
         """The splits in which one fold is the validation rows, and the others are trained on."""
         held = self.folds[number]
         rest = _outside_fold(self.train, held)
-        return replace(self, train=rest, validation=self.train.take(held), folds=())
+        return replace(self, train=rest, validation=self.train.take(held), folds=(), late=None)
 
     def learning(self, rows: Rows) -> Self:
         """The splits of a last fit, on these rows."""
-        return replace(self, train=rows, validation=rows.take([]), folds=())
+        return replace(self, train=rows, validation=rows.take([]), folds=(), late=None)
 
     def fingerprint(self) -> str:
         parts = [part.fingerprint() for part in (self.train, self.validation, self.test)]
+        parts += [self.late.fingerprint()] if self.late else []
         extras = [*self.folds, *([] if self.train.weights is None else [self.seen.weights])]
         digest = hashlib.sha256(repr((self.labels, parts)).encode())
         digest.update(b"".join(np.asarray(each, float).tobytes() for each in extras))
@@ -104,7 +119,7 @@ class Splits:
 
     def only(self, columns: Sequence[int]) -> Self:
         """The same splits, with only the labels in `columns`."""
-        names = "train", "validation", "test"
+        names = "train", "validation", "test", *["late"] * (self.late is not None)
         parts = {name: getattr(self, name).with_labels(columns) for name in names}
         exclusive = self.exclusive and len(columns) == len(self.labels)
         return replace(self, labels=[self.labels[n] for n in columns], exclusive=exclusive, **parts)
@@ -129,14 +144,15 @@ class Splits:
         validation = self.train.take(self.folded) if self.folds else self.validation
         parts = {"validation_from": validation, "test_from": self.test}
         starts = {n: own.times.min() for n, own in parts.items() if own and own.times is not None}
-        learnt = self.train, self.validation, *[self.test] * self.learns_test
-        until = max(times_of(part).max(initial=-np.inf) for part in learnt)
+        until = times_of(self.seen).max()
         texts = {name: time_text(time, value) for name, value in starts.items()}
         return {**texts, "learnt_to": time_text(time, until), "learnt_until": float(until)}
 
     def describe(self) -> dict[str, Any]:
         """Where the rows came from, for a model's card."""
         parts = {"training": self.train, "validation": self.validation, "test": self.test}
+        picks = (seen := self.seen).take(np.flatnonzero(seen.picked))
+        picked = {"rows": len(picks), "positives": picks.positives.tolist()}
         return {
             "source": self.corpus.name,
             "fingerprint": self.fingerprint(),
@@ -148,6 +164,7 @@ class Splits:
             "positive": self.chosen,
             "columns": self.corpus.columns.as_json(),
             **({"periods": self._periods()} if self.by_time else {}),
+            **({"picked": {**picked, "held_out": self.parts_with_picks}} if picks else {}),
         }
 
 
@@ -193,7 +210,7 @@ def _hold_out_again(
 
 def _divide(
     corpus: Corpus, columns: list[int], seed: int, folds: int | str, notes: list[str]
-) -> tuple[Rows, Rows, Rows, list[np.ndarray]]:
+) -> Parts:
     """The training, validation and test rows with these labels, and the folds of the first."""
     train, time = corpus.train.with_labels(columns), corpus.columns.time
     train, earlier = (in_time_order(train, time), None) if time else (train, corpus.earlier)
@@ -207,14 +224,23 @@ def _divide(
         test = corpus.test.with_labels(columns)
     elif folds in ("auto", 0) and (again := _hold_out_again(train, earlier, seed, notes)):
         train, test = again
-    elif not count:
+    elif not (count or train.picked.any()):  # Picks would make a test that says nothing.
         train, test = divided(train, TEST_SHARE)
     if folds == "auto" and corpus.needs_folds:
         count = count or _folds_for(train)
     if not count:
-        return *divided(train, VALIDATION_SHARE), test, []
+        return Parts(*divided(train, VALIDATION_SHARE), test, [])
     dealt = forward_folds(train, count) if time else deal_folds(train, count, seed)
-    return train, validation, test, dealt
+    return Parts(train, validation, test, dealt)
+
+
+def _divide_with_picks(
+    corpus: Corpus, columns: list[int], seed: int, folds: int | str, notes: list[str]
+) -> Parts:
+    rows = corpus.train
+    parts = _divide(replace(corpus, train=random_rows(rows)), columns, seed, folds, notes)
+    picks = rows.take(np.flatnonzero(rows.picked)).with_labels(columns)
+    return with_picks(parts, picks, corpus.test is None, notes)
 
 
 def _check_periods(splits: Splits) -> None:
@@ -245,7 +271,8 @@ def split_corpus(
     that of two classes only the rarer is. A label with under `min_examples` texts is left out with
     a note, unless it was asked for. With `folds`, a number or "auto", nothing is held out, and the
     training texts are dealt into that many folds instead. Identical texts stay on one side of
-    every split, and so do `near_copies`. Rows that have times are split by those alone.
+    every split, and so do `near_copies`. Rows that have times are split by those alone. Rows that
+    tfwpl chose for labelling are held out only if the others are too few.
     """
     check_splitting(folds, min_examples)
     positive = label_names(positive)
@@ -262,9 +289,12 @@ def split_corpus(
         raise InputError(f"Cannot train on {corpus.name}: {next(iter(reasons.values()))}.")
 
     notes = list(corpus.notes)
-    train, validation, test, dealt = _divide(corpus, usable, seed, folds, notes)
+    spares_picks = corpus.train.picked.any() and has_random_sample(corpus, usable, min_examples)
+    divide = _divide_with_picks if spares_picks else _divide
+    train, validation, test, dealt, late = divide(corpus, usable, seed, folds, notes)
     learnt_parts = [_outside_fold(train, fold) for fold in dealt] or [train]
-    for part in (*learnt_parts, *[validation] * (not dealt and train.times is None)):
+    is_stratified = not (dealt or spares_picks) and train.times is None
+    for part in (*learnt_parts, *[validation] * is_stratified):
         for place in np.flatnonzero(np.isin(part.positives, (0, len(part)))):
             label = corpus.labels[usable[place]]
             where = "to split beside the others" if train.times is None else "in the earliest rows"
@@ -289,5 +319,6 @@ def split_corpus(
     if sketches and train.times is None:
         sketches = sketches.take(np.isin(keys, np.append(train.keys, validation.keys)))
     splits = Splits(labels, *parts, exclusive, other_label, notes, source, chosen, dealt, sketches)
+    splits = replace(splits, late=late.with_labels(kept) if late else None)
     _check_periods(splits)
     return splits

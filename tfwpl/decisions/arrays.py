@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfwpl.arrays import MINUS_ONE_BESIDE_ZERO, to_numpy
-from tfwpl.errors import InputError
+from tfwpl.errors import InputError, checked_ignore_class
 
 
 class UnknownLabels(InputError):
@@ -39,7 +39,7 @@ def as_flags(labels: np.ndarray) -> np.ndarray:
             f"Labels must be 0/1, -1/+1, booleans or probabilities. Received: {bad.flat[0]}"
         )
     if codings_of(labels).all():
-        raise UnknownLabels.with_advice("Leave those rows out.")
+        raise UnknownLabels.with_advice("Leave those rows out, or pass `ignore_class=-1`.")
     return labels > 0.5
 
 
@@ -57,8 +57,13 @@ def read_targets(y_true: Any, classes: int) -> np.ndarray:
     return targets
 
 
-def read_arrays(y_true: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Boolean targets and float scores, both `(rows, labels)`. Every label needs both classes."""
+def read_cells(
+    y_true: Any, scores: Any, ignore_class: int | None = None, mask: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Boolean targets and float scores, both `(rows, labels)`. Each token or pixel is a row.
+
+    The score is NaN where the label is `ignore_class`, or where the row's `mask` is false.
+    """
     labels, scores = to_numpy(y_true), to_numpy(scores)
     shape = scores.shape if scores.ndim > 1 else (*scores.shape, 1)
     if labels.shape not in (shape, shape[:-1], (*shape[:-1], 1)):
@@ -66,18 +71,35 @@ def read_arrays(y_true: Any, scores: Any) -> tuple[np.ndarray, np.ndarray]:
             "Labels must have the shape of the scores, or hold one class id a row. "
             f"Received: y_true.shape={labels.shape}, scores.shape={scores.shape}"
         )
-    targets = read_targets(labels if labels.shape == shape else labels.reshape(-1), shape[-1])
+    labels = as_labels(labels).reshape(-1, shape[-1] if labels.shape == shape else 1)
+    is_known = np.ones(labels.shape, bool) if mask is None else mask.reshape(-1, 1)
+    if checked_ignore_class(ignore_class) is not None:
+        is_known = is_known & (labels != ignore_class)
+    labels = np.where(is_known, labels, np.ones((), labels.dtype))  # Every coding has a 1.
+    targets = read_targets(labels, shape[-1]) & is_known
     if (labels % 1).any() and np.isin(scores, (0, 1)).all():
         raise InputError("The labels look like scores, and the scores like labels. Swap them.")
     if scores.dtype.kind not in "biuf":
         raise InputError(f"Scores must be numbers, without gaps. Received: dtype={scores.dtype}")
     scores = scores.astype(np.promote_types(scores.dtype, np.float32)).reshape(targets.shape)
-    if not np.isfinite(scores).all():
-        raise InputError(f"Scores must be finite. Received: {scores[~np.isfinite(scores)][0]}")
-    for column, positives in enumerate(targets.sum(axis=0)):
-        if positives in (0, len(targets)):
+    if (bad := scores[~np.isfinite(scores) & is_known]).size:
+        raise InputError(f"Scores must be finite. Received: {bad[0]}")
+    return targets, np.where(is_known, scores, np.nan)
+
+
+def require_both_classes(targets: np.ndarray, scores: np.ndarray) -> None:
+    counts = zip(targets.sum(axis=0), (~np.isnan(scores)).sum(axis=0), strict=True)
+    for column, (positives, rows) in enumerate(counts):
+        if positives in (0, rows):
             raise InputError(
                 "Each label needs both positives and negatives. "
-                f"Received: {positives} positives in {len(targets)} rows of column {column}"
+                f"Received: {positives} positives in {rows} rows of column {column}"
             )
-    return targets, scores
+
+
+def read_arrays(
+    y_true: Any, scores: Any, ignore_class: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`read_cells`, for a fit in which every label needs both classes."""
+    require_both_classes(*(cells := read_cells(y_true, scores, ignore_class)))
+    return cells

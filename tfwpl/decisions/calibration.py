@@ -33,9 +33,12 @@ class Calibration:
     of_probabilities: bool | tuple[bool, ...] = False
 
     def __call__(self, scores: Any) -> np.ndarray:
+        return special.expit(self.log_odds(scores))
+
+    def log_odds(self, scores: Any) -> np.ndarray:
         x = to_numpy(scores).astype(np.float64)
         logits = np.array(self.slope) * np.where(self.of_probabilities, _log_odds(x), x)
-        return special.expit(logits + np.array(self.intercept))
+        return logits + np.array(self.intercept)
 
     def of_label(self, column: int) -> "Calibration":
         flag = bool(np.broadcast_to(self.of_probabilities, len(self.slope))[column])
@@ -84,30 +87,38 @@ def _likeliest_line(y: np.ndarray, x: np.ndarray, weights: np.ndarray) -> tuple[
 
 
 def look_like_probabilities(scores: np.ndarray) -> bool:
-    return bool(scores.min() >= 0 and scores.max() <= 1)
+    return bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
 
 
 def calibrate_columns(
-    targets: np.ndarray, scores: np.ndarray, of_probabilities: tuple[bool, ...]
+    targets: np.ndarray,
+    scores: np.ndarray,
+    of_probabilities: tuple[bool, ...],
+    weights: np.ndarray | None = None,
 ) -> Calibration:
+    """A score of NaN is left out."""
     x = scores.astype(np.float64)
     x = np.where(of_probabilities, _log_odds(x), x)
-    slope, intercept = zip(*map(platt, targets.T, x.T), strict=True)
+    columns = zip(targets.T, x.T, (np.ones_like(x) if weights is None else weights).T, strict=True)
+    lines = (platt(*(each[~np.isnan(column[1])] for each in column)) for column in columns)
+    slope, intercept = zip(*lines, strict=True)
     is_mixed = len(set(of_probabilities)) > 1
     return Calibration(slope, intercept, of_probabilities if is_mixed else of_probabilities[0])
 
 
-def calibrate(y_true: Any, scores: Any, *, from_logits: bool | None = None) -> Calibration:
+def calibrate(
+    y_true: Any, scores: Any, *, from_logits: bool | None = None, ignore_class: int | None = None
+) -> Calibration:
     """Fit a map from scores to probabilities, on validation data. It keeps their order.
 
     Unless `from_logits` says otherwise, scores that all lie in [0, 1] are read as probabilities.
-    A few extreme scores do not sway the fit.
+    A few extreme scores do not sway the fit. Labels that equal `ignore_class` are left out.
 
     >>> to_probability = calibrate([0, 0, 1, 1], [-2.0, -1.0, 1.0, 2.0])
     >>> to_probability([0.0]).round(3)
     array([0.5])
     """
-    targets, scores = read_arrays(y_true, scores)
+    targets, scores = read_arrays(y_true, scores, ignore_class)
     if (labels := to_numpy(y_true)).size == targets.size:  # Soft labels count as they are.
         targets = labels.reshape(targets.shape).astype(np.float64).clip(0, 1)
     of_probabilities = look_like_probabilities(scores) if from_logits is None else not from_logits

@@ -6,14 +6,8 @@ from typing import Self
 import numpy as np
 
 from tfwpl.decisions.grouped_rows import design_effect
-from tfwpl.decisions.proportions import with_odds_times
-
-
-def negative_weight(truth: np.ndarray, base_rate: float | None) -> float:
-    """How many negatives in service each of these rows' negatives stands for."""
-    if base_rate is None:
-        return 1.0
-    return float(truth.sum() / (~truth).sum() * (1 - base_rate) / base_rate)
+from tfwpl.decisions.proportions import share_interval, with_odds_times
+from tfwpl.decisions.service_weights import effective_counts
 
 
 @dataclass(frozen=True)
@@ -23,7 +17,7 @@ class Cuts:
     scores: np.ndarray
     hits: np.ndarray
     flagged: np.ndarray
-    negative_weight: float = 1.0
+    negative_weight: float = 1.0  # How many negatives in service each of these stands for.
     design_effect: float = 1.0
 
     @classmethod
@@ -32,11 +26,15 @@ class Cuts:
         truth: np.ndarray,
         scores: np.ndarray,
         groups: np.ndarray | None = None,
-        base_rate: float | None = None,
+        weights: np.ndarray | None = None,
     ) -> Self:
+        """`weights` are the label's `service_weights`."""
+        counts, weight = effective_counts(truth, weights)
+        known = ~np.isnan(scores)
+        truth, scores, counts = truth[known], scores[known], counts[known]
         distinct, tie = np.unique(scores, return_inverse=True)
-        hits, flagged = (np.cumsum(np.bincount(tie, each)[::-1]) for each in (truth, None))
-        weight, effect = negative_weight(truth, base_rate), design_effect(truth, scores, groups)
+        hits, flagged = (np.cumsum(np.bincount(tie, each)[::-1]) for each in (truth, counts))
+        effect = design_effect(truth, scores, None if groups is None else groups[known])
         return cls(distinct[::-1], hits, flagged, weight, effect)
 
     @property
@@ -44,9 +42,21 @@ class Cuts:
         return float(self.hits[-1])
 
     @property
+    def flags_in_service(self) -> np.ndarray:
+        return self.hits + self.negative_weight * (self.flagged - self.hits)
+
+    @property
     def precision(self) -> np.ndarray:
         """Each cut's precision at the share of positives in service."""
-        return self.hits / (self.hits + self.negative_weight * (self.flagged - self.hits))
+        return self.hits / np.maximum(self.flags_in_service, 1e-12)
+
+    @property
+    def flag_share(self) -> np.ndarray:
+        return self.flags_in_service / self.flags_in_service[-1]
+
+    def flag_share_interval(self, cut: int, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        counts = self.flags_in_service / max(self.negative_weight, 1) / self.design_effect
+        return share_interval(counts[cut], counts[-1], confidence)
 
     @property
     def recall(self) -> np.ndarray:
@@ -54,8 +64,7 @@ class Cuts:
 
     def f_beta(self, beta: float) -> np.ndarray:
         """Each cut's F-beta, up to a constant factor."""
-        alarms = self.negative_weight * (self.flagged - self.hits)
-        return self.hits / (beta**2 * self.positives + self.hits + alarms)
+        return self.hits / (beta**2 * self.positives + self.flags_in_service)
 
     def counts(self, figure: str) -> tuple[np.ndarray, np.ndarray]:
         """The figure's numerator and denominator, scaled down to independent rows."""

@@ -55,6 +55,9 @@ def against_chance(targets: np.ndarray, scores: np.ndarray, groups: np.ndarray |
     if not usable.any():
         return Evidence(False, 0.5, 0)
     targets, scores = targets[:, usable], scores[:, usable]
+    for column in np.flatnonzero(np.isnan(scores).any(axis=0)):  # They tell nothing either way.
+        unknown = np.isnan(own := scores[:, column])
+        own[unknown] = np.random.default_rng(0).choice(own[~unknown], unknown.sum())
     rarer = (targets != (targets.mean(axis=0) > 0.5)).any(axis=1)
     auc, chance = _auc_chance(targets, scores, groups)
     if chance > _LEVEL:

@@ -13,16 +13,17 @@ def chosen_classes(decisions: Decisions, scores: np.ndarray, sizes: np.ndarray) 
 
     A class with a floor gets the rows that its threshold flags. Of several, a recall floor goes
     first, the rarest class's before the others', and then the likeliest. A row that none flags gets
-    the likeliest class that has no precision floor or, if all have one, the commonest.
+    the likeliest class that has no precision floor or, if all have one, the commonest. A budget
+    acts as a precision floor does, and a cost of misses as a recall floor.
     """
     line, point = decisions.calibration, decisions.operating_point
     logits = scores * line.slope + line.intercept
-    floors = [point.floors_of(label) for label in decisions.labels]
-    has_precision, has_recall = np.array([[f is not None for f in pair] for pair in floors]).T
-    has_floor = has_precision | has_recall
-    flagged = (scores >= np.array(decisions.thresholds, scores.dtype)) & has_floor
+    rules = [point.rule_of(label) for label in decisions.labels]
+    is_capped = np.array([r.floors.precision is not None or bool(r.flag_share) for r in rules])
+    has_recall = np.array([r.floors.recall is not None or bool(r.miss_cost) for r in rules])
+    flagged = (scores >= np.array(decisions.thresholds, scores.dtype)) & (is_capped | has_recall)
 
-    may_take_rest = ~has_precision if not has_precision.all() else sizes == sizes.max()
+    may_take_rest = ~is_capped if not is_capped.all() else sizes == sizes.max()
     chosen = np.where(may_take_rest, logits, -np.inf).argmax(axis=1)
     for claims, rank in ((flagged, logits), (flagged & has_recall, -sizes)):
         strongest = np.where(claims, rank, -np.inf).argmax(axis=1)
@@ -34,7 +35,7 @@ def floors_lost(decisions: Decisions, held_out: HeldOut, sizes: np.ndarray) -> I
     """A message for each floor that is no longer kept once a row gets only one class."""
     chosen, point = chosen_classes(decisions, held_out.scores, sizes), decisions.operating_point
     for each in measure_floors(decisions, held_out, chosen[:, None] == np.arange(len(sizes))):
-        share = each.hits / max(each.total, 1)
+        share = each.value
         if point.confidence and each.label not in decisions.unshown:
             share = each.interval(point.confidence)[0]
         if share < each.floor - 1e-9:

@@ -49,20 +49,29 @@ def band_figures(positives: np.ndarray, negatives: np.ndarray) -> dict[str, np.n
 
 
 def label_figures(
-    truth: np.ndarray, scores: np.ndarray, threshold: float, flagged: np.ndarray | None = None
+    truth: np.ndarray,
+    scores: np.ndarray,
+    threshold: float,
+    flagged: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    tie = np.unique(-scores, return_inverse=True)[1]
-    ranking = band_figures(np.bincount(tie, truth)[None], np.bincount(tie, ~truth)[None])
+    """`weights` are the label's `service_weights`. "base_rate" is where the figures hold."""
+    weights = np.ones(len(truth)) if weights is None else weights.astype(np.float64)
+    tie, negatives = np.unique(-scores, return_inverse=True)[1], weights * ~truth
+    ranking = band_figures(np.bincount(tie, truth)[None], np.bincount(tie, negatives)[None])
     flagged = scores >= threshold if flagged is None else flagged
     hits, positives = int((flagged & truth).sum()), int(truth.sum())
+    flags = weights[flagged].sum()
     return {
-        "auc": ranking["auc"].item() if 0 < positives < len(truth) else None,
+        "auc": ranking["auc"].item() if positives and negatives.any() else None,
         "average_precision": ranking["average_precision"].item() if positives else None,
-        "f1": ratio(2 * hits, positives + flagged.sum()) if positives else None,
-        "precision": ratio(hits, flagged.sum()),
+        "f1": ratio(2 * hits, positives + flags) if positives else None,
+        "precision": ratio(hits, flags),
         "recall": ratio(hits, positives),
         "threshold": float(threshold),
         "positives": positives,
+        "flag_share": ratio(flags, weights.sum()),
+        "base_rate": ratio(positives, weights.sum()),
     }
 
 
@@ -72,13 +81,24 @@ def summarise(
     scores: np.ndarray,
     thresholds: Sequence[float],
     flags: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Each label's figures, and their means over the labels for which they are defined.
 
     `flags` are the rows' decisions, where those are not made by `thresholds`.
     """
-    flagged = [None] * len(labels) if flags is None else flags.T
-    figures = map(label_figures, targets.T, scores.T, thresholds, flagged)
+    optional = ([None] * len(labels) if each is None else each.T for each in (flags, weights))
+    figures = map(label_figures, targets.T, scores.T, thresholds, *optional)
     each = dict(zip(labels, figures, strict=True))
     macro = {name: mean_defined(row[name] for row in each.values()) for name in MACRO_FIGURES}
     return {"labels": each, "macro": macro}
+
+
+def withheld(summary: dict[str, Any]) -> dict[str, Any]:
+    """`summarise`'s result for rows that are no random sample, and so say nothing of service."""
+    facts = "threshold", "positives"
+    each = {
+        label: {name: value if name in facts else None for name, value in figures.items()}
+        for label, figures in summary["labels"].items()
+    }
+    return {"labels": each, "macro": dict.fromkeys(summary["macro"])}

@@ -13,17 +13,20 @@ import numpy as np
 from tfwpl.decisions.bootstrap import bands, mean_of_labels, resampled_figures, rounds
 from tfwpl.decisions.figures import MACRO_FIGURES, band_figures, label_figures
 from tfwpl.decisions.grouped_rows import design_effect
-from tfwpl.decisions.proportions import share_interval
+from tfwpl.decisions.proportions import share_interval, with_odds_times
+from tfwpl.decisions.service_weights import effective_counts
 
 Interval = tuple[float, float] | None
 _RANKING = ("auc", "average_precision")
-_ADDED_NEGATIVE = 0.5
+_ADDED_NEGATIVE, _F1_DRAWS = 0.5, 4_000
 
 
-def _ranking_intervals(truth: np.ndarray, scores: np.ndarray, effect: float) -> dict[str, Interval]:
+def _ranking_intervals(
+    truth: np.ndarray, scores: np.ndarray, worth: np.ndarray, unit: float
+) -> dict[str, Interval]:
     """Intervals for AUC and AP by Rubin's Bayesian bootstrap, with added rows at both ends."""
     band, rng = bands(truth, scores), np.random.default_rng(0)
-    counts = [np.pad(np.bincount(band, side), 1) / effect for side in (truth, ~truth)]
+    counts = [np.pad(np.bincount(band, worth * side), 1) for side in (truth, ~truth)]
     lows: list[dict[str, np.ndarray]] = []
     highs: list[dict[str, np.ndarray]] = []
     for size in rounds(2 * len(counts[0])):
@@ -32,7 +35,7 @@ def _ranking_intervals(truth: np.ndarray, scores: np.ndarray, effect: float) -> 
         for figures, (positive_at, negative_at) in ((lows, (-1, 0)), (highs, (0, -1))):
             positives, negatives = (side.copy() for side in drawn)
             positives[:, positive_at], negatives[:, negative_at] = added
-            figures.append(band_figures(positives, negatives))
+            figures.append(band_figures(positives, unit * negatives))
 
     def end(figures: list[dict[str, np.ndarray]], name: str, percent: float) -> float:
         return float(np.percentile(np.concatenate([each[name] for each in figures]), percent))
@@ -40,22 +43,50 @@ def _ranking_intervals(truth: np.ndarray, scores: np.ndarray, effect: float) -> 
     return {name: (end(lows, name, 2.5), min(end(highs, name, 97.5), 1.0)) for name in _RANKING}
 
 
-def _share_intervals(truth: np.ndarray, flagged: np.ndarray, effect: float) -> dict[str, Interval]:
-    found: dict[str, Interval] = {}
-    for name, rows in (("f1", truth | flagged), ("precision", flagged), ("recall", truth)):
-        ends = np.array(share_interval((truth & flagged).sum() / effect, rows.sum() / effect, 0.95))
-        if name == "f1":  # It follows from the hits' share of the rows that are either.
-            ends = 2 * ends / (1 + ends)
-        found[name] = (float(ends[0]), float(ends[1])) if rows.any() else None
-    return found
+def _hits_among_either(hits: float, misses: float, alarms: float, unit: float) -> np.ndarray:
+    """The interval of the hits' share of the rows that are positive or flagged."""
+    if unit == 1:
+        return np.array(share_interval(hits, hits + misses + alarms, 0.95))
+    shapes = np.array([[hits], [misses], [alarms], [1.0]])
+    found, missed, false, added = np.random.default_rng(0).standard_gamma(shapes, (4, _F1_DRAWS))
+    wrong = missed + unit * false
+    low, high = found / (found + wrong + max(unit, 1) * added), 1 - wrong / (found + wrong + added)
+    return np.array([np.percentile(low, 2.5), np.percentile(high, 97.5)])
+
+
+def _share_intervals(
+    truth: np.ndarray, flagged: np.ndarray, worth: np.ndarray, unit: float
+) -> dict[str, Interval]:
+    hits, alarms, misses, rest = (
+        worth[flags & side].sum() for flags in (flagged, ~flagged) for side in (truth, ~truth)
+    )
+    either, heaviest = _hits_among_either(hits, misses, alarms, unit), max(unit, 1)
+    flags, others = (hits + unit * alarms) / heaviest, (misses + unit * rest) / heaviest
+    found = {
+        "f1": 2 * either / (1 + either),
+        "precision": with_odds_times(np.array(share_interval(hits, hits + alarms, 0.95)), 1 / unit),
+        "recall": share_interval(hits, hits + misses, 0.95),
+        "flag_share": share_interval(flags, flags + others, 0.95),
+    }
+    return {name: (float(low), float(high)) for name, (low, high) in found.items()}
 
 
 def intervals(
-    truth: np.ndarray, scores: np.ndarray, flagged: np.ndarray, groups: np.ndarray | None = None
+    truth: np.ndarray,
+    scores: np.ndarray,
+    flagged: np.ndarray,
+    groups: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> dict[str, Interval]:
-    """An interval for each of one label's figures, or None where the figure is undefined."""
-    figures, effect = label_figures(truth, scores, 0, flagged), design_effect(truth, scores, groups)
-    found = _ranking_intervals(truth, scores, effect) | _share_intervals(truth, flagged, effect)
+    """An interval for each of one label's figures, or None where the figure is undefined.
+
+    A negative that stands for many in service still counts once, so such intervals are wide.
+    """
+    figures, known = label_figures(truth, scores, 0, flagged, weights), ~np.isnan(scores)
+    counts, unit = effective_counts(truth, weights)
+    effect = design_effect(truth[known], scores[known], None if groups is None else groups[known])
+    found = _ranking_intervals(truth, scores, counts / effect, unit)
+    found |= _share_intervals(truth, flagged, counts / effect, unit)
     return {name: None if figures[name] is None else ends for name, ends in found.items()}
 
 
@@ -63,7 +94,7 @@ def _own_credit(truth: np.ndarray, scores: np.ndarray) -> float:
     """AP's upward bias from counting each positive in its own precision. Few make it large."""
     hits, flagged = (
         len(each) - np.searchsorted(np.sort(each), scores[truth])
-        for each in (scores[truth], scores)
+        for each in (scores[truth], scores[~np.isnan(scores)])
     )
     return float(np.mean(hits / flagged - (hits - 1) / np.maximum(flagged - 1, 1)))
 
@@ -91,11 +122,13 @@ def all_intervals(
     scores: np.ndarray,
     flags: np.ndarray,
     groups: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Intervals in the shape of `summarise`'s figures. `flags` are the rows' decisions."""
-    columns = list(zip(targets.T, scores.T, flags.T, strict=True))
-    each = [intervals(*column, groups) for column in columns]
-    figures = [label_figures(truth, score, 0, flagged) for truth, score, flagged in columns]
+    weights = np.ones_like(scores) if weights is None else weights
+    columns = list(zip(targets.T, scores.T, flags.T, weights.T, strict=True))
+    each = [intervals(*column[:3], groups, column[3]) for column in columns]
+    figures = [label_figures(truth, score, 0, *rest) for truth, score, *rest in columns]
     together = 1.0
     if targets.any(axis=0).sum() > 1:
         together = _moving_together(resampled_figures(targets, scores, groups)["average_precision"])

@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 from tfwpl.errors import InputError, check_number, unknown
 
 CONFIDENCE = 0.9
-OTHER_LABELS = "*"  # Among floors by label, the one for those that are not named.
-Floor = float | Mapping[str, float] | None
+OTHER_LABELS = "*"  # Among numbers by label, the one for those that are not named.
+ByLabel = float | Mapping[str, float] | None  # One number for all labels, or one for each named.
+_BOUNDS: dict[str, dict[str, float]] = {
+    "min_precision": {"at_least": 0, "at_most": 1},
+    "min_recall": {"at_least": 0, "at_most": 1},
+    "flag_share": {"above": 0, "below": 1},
+    "miss_cost": {"above": 0},
+}
+BY_LABEL = tuple(_BOUNDS)
 
 
 class Floors(NamedTuple):
@@ -24,36 +31,63 @@ class Floors(NamedTuple):
         return " and ".join(f"{name} {value:g}" for name, value in self.asked.items())
 
 
-class OperatingPoint(NamedTuple):
-    """A floor is one number for all labels, or a number for each label that it names."""
+class Rule(NamedTuple):
+    """One label's part of an operating point."""
 
     beta: float = 1.0
-    min_precision: Floor = None
-    min_recall: Floor = None
+    floors: Floors = Floors()
+    confidence: float | None = None
+    flag_share: float | None = None
+    miss_cost: float | None = None
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether it asks for something that a model can miss."""
+        return bool(self.floors.asked or self.flag_share)
+
+    @property
+    def is_f_beta(self) -> bool:
+        return not (self.has_limits or self.miss_cost)
+
+
+def of_label(values: ByLabel, label: str) -> float | None:
+    return values.get(label, values.get(OTHER_LABELS)) if isinstance(values, Mapping) else values
+
+
+class OperatingPoint(NamedTuple):
+    beta: float = 1.0
+    min_precision: ByLabel = None
+    min_recall: ByLabel = None
     confidence: float | None = None  # With None or 0, the measured figure alone meets a floor.
+    flag_share: ByLabel = None  # The most that a label may flag of the rows in service.
+    miss_cost: ByLabel = None  # In false alarms.
 
     @property
     def has_floors(self) -> bool:
         return self.min_precision is not None or self.min_recall is not None
 
     @property
+    def is_f_beta(self) -> bool:
+        return all(getattr(self, name) is None for name in BY_LABEL)
+
+    @property
     def named_labels(self) -> list[str]:
-        floors = (self.min_precision, self.min_recall)
-        names = [name for floor in floors if isinstance(floor, Mapping) for name in floor]
+        options = (getattr(self, name) for name in BY_LABEL)
+        names = [name for values in options if isinstance(values, Mapping) for name in values]
         return [name for name in dict.fromkeys(names) if name != OTHER_LABELS]
 
+    def rule_of(self, label: str) -> Rule:
+        precision, recall, share, cost = (of_label(getattr(self, n), label) for n in BY_LABEL)
+        return Rule(self.beta, Floors(precision, recall), self.confidence, share, cost)
+
     def floors_of(self, label: str) -> Floors:
-        return Floors(
-            *(
-                floor.get(label, floor.get(OTHER_LABELS)) if isinstance(floor, Mapping) else floor
-                for floor in (self.min_precision, self.min_recall)
-            )
-        )
+        return self.rule_of(label).floors
 
     def check_labels(self, labels: Sequence[str]) -> None:
         for name in self.named_labels:
             if name not in labels:
-                raise unknown("output for the floor's label", name, labels)
+                owner = "floor" if self.has_floors else "operating point"
+                raise unknown(f"output for the {owner}'s label", name, labels)
 
     def checked(self) -> "OperatingPoint":
         """Check the values, and return them as the plain numbers and names that a card stores."""
@@ -62,43 +96,50 @@ class OperatingPoint(NamedTuple):
             check_number("confidence", self.confidence, at_least=0.5, below=1)
             if not self.has_floors:
                 raise InputError("--confidence needs a floor: --min-precision or --min-recall.")
-        return OperatingPoint(
-            float(self.beta),
-            _checked_floor("min_precision", self.min_precision),
-            _checked_floor("min_recall", self.min_recall),
-            None if self.confidence is None else float(self.confidence),
-        )
+        plain: dict[str, Any] = {
+            name: checked_by_label(name, getattr(self, name), **bounds)
+            for name, bounds in _BOUNDS.items()
+        }
+        for name in ("flag_share", "miss_cost"):
+            if self.beta != 1 and isinstance(plain[name], float):
+                raise InputError(
+                    f"--beta and --{name.replace('_', '-')} each say how far down to flag, so they "
+                    "do not combine. Give one of them."
+                )
+        confidence = None if self.confidence is None else float(self.confidence)
+        return OperatingPoint(float(self.beta), confidence=confidence, **plain)
 
     def with_default_confidence(self) -> "OperatingPoint":
         is_open = self.has_floors and self.confidence is None
         return self._replace(confidence=CONFIDENCE) if is_open else self
+
+    def as_json(self) -> dict[str, Any]:
+        occasional = "flag_share", "miss_cost"
+        return {n: v for n, v in self._asdict().items() if v is not None or n not in occasional}
 
     def __str__(self) -> str:
         given = {name: value for name, value in self._asdict().items() if value is not None}
         return ", ".join(f"{name}={value}" for name, value in given.items())
 
 
-def _checked_floor(name: str, floor: Any) -> Floor:
-    if floor is None:
+def checked_by_label(name: str, values: Any, **bounds: float) -> ByLabel:
+    if values is None:
         return None
-    if not isinstance(floor, Mapping):
-        check_number(name, floor, at_least=0, at_most=1)
-        return float(floor)
-    if not floor:
+    if not isinstance(values, Mapping):
+        check_number(name, values, **bounds)
+        return float(values)
+    if not values:
         raise InputError(f"`{name}` names no label.")
-    for label, value in floor.items():
-        check_number(f"{name}[{label!r}]", value, at_least=0, at_most=1)
-    return {str(label): float(value) for label, value in floor.items()}
+    for label, value in values.items():
+        check_number(f"{name}[{label!r}]", value, **bounds)
+    return {str(label): float(value) for label, value in values.items()}
 
 
-def asked_point(
-    beta: float | None, min_precision: Floor, min_recall: Floor, confidence: float | None
-) -> OperatingPoint | None:
-    """The point that these options make together. None if none of them is given."""
-    if all(value is None for value in (beta, min_precision, min_recall, confidence)):
-        return None
-    point = OperatingPoint(1.0 if beta is None else beta, min_precision, min_recall, confidence)
-    return point.checked().with_default_confidence()
+def asked_point(*values: Any) -> OperatingPoint | None:
+    """The point that has these values in its fields, in order. None if none of them is given."""
+    fields = zip(OperatingPoint._fields, values, strict=True)
+    given = {name: value for name, value in fields if value is not None}
+    return OperatingPoint(**given).checked().with_default_confidence() if given else None
 
 
 def in_place_of(inherited: OperatingPoint, asked: OperatingPoint | None) -> OperatingPoint:

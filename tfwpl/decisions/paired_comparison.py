@@ -48,6 +48,8 @@ def paired_comparison(
     labels: Sequence[str], targets: np.ndarray, a: np.ndarray, b: np.ndarray, groups: np.ndarray
 ) -> dict[str, Any]:
     """B's AP against A's, for each label and for their mean, with paired 95% intervals."""
+    # A row whose label is not known ranks last, where it changes no AP.
+    a, b = (np.where(np.isnan(each), np.nanmin(each) - 1, each) for each in (a, b))
     first, second = (resampled_figures(targets, each, groups=groups) for each in (a, b))
     gaps = second["average_precision"] - first["average_precision"]
     macro = _gap(targets, a, b, groups, mean_of_labels(gaps))

@@ -1,11 +1,9 @@
 """Thresholds that labels with few positives borrow from the others."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from tfwpl.decisions.candidate_thresholds import Cuts, negative_weight
-from tfwpl.decisions.operating_point import Floors
+from tfwpl.decisions.candidate_thresholds import Cuts
+from tfwpl.decisions.operating_point import Rule
 from tfwpl.decisions.outliers import usual_range
 from tfwpl.decisions.thresholds import choose_cut
 
@@ -14,28 +12,31 @@ _BORROWED_POSITIVES = 10
 
 
 def _f_beta_at(
-    cuts: np.ndarray, beta: float, truth: np.ndarray, scores: np.ndarray, base_rate: float | None
+    cuts: np.ndarray, beta: float, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    flagged, hits = (len(x) - np.searchsorted(np.sort(x), cuts) for x in (scores, scores[truth]))
-    alarms = negative_weight(truth, base_rate) * (flagged - hits)
-    return hits / (beta**2 * truth.sum() + hits + alarms)
+    reached = np.searchsorted(cuts, scores, "right")  # How many of the cuts flag each row.
+    flagged, hits = (
+        np.bincount(reached, each, len(cuts) + 1)[:0:-1].cumsum()[::-1] for each in (weights, truth)
+    )
+    return hits / (beta**2 * truth.sum() + flagged)
 
 
 def pooled_thresholds(
     targets: np.ndarray,
     scores: np.ndarray,
     beta: float = 1.0,
-    base_rates: Sequence[float | None] = (),
+    weights: np.ndarray | None = None,
 ) -> list[float]:
     """A threshold for each column of scores that share one scale, as one model's logits do.
 
     One badly scored positive out of two would drag a label's own best threshold far down. So each
     label maximises its own F-beta plus the labels' mean, which weighs as much as ten positives.
     """
-    columns = list(zip(targets.T, scores.T, base_rates or [None] * scores.shape[1], strict=True))
+    weights = np.ones_like(scores) if weights is None else weights
+    columns = list(zip(targets.T, scores.T, weights.T, strict=True))
     if len(columns) == 1:
-        single = Cuts.of(targets[:, 0], scores[:, 0], base_rate=columns[0][2])
-        return [single.threshold(choose_cut(single, beta, Floors(), None).cut)]
+        single = Cuts.of(targets[:, 0], scores[:, 0], weights=weights[:, 0])
+        return [single.threshold(choose_cut(single, Rule(beta)).cut)]
     # An extreme score would leave all the others between two cuts.
     usual = np.clip(scores, *usual_range(targets.ravel(), scores.ravel()))
     cuts = np.linspace(usual.min(), usual.max(), _CUTS, dtype=scores.dtype)

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfwpl.decisions.candidate_thresholds import negative_weight
 from tfwpl.decisions.deciding import Decisions, HeldOut
-from tfwpl.decisions.figures import has_both_classes
 from tfwpl.decisions.grouped_rows import design_effect
 from tfwpl.decisions.proportions import share_interval, with_odds_times
+from tfwpl.decisions.service_weights import effective_counts
 
 _REFUTED = 0.99  # The interval that must lie wholly under a floor.
 
@@ -18,8 +17,8 @@ class Measured(NamedTuple):
     label: str
     figure: str
     floor: float
-    hits: int
-    total: int
+    hits: float
+    total: float
     design_effect: float
     negative_weight: float
 
@@ -29,18 +28,26 @@ class Measured(NamedTuple):
         ends = np.array(share_interval(hits, total, confidence))
         return ends if self.figure == "recall" else with_odds_times(ends, 1 / self.negative_weight)
 
+    @property
+    def value(self) -> float:
+        share = self.hits / (self.total or 1)
+        return (
+            share if self.figure == "recall" else with_odds_times(share, 1 / self.negative_weight)
+        )
+
     def __str__(self) -> str:
-        return f"{self.label!r} has {self.figure} {self.hits:,} of {self.total:,}"
+        return f"{self.label!r} has {self.figure} {self.hits:,.0f} of {self.total:,.0f}"
 
 
 def measure_floors(decisions: Decisions, rows: HeldOut, flags: np.ndarray) -> Iterator[Measured]:
-    for n in np.flatnonzero(has_both_classes(rows.targets)):
+    weights = rows.weights(decisions.base_rates)
+    for n in np.flatnonzero(rows.usable):
         label, truth, flagged = rows.labels[n], rows.targets[:, n], flags[:, n]
         for figure, floor in decisions.operating_point.floors_of(label).asked.items():
-            counts = (truth & flagged).sum(), (truth if figure == "recall" else flagged).sum()
+            counts, unit = effective_counts(truth, weights[:, n])
+            total = counts[truth if figure == "recall" else flagged].sum()
             effect = design_effect(truth, rows.scores[:, n], rows.groups)
-            weight = negative_weight(truth, decisions.base_rates.get(label))
-            yield Measured(label, figure, floor, *counts, effect, weight)
+            yield Measured(label, figure, floor, (truth & flagged).sum(), total, effect, unit)
 
 
 def refuted_floors(decisions: Decisions, test: HeldOut) -> Iterator[str]:

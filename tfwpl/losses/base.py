@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import keras
 
+from tfwpl.errors import checked_ignore_class
 from tfwpl.pairwise.problem import Tensor
 
 _register = keras.saving.register_keras_serializable("tfwpl")
@@ -94,6 +95,7 @@ class BatchLoss(keras.losses.Loss):
 
     def __init__(self, function: LossFunction, name: str, dtype: Any, **options: Any) -> None:
         super().__init__(name=name, dtype=dtype or "float32")
+        options["ignore_class"] = checked_ignore_class(options["ignore_class"])
         self._function = function
         self._option_names = tuple(options)
         for option, value in options.items():

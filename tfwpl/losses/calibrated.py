@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfwpl.errors import check_choice, check_flag, check_integer, check_number
+from tfwpl.errors import check_choice, check_flag, check_integer, check_number, checked_ignore_class
 from tfwpl.losses.base import BatchLoss, loss_function
 from tfwpl.losses.reductions import MEAN, REDUCTIONS, reduce_cells
 from tfwpl.pairwise import log_odds
@@ -23,8 +23,7 @@ def _checked(**options: Any) -> dict[str, Any]:
     check_number("ranking_weight", options["ranking_weight"], at_least=0)
     check_choice("reduction", options["reduction"], REDUCTIONS)
     check_integer("axis", options["axis"], -32)
-    if options["ignore_class"] is not None:
-        check_integer("ignore_class", options["ignore_class"], -(2**24))
+    checked_ignore_class(options["ignore_class"])
     return {name: np.asarray(value).item() for name, value in options.items()}  # Saved as JSON.
 
 

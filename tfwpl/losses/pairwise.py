@@ -31,10 +31,15 @@ def _uniform(surrogate: str) -> Options:
 
 
 def _loss(
-    y_true: Tensor, y_pred: Tensor, sample_weight: Tensor, options: Options, from_logits: bool
+    y_true: Tensor,
+    y_pred: Tensor,
+    sample_weight: Tensor,
+    options: Options,
+    from_logits: bool,
+    ignore_class: int | None,
 ) -> Tensor:
     check_flag("from_logits", from_logits)
-    batch = read_batch(y_true, y_pred, sample_weight)
+    batch = read_batch(y_true, y_pred, sample_weight, ignore_class)
     scores = ops.sigmoid(batch.scores) if from_logits else batch.scores
     # A soft label y counts as the nearer class, with weight |2y - 1|.
     leaning = batch.weighted(2.0 * batch.targets - 1.0)
@@ -59,6 +64,7 @@ def wp_loss(
     temperature: float = 1.0,
     detach_weights: bool = False,
     from_logits: bool = False,
+    ignore_class: int | None = None,
 ) -> Tensor:
     """`WPLoss` as a function. Returns a float32 scalar for the whole batch.
 
@@ -66,7 +72,7 @@ def wp_loss(
     1.086
     """
     options = _options(surrogate, weighting, temperature, detach_weights)
-    return _loss(y_true, y_pred, sample_weight, options, from_logits)
+    return _loss(y_true, y_pred, sample_weight, options, from_logits, ignore_class)
 
 
 @loss_function
@@ -77,13 +83,14 @@ def auc_loss(
     *,
     surrogate: str = "exponential",
     from_logits: bool = False,
+    ignore_class: int | None = None,
 ) -> Tensor:
     """`AUCLoss` as a function. Returns a float32 scalar for the whole batch.
 
     >>> round(float(auc_loss([1, 1, 0, 0, 0], [2.0, 0.5, 1.0, 0.0, -1.0])), 4)
     0.5052
     """
-    return _loss(y_true, y_pred, sample_weight, _uniform(surrogate), from_logits)
+    return _loss(y_true, y_pred, sample_weight, _uniform(surrogate), from_logits, ignore_class)
 
 
 class _MeanOverPairs(BatchLoss):
@@ -122,6 +129,7 @@ class WPLoss(_MeanOverPairs):
         detach_weights: Whether to treat the shares `a` as constants in the gradient.
         from_logits: Whether to pass the scores through a sigmoid first. Otherwise they are used
             as they come. Give a softmax head's probabilities, not its logits.
+        ignore_class: A label value, such as 255 or -100, that marks the entries to leave out.
     """
 
     def __init__(
@@ -132,6 +140,7 @@ class WPLoss(_MeanOverPairs):
         temperature: float = 1.0,
         detach_weights: bool = False,
         from_logits: bool = False,
+        ignore_class: int | None = None,
         reduction: str = MEAN,
         name: str = "wp_loss",
         dtype: Any = None,
@@ -139,7 +148,13 @@ class WPLoss(_MeanOverPairs):
         options = _options(surrogate, weighting, temperature, detach_weights)
         check_flag("from_logits", from_logits)
         super().__init__(
-            wp_loss, name, dtype, reduction, **options._asdict(), from_logits=bool(from_logits)
+            wp_loss,
+            name,
+            dtype,
+            reduction,
+            **options._asdict(),
+            from_logits=bool(from_logits),
+            ignore_class=ignore_class,
         )
 
 
@@ -155,6 +170,7 @@ class AUCLoss(_MeanOverPairs):
         *,
         surrogate: str = "exponential",
         from_logits: bool = False,
+        ignore_class: int | None = None,
         reduction: str = MEAN,
         name: str = "auc_loss",
         dtype: Any = None,
@@ -162,5 +178,11 @@ class AUCLoss(_MeanOverPairs):
         check_choice("surrogate", surrogate, SURROGATES)
         check_flag("from_logits", from_logits)
         super().__init__(
-            auc_loss, name, dtype, reduction, surrogate=surrogate, from_logits=bool(from_logits)
+            auc_loss,
+            name,
+            dtype,
+            reduction,
+            surrogate=surrogate,
+            from_logits=bool(from_logits),
+            ignore_class=ignore_class,
         )

@@ -42,6 +42,7 @@ def focal_loss(
     gamma: float = 2.0,
     from_logits: bool = False,
     reduction: str | None = MEAN,
+    ignore_class: int | None = None,
 ) -> Tensor:
     """`FocalLoss` as a function. Here `positive_weight` may also be a tensor.
 
@@ -52,7 +53,7 @@ def focal_loss(
     if not ops.is_tensor(positive_weight):
         positive_weight = _checked_weight(positive_weight)
     positive_weight = ops.cast(ops.convert_to_tensor(positive_weight), "float32")
-    batch = read_batch(y_true, y_pred, sample_weight)
+    batch = read_batch(y_true, y_pred, sample_weight, ignore_class)
     columns = batch.scores.shape[-1]
     if columns is not None and tuple(positive_weight.shape) not in ((), (1,), (columns,)):
         raise ValueError(
@@ -83,6 +84,7 @@ def biased_cross_entropy(
     positive_weight: float | Sequence[float] | Tensor,
     from_logits: bool = False,
     reduction: str | None = MEAN,
+    ignore_class: int | None = None,
 ) -> Tensor:
     """`BiasedCrossEntropy` as a function.
 
@@ -97,6 +99,7 @@ def biased_cross_entropy(
         gamma=0.0,
         from_logits=from_logits,
         reduction=reduction,
+        ignore_class=ignore_class,
     )
 
 
@@ -105,7 +108,8 @@ class FocalLoss(BatchLoss):
     """Focal loss (Lin et al., 2017): `-weight * (1 - q)**gamma * log(q)`.
 
     `q` is the probability given to the right answer. `weight` is 1 for a negative, and for a
-    positive `positive_weight`: one number, or one for each label. Shapes are as for `WPLoss`.
+    positive `positive_weight`: one number, or one for each label. Shapes and `ignore_class` are as
+    for `WPLoss`.
     """
 
     def __init__(
@@ -114,6 +118,7 @@ class FocalLoss(BatchLoss):
         positive_weight: float | Sequence[float] = 1.0,
         gamma: float = 2.0,
         from_logits: bool = False,
+        ignore_class: int | None = None,
         reduction: str | None = MEAN,
         name: str = "focal_loss",
         dtype: Any = None,
@@ -127,6 +132,7 @@ class FocalLoss(BatchLoss):
             gamma=float(gamma),
             from_logits=bool(from_logits),
             reduction=reduction,
+            ignore_class=ignore_class,
         )
 
 
@@ -135,7 +141,7 @@ class BiasedCrossEntropy(BatchLoss):
     """Binary cross-entropy in which a positive weighs `positive_weight` negatives.
 
     `positive_weight` is one number, or one for each label. The paper uses negatives / positives.
-    Shapes are as for `WPLoss`.
+    Shapes and `ignore_class` are as for `WPLoss`.
     """
 
     def __init__(
@@ -143,6 +149,7 @@ class BiasedCrossEntropy(BatchLoss):
         *,
         positive_weight: float | Sequence[float],
         from_logits: bool = False,
+        ignore_class: int | None = None,
         reduction: str | None = MEAN,
         name: str = "biased_cross_entropy",
         dtype: Any = None,
@@ -155,4 +162,5 @@ class BiasedCrossEntropy(BatchLoss):
             positive_weight=_checked_weight(positive_weight),
             from_logits=bool(from_logits),
             reduction=reduction,
+            ignore_class=ignore_class,
         )

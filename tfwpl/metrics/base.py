@@ -3,6 +3,7 @@
 import keras
 from keras import ops
 
+from tfwpl.errors import checked_ignore_class
 from tfwpl.pairwise.inputs import Batch, read_batch, require_one_coding
 from tfwpl.pairwise.problem import Tensor
 
@@ -12,7 +13,7 @@ class LabelMetric(keras.metrics.Metric):
 
     def __init__(self, name: str, ignore_class: int | None = None) -> None:
         super().__init__(name=name, dtype="float32")
-        self.ignore_class = ignore_class
+        self.ignore_class = checked_ignore_class(ignore_class)
         self.nan_if_bad = self.add_variable((), "zeros", name="nan_if_bad")
         self.codings = self.add_variable((2,), "zeros", name="codings")
 

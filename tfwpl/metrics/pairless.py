@@ -20,14 +20,21 @@ class PairlessBatches(LabelMetric):
     """The share of batches with no positive-negative pair, as a mean over the labels.
 
     A pairwise loss learns nothing from such a batch. If the share is not near 0, train on
-    `tfwpl.balanced_batches`. Its `callback()` says so during `fit`.
+    `tfwpl.balanced_batches`. Its `callback()` says so during `fit`. Labels that equal
+    `ignore_class` are left out.
 
     >>> float(PairlessBatches()([0, 0, 0], [0.1, 0.2, 0.3]))
     1.0
     """
 
-    def __init__(self, *, name: str = "pairless_batches", dtype: str | None = None) -> None:
-        super().__init__(name)
+    def __init__(
+        self,
+        *,
+        ignore_class: int | None = None,
+        name: str = "pairless_batches",
+        dtype: str | None = None,
+    ) -> None:
+        super().__init__(name, ignore_class)
         self.pairless = self.add_variable((), "zeros", name="pairless")
         self.batches = self.add_variable((), "zeros", name="batches")
 
@@ -62,4 +69,4 @@ class PairlessBatches(LabelMetric):
         return keras.callbacks.LambdaCallback(on_epoch_end=check)
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name}
+        return {"name": self.name, "ignore_class": self.ignore_class}

@@ -37,9 +37,6 @@ class _RankingMetric(LabelMetric):
         check_choice("average", average, ("macro", None))
         if num_bins is not None:
             check_integer("num_bins", num_bins, 2)
-        if ignore_class is not None:
-            check_integer("ignore_class", ignore_class, -(2**24))
-            ignore_class = int(ignore_class)  # A NumPy integer cannot be saved as JSON.
         super().__init__(name or self._DEFAULT_NAME, ignore_class)
         self.average, self.num_bins = average, num_bins
         self._direction = "up"  # Tells EarlyStopping and ModelCheckpoint that more is better.

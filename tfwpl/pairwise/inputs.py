@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from tfwpl.arrays import MINUS_ONE_BESIDE_ZERO, to_numpy
+from tfwpl.errors import checked_ignore_class
 from tfwpl.pairwise.guards import require
 from tfwpl.pairwise.problem import Tensor
 
@@ -89,7 +90,7 @@ def _codings(labels: Tensor, active: Tensor | None) -> Tensor:
 def require_one_coding(codings: Tensor) -> Tensor:
     rule = (
         f"{MINUS_ONE_BESIDE_ZERO} Leave those rows out, give them a sample weight of 0, or pass "
-        "`ignore_class=-1` to CalibratedWPLoss and the metrics. If it means 'no', write 0."
+        "`ignore_class=-1` to the loss and the metrics. If it means 'no', write 0."
     )
     return require(ops.all(codings), ops.convert_to_tensor(-1.0), rule, "y_true")
 
@@ -150,8 +151,8 @@ def read_batch(
     ignore_class: int | None = None,
 ) -> Batch:
     masks = [keras_mask(y_pred)]
-    if ignore_class is not None:
-        masks.append(ops.not_equal(as_float32(y_true), float(ignore_class)))
+    if (ignored := checked_ignore_class(ignore_class)) is not None:
+        masks.append(ops.not_equal(as_float32(y_true), float(ignored)))
     return read_masked(y_true, as_scores(y_pred), sample_weight, masks)
 
 

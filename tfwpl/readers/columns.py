@@ -19,6 +19,7 @@ from tfwpl.readers.features.choosing import (
     kept_column,
 )
 from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.picks import set_aside_own_columns
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.tables import Table, TableRow
 from tfwpl.rows import SourceColumns
@@ -187,6 +188,7 @@ def choose_columns(stored: StoredRows, options: ReadingOptions) -> SourceColumns
     if isinstance(stored.in_memory[0][0][1], dict):  # A key may first appear late.
         keys = itertools.chain.from_iterable(stored.records())
         table.columns = list(dict.fromkeys(itertools.chain(table.columns, keys)))
+        set_aside_own_columns(table)
     questions = annotations.questions(stored.records()) if annotations else []
     table.columns = list(dict.fromkeys([*table.columns, *questions]))
     _require_trained_columns(table, options)

@@ -1,5 +1,6 @@
 """A stored table's rows as a model reads them: their texts, features and times."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tfwpl.readers.features.values import ValueReader
+from tfwpl.readers.headers import cell_text
 from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.picks import are_picked, pick_columns
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.tables import ArrowRows, TableRow
 from tfwpl.rows import Role, Rows, SourceColumns
@@ -59,6 +62,18 @@ def _repeat_by_chance(rows: Rows) -> bool:
     return bool(len(distinct) * np.prod(same) >= min(1 - len(distinct) / len(rows), 0.5))
 
 
+def _with_marks(rows: Rows, stored: StoredRows, options: ReadingOptions, kept: Any) -> Rows:
+    def cells(column: str) -> Any:
+        return itertools.compress(stored.cells(column), kept)
+
+    if marks := [are_picked(cells(column)) for column in pick_columns(stored.table)]:
+        rows = rows.with_column(Role.PICKED, np.any(marks, axis=0))
+    if options.segment_column is not None:
+        segments = cells(stored.table.column(options.segment_column))
+        rows = rows.with_column(Role.SEGMENT, list(map(cell_text, segments)))
+    return rows
+
+
 def read_inputs(
     stored: StoredRows, columns: SourceColumns, options: ReadingOptions, texts: Any, kept: Any
 ) -> tuple[Rows, SourceColumns]:
@@ -67,6 +82,7 @@ def read_inputs(
     features, times = reader.read(_kept_chunks(stored, kept))
     texts = None if texts is None else pc.filter(texts, kept)
     rows = Rows.of(texts, None, stored.numbers[kept], features).with_column(Role.TIME, times)
+    rows = _with_marks(rows, stored, options, kept)
     if not features or options.texts_only:
         return rows, columns
     rows, repeat = rows.identified(), options.earlier.rows_repeat

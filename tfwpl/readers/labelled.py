@@ -22,6 +22,7 @@ from tfwpl.readers.labels.from_tables import table_labels
 from tfwpl.readers.labels.minus_one import resolve_names
 from tfwpl.readers.labels.spelling import MAX_LABELS, are_codes
 from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.picks import pick_columns, times_drawn
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.weights_and_groups import read_groups, read_weights
@@ -80,6 +81,9 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
         rows = rows.with_column(Role.WEIGHT, read_weights(cells(columns.weight_column), where))
     if columns.group_column:
         rows = rows.with_column(Role.GROUP, read_groups(cells(columns.group_column)))
+    if marks := pick_columns(table):
+        times = np.where(rows.picked, 1, times_drawn(cells(marks[0])))
+        rows, indices = rows.take(np.repeat(np.arange(len(rows)), times)), indices.repeat(times)
     used: Any = set(itertools.compress(label_sets, np.bincount(indices)))
     if options.trained.codes or are_codes(set().union(*used)):
         columns = replace(columns, codes=True)

@@ -35,6 +35,7 @@ class ReadingOptions:
     # An earlier file's, whose types hold. With `keeps_features`, there are just these features.
     earlier: SourceColumns = field(default_factory=SourceColumns, kw_only=True)
     keeps_features: bool = field(default=False, kw_only=True)
+    segment_column: str | None = field(default=None, kw_only=True)  # It may have any other role.
     keep_rows: bool = field(default=False, kw_only=True)  # Whole, to be written out again.
 
     def __post_init__(self) -> None:

@@ -52,6 +52,12 @@ class RowStream:
         for message in table.report():
             note(message)
 
+    def again(self, rows: list[TableRow]) -> Iterator[tuple[list[TableRow], Rows]]:
+        """Batches of some rows that were read before."""
+        for start in range(0, len(rows), _ROWS_A_BATCH):
+            some = rows[start : start + _ROWS_A_BATCH]
+            yield some, self.inputs(some, self._table.texts(some, self.text_columns))
+
 
 def has_input(rows: Rows) -> np.ndarray:
     """For each row, whether there is anything for a model to read."""

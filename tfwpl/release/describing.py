@@ -36,7 +36,8 @@ def _job(fitted: Fitted, decisions: Decisions) -> Job:
 
 def card_of(fitted: Fitted, decisions: Decisions, recipe: Recipe) -> Card:
     """The card without its metrics, which `Release.of` adds."""
-    kind = "text" if fitted.trained or fitted.graph().takes_text else "keras"
+    is_text = fitted.trained or (fitted.graph().takes_text and not fitted.data["per_token"])
+    kind = "text" if is_text else "keras"
     training, cross_validated = {}, []
     if trained := fitted.trained:
         training = {
@@ -75,7 +76,7 @@ def _words(trained: TrainingDetails) -> WordProfile:
 def record_of(fitted: Fitted) -> Record:
     validation = Scored(fitted.validation.targets, fitted.validation.scores)
     if not (trained := fitted.trained):
-        return Record(validation)
+        return Record(validation, validation_rows=RowKeys.of_groups(fitted.validation.groups))
     splits, seen, has_test = trained.splits, trained.splits.seen, bool(len(trained.splits.test))
     keys, scores, held_out = trained.validation_rows.keys, validation.scores, splits.test.keys
     if has_test and splits.learns_test:

@@ -30,6 +30,18 @@ class EvaluationRows(NamedTuple):
     def unseen(self) -> Rows:
         return self.rows.take(np.flatnonzero(~self.learnt))
 
+    def without_picks(self) -> "EvaluationRows":
+        """Leave out the rows that tfwpl chose for labelling. Those that are learnt stay counted."""
+        if not (picked := self.rows.picked & ~self.learnt).any():
+            return self
+        if self.rows.picked.all():
+            raise InputError(
+                f"tfwpl chose every row of {self.corpus.name}, so they are unlike those in "
+                "service. Give a random sample."
+            )
+        note(f"Left out {picked.sum():,} row(s) that tfwpl chose, and did not draw at random.")
+        return self.take(np.flatnonzero(~picked))
+
 
 def learnt_by(classifier: Classifier, corpus: Corpus, rows: Rows) -> np.ndarray:
     """For each row, whether the model learnt it, a near copy of it, or its group."""

@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tfwpl.console import note
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import Decisions, HeldOut
 from tfwpl.decisions.refuted_floors import refuted_floors
 from tfwpl.errors import InputError, listing
 from tfwpl.release.live_comparison import LiveScores
-from tfwpl.release.outcomes import changed_inputs, hold_back, job_warnings
+from tfwpl.release.outcomes import NO_RANDOM_SAMPLE, changed_inputs, hold_back, job_warnings
 from tfwpl.release.publishing import GraphWriter, Release
 from tfwpl.serving.classifier import Classifier
 from tfwpl.store.card import Card, Cause, read_card
@@ -48,6 +46,11 @@ class Gate:
         except InputError:
             return None
 
+    @property
+    def has_measured_live(self) -> bool:
+        """A version that was never measured on random rows sets no standard."""
+        return bool(self.live) and not ((live := self.live_card) and live.parts_with_picks)
+
     def check_floors(self, decisions: Decisions, test: HeldOut | None, advice: str) -> None:
         """Object to a floor that the validation rows miss, or that the test rows refute."""
         for message in decisions.remarks:
@@ -61,10 +64,11 @@ class Gate:
         self.causes += (Cause("floor", message) for message in messages)
 
     def check_chance(self, parts: Sequence[HeldOut]) -> None:
-        """Test the first of `parts` against chance, or all of them if it has few positives."""
+        """Test the first of one or two `parts` against chance, or both if it has few positives."""
         found = against_chance(parts[0].targets, parts[0].scores, parts[0].groups)
         if not found.is_better and found.positives < 2 * _TOO_FEW_TO_TELL and len(parts) > 1:
-            found = against_chance(*_joined(parts))
+            both = parts[0] + parts[1]
+            found = against_chance(both.targets, both.scores, both.groups)
         if found.is_better:
             self._findings["unproven"] = False
             return
@@ -83,6 +87,15 @@ class Gate:
         )
         self.causes.append(Cause("chance", message))
 
+    def check_sample(self, card: Card) -> None:
+        """Thresholds from rows that tfwpl chose may not replace those from a random sample."""
+        if not card.parts_with_picks:
+            return
+        if self.has_measured_live:
+            self.causes.append(Cause("no_random_sample", NO_RANDOM_SAMPLE))
+        else:
+            note(f"Unmeasured: {NO_RANDOM_SAMPLE}")
+
     def check_labels(self, labels: Sequence[str]) -> None:
         if (live := self.live_card) and (lost := [n for n in live.job.labels if n not in labels]):
             fewest = live.settings.get("min_examples", 4)
@@ -96,11 +109,16 @@ class Gate:
         if (live := self.live_card) and (message := changed_inputs(live, card)):
             self.causes.append(Cause("other_inputs", message))
 
-    def compare(self, live_scores: Callable[[Path], LiveScores], new: HeldOut) -> None:
-        if not self.live:
+    def compare(
+        self, live_scores: Callable[[Path], LiveScores], new: HeldOut, has_base_rates: bool
+    ) -> None:
+        """The rows are not reweighted for this, since that would hide a worse model in noise."""
+        if not self.has_measured_live:
             return
         try:
             found = self._findings["against_live"] = (live := live_scores(self.live)).compare(new)
+            if has_base_rates:
+                found["summary"] += " Both are at these rows' own share of positives."
             is_worse = found["verdict"] == "worse" and live.leads_by_earlier_labels(new)
             is_remembered = is_worse and live.may_lead_by_memory(found)
             is_inverted = live.is_contradicted_by(new)
@@ -147,12 +165,3 @@ class Gate:
         overruled = [f"Warning: {cause.message}" for cause in self.causes if cause.kind != "floor"]
         release = release.with_card(notes=[*card.notes, *overruled], held_back=())
         return Classifier(release.publish(graph, self.base, self._check_live))
-
-
-def _joined(parts: Sequence[HeldOut]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    groups, taken = [], 0
-    for part in parts:
-        groups.append(taken + (np.arange(len(part.scores)) if part.groups is None else part.groups))
-        taken = groups[-1].max() + 1
-    targets, scores = np.vstack([p.targets for p in parts]), np.vstack([p.scores for p in parts])
-    return targets, scores, np.concatenate(groups)

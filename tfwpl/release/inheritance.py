@@ -9,12 +9,13 @@ import numpy as np
 
 from tfwpl.console import verbosity
 from tfwpl.data.splits import Splits
-from tfwpl.decisions.operating_point import OTHER_LABELS, OperatingPoint, in_place_of
+from tfwpl.decisions.operating_point import BY_LABEL, OTHER_LABELS, OperatingPoint, in_place_of
 from tfwpl.errors import InputError, listing
 from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.headers import name_key
 from tfwpl.readers.labels.spelling import key_for, truth
 from tfwpl.readers.options import READING_OPTIONS, ReadingOptions
+from tfwpl.release.base_rates import BaseRate, base_rates_for, check_whose_rate, describe_rates
 from tfwpl.rows import SourceColumns
 from tfwpl.store.card import Card
 from tfwpl.store.job import Job, Recipe
@@ -66,6 +67,7 @@ class RunPlan:
     point: OperatingPoint
     before: Job | None  # The live version's job, or the checkpoint's.
     kept: list[str]  # A description of each inherited value, to print.
+    base_rate: BaseRate  # As it was given.
     columns: SourceColumns | None = None  # The source's, once it has been read.
 
     @classmethod
@@ -74,6 +76,7 @@ class RunPlan:
         preset: str | None,
         options: Mapping[str, Any],
         point: OperatingPoint | None,
+        base_rate: BaseRate,
         suffix: str,
         before: tuple[Job, Recipe] | None,
     ) -> Self:
@@ -81,7 +84,7 @@ class RunPlan:
         given = {n: v for n, v in options.items() if n in READING_OPTIONS and v is not None}
         named = as_stored({n: v for n, v in options.items() if n not in READING_OPTIONS})
         if not before:
-            return cls(Recipe(preset, named), given, point or OperatingPoint(), None, [])
+            return cls(Recipe(preset, named), given, point or OperatingPoint(), None, [], base_rate)
         job, old = before
         reading = {**job.columns.options, **job.file_options.get(suffix, {})}
         if "label_column" in given and "label_separator" in reading:
@@ -98,13 +101,11 @@ class RunPlan:
         descriptions += [str(job.operating_point)] * (
             not point and job.operating_point != OperatingPoint()
         )
-        descriptions += [
-            f"base rate of {name!r}={rate:.3g}" for name, rate in job.base_rates.items()
-        ][:5]
+        if job.base_rates and base_rate is None:
+            descriptions.append(f"the base rate of {describe_rates(job.base_rates)}")
         recipe = replace(recipe, named={**settings, **named})
-        return cls(
-            recipe, {**reading, **given}, in_place_of(job.operating_point, point), job, descriptions
-        )
+        point = in_place_of(job.operating_point, point)
+        return cls(recipe, {**reading, **given}, point, job, descriptions, base_rate)
 
     def settings(self, **defaults: Any) -> Settings:
         """The run's settings. The preset and the named settings override `defaults`."""
@@ -181,18 +182,27 @@ class RunPlan:
         lost = set(self.before.labels) - set(labels) if self.before else set()
         return with_floor_labels(self.point, labels, lost)
 
-    def as_json(self, corpus: Corpus, labels: list[str], suffix: str) -> dict[str, Any]:
+    def rates_for(self, splits: Splits) -> dict[str, float]:
+        if not (splits.chosen or self.before):
+            check_whose_rate(self.base_rate, splits, splits.train.positives / len(splits.train))
+        return base_rates_for(self.base_rate, splits, self.before.base_rates if self.before else {})
+
+    def completed(self, job: Job, suffix: str) -> Job:
+        """The job, with the parts that only the flags and the earlier job know."""
+        measured = bool(self.before and self.before.rates_measured and self.base_rate is None)
+        return replace(job, file_options=self.file_options(suffix), rates_measured=measured)
+
+    def as_json(self, splits: Splits, suffix: str) -> dict[str, Any]:
         """The job and the recipe, as a checkpoint stores them."""
-        rates = self.before.base_rates if self.before else {}
-        job = Job(labels, operating_point=self.point, base_rates=rates).reading(corpus.columns)
-        job = replace(job, file_options=self.file_options(suffix))
+        job = Job(splits.labels, operating_point=self.point, base_rates=self.rates_for(splits))
+        job = self.completed(job.reading(splits.corpus.columns), suffix)
         return {"job": job.as_json(), "recipe": asdict(self.stored_recipe)}
 
 
 def with_floor_labels(
     point: OperatingPoint, labels: Sequence[str], lost: set[str] | None = None
 ) -> OperatingPoint:
-    """Spell the labels in the floors as `labels` do, and drop the floors of `lost` labels."""
+    """Spell the point's labels as `labels` do, and drop what it says of `lost` labels."""
     key = key_for([*labels, *point.named_labels])
     spellings = {key(label): label for label in labels}
 
@@ -205,8 +215,7 @@ def with_floor_labels(
             if name not in (lost or ())
         } or None
 
-    precision, recall = spelt(point.min_precision), spelt(point.min_recall)
-    point = point._replace(min_precision=precision, min_recall=recall)
+    point = point._replace(**{name: spelt(getattr(point, name)) for name in BY_LABEL})
     point.check_labels(labels)
     return point if point.has_floors else point._replace(confidence=None)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfwpl.decisions.chance import against_chance
 from tfwpl.decisions.deciding import HeldOut
-from tfwpl.decisions.figures import has_both_classes
+from tfwpl.decisions.figures import has_both_classes, macro_average_precision
 from tfwpl.decisions.paired_comparison import paired_comparison, shared_labels
 from tfwpl.errors import InputError
 from tfwpl.readers.corpus import Corpus
@@ -57,7 +57,7 @@ class LiveScores:
     scores: np.ndarray
     earlier: np.ndarray | None = None  # The rows' labels in its own source, or NaN.
     newer: np.ndarray | None = None  # Its scores on only the rows from after its time.
-    # Its own reported AP, if the rows may be learnt ones whose features have changed since.
+    # Its own held-out AP, if the rows may be learnt ones whose features have changed since.
     reported: float | None = None
 
     @classmethod
@@ -97,15 +97,15 @@ class LiveScores:
         reported = None
         if learnt and rows.feature_arrays and not (by_time or corpus.test or rows_are_new):
             is_unfamiliar = np.isin(learnt.roles.learnt, corpus.train.keys).mean() < 0.5
-            figures = list(model.typed_card.metrics.values())[-1]["macro"]
-            reported = figures["average_precision"] if is_unfamiliar else None
+            if is_unfamiliar and learnt.record:
+                reported = macro_average_precision(*learnt.record.reported)
         return cls(live, model.labels, scores, earlier, newer, reported)
 
     @classmethod
     def on_stored(cls, live: Path, keys: np.ndarray | None) -> Self:
         """Look the scores up in the live version's record, when the texts are not at hand."""
         card = read_card(live)
-        if keys is None or not (record := intact_record(live, card)):
+        if keys is None or not len(keys) or not (record := intact_record(live, card)):
             raise InputError("They have no stored scores for the same texts. Give --data some.")
         scores = np.full((len(keys), len(card.job.labels)), np.nan, np.float32)
         if rows := record.reported_rows:
@@ -120,7 +120,7 @@ class LiveScores:
     ) -> tuple[np.ndarray, list[int], list[int]]:
         """The rows to compare on, and the shared labels' columns here and in `targets`."""
         shared, columns, live_columns = shared_labels(labels, self.labels)
-        rows = np.flatnonzero(~np.isnan(self.scores[:, 0]))
+        rows = np.flatnonzero(~np.isnan(self.scores).all(axis=1))
         if not shared:
             raise InputError("They share no label.")
         if not has_both_classes(targets[rows][:, columns]).any():

@@ -14,6 +14,11 @@ from tfwpl.store.job import Job
 from tfwpl.store.versions import HELD_BACK, check_same_labels, live_version
 
 _MOST_CAUSES_SHOWN = 5
+NO_RANDOM_SAMPLE = (
+    "Nearly all its positives are in rows that tfwpl chose, which are unlike those in service. So "
+    "its thresholds and probabilities are guesses. Label a random sample too, with about 20 "
+    "positives, and add it to the file or give it to `tfwpl threshold --data`."
+)
 
 
 def hold_back(release: Release, graph: GraphWriter, base: Path, causes: list[Cause]) -> HeldBack:
@@ -36,6 +41,9 @@ def _dropped(before: Job, now: Job) -> Iterator[str]:
     for label in now.labels:
         lost = old.floors_of(label).asked.keys() - new.floors_of(label).asked.keys()
         yield from (f"{figure} floor" for figure in sorted(lost))
+        was, is_now = old.rule_of(label), new.rule_of(label)
+        yield from ["review budget"] * (bool(was.flag_share) > bool(is_now.flag_share))
+        yield from ["cost of a miss"] * (bool(was.miss_cost) > bool(is_now.miss_cost))
     yield from ["groups"] * (before.has_groups > now.has_groups)
     yield from ["weights"] * (before.has_weights > now.has_weights)
     yield from ["time column"] * (bool(before.time) > bool(now.time))
@@ -43,7 +51,7 @@ def _dropped(before: Job, now: Job) -> Iterator[str]:
 
 
 def job_warnings(live: Path | None, job: Job) -> list[str]:
-    """Warn of the floors, groups, weights or base rates that the live job has and `job` lacks."""
+    """Warn of the limits, groups, weights or base rates that the live job has and `job` lacks."""
     with contextlib.suppress(InputError):
         if live and (dropped := list(dict.fromkeys(_dropped(read_card(live).job, job)))):
             return [
@@ -55,6 +63,11 @@ def job_warnings(live: Path | None, job: Job) -> list[str]:
 
 def changed_inputs(live: Card, card: Card) -> str | None:
     """A message, if requests that the live version takes would fail on this one."""
+    if (per_token := card.data.get("per_token", False)) != live.data.get("per_token", False):
+        return (
+            f"It answers for each {'token' if per_token else 'row'}, unlike the live version, so "
+            "callers would misread it. Choose another --out."
+        )
     old, new = ({(own.name, own.dtype) for own in each.inputs} for each in (live, card))
     if old == new or "keras" in (live.kind, card.kind):
         return None

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tfwpl.decisions.deciding import Decisions, HeldOut, cross_fitted_flags
-from tfwpl.decisions.figures import summarise
+from tfwpl.decisions.figures import summarise, withheld
+from tfwpl.decisions.service_weights import service_weights
 from tfwpl.release.describing import card_of, record_of
 from tfwpl.reports.page import Page
 from tfwpl.reports.periods import figures_by_period
@@ -17,7 +18,7 @@ from tfwpl.store.card import Card, write_card
 from tfwpl.store.copies import copy_files
 from tfwpl.store.job import Recipe
 from tfwpl.store.quotes import REPORT, Mistake, write_quotes, writing_quotes
-from tfwpl.store.record import Record, write_record
+from tfwpl.store.record import Record, RowKeys, Scored, write_record
 from tfwpl.store.versions import add_version
 from tfwpl.training.fitted import Fitted
 
@@ -27,14 +28,24 @@ if TYPE_CHECKING:  # It loads TensorFlow.
 GraphWriter = Callable[[Path], None]
 
 
+def held_out_of(card: Card, scored: Scored, rows: RowKeys | None = None, part: str = "") -> HeldOut:
+    """Some scores of the card's model. `part` names them, if they are among its own metrics."""
+    labels, line = card.decisions.labels, card.decisions.calibration
+    kinds = tuple(np.broadcast_to(line.of_probabilities, len(labels)).tolist())
+    held_out = HeldOut(
+        labels, *scored, kinds, bool(card.settings), groups=rows.groups if rows else None
+    )
+    return replace(held_out, is_sample=part not in card.parts_with_picks)
+
+
 def validation_of(card: Card, record: Record) -> HeldOut:
     """The stored scores on which the thresholds are chosen."""
-    decisions, rows = card.decisions, record.validation_rows
-    kinds = np.broadcast_to(decisions.calibration.of_probabilities, len(decisions.labels)).tolist()
-    groups = rows.groups if rows else None
-    return HeldOut(
-        decisions.labels, *record.validation, tuple(kinds), bool(card.settings), groups=groups
-    )
+    return held_out_of(card, record.validation, record.validation_rows, "validation")
+
+
+def reported_of(card: Card, record: Record) -> HeldOut:
+    """The stored scores from which the card's figures are computed."""
+    return held_out_of(card, record.reported, record.reported_rows, "test")
 
 
 def reported_flags(card: Card, record: Record) -> np.ndarray:
@@ -58,14 +69,21 @@ class Release:
     def of(cls, card: Card, record: Record, mistakes: list[list[Mistake]]) -> Self:
         """Make a release, and compute the card's metrics at its thresholds."""
         labels, thresholds = card.decisions.labels, card.decisions.thresholds
-        metrics = {"validation": summarise(labels, *record.validation, thresholds)}
-        periods = []
+
+        def weights(scored: Scored) -> np.ndarray:
+            return service_weights(labels, *scored, card.decisions.base_rates)
+
+        def figures(part: str, scored: Scored, flags: np.ndarray | None = None) -> dict[str, Any]:
+            found = summarise(labels, *scored, thresholds, flags, weights(scored))
+            return withheld(found) if part in card.parts_with_picks else found
+
+        metrics, periods = {"validation": figures("validation", record.validation)}, []
         if record.test or "test" in card.cross_validated:
-            flags = reported_flags(card, record)
-            metrics["test"] = summarise(labels, *record.reported, thresholds, flags)
-            if record.times and (time := card.job.time):
+            flags, scored = reported_flags(card, record), record.reported
+            metrics["test"] = figures("test", scored, flags)
+            if record.times and (time := card.job.time) and "test" not in card.parts_with_picks:
                 times = record.times.reported
-                periods = figures_by_period(time, times, labels, record.reported, flags)
+                periods = figures_by_period(time, times, labels, scored, flags, weights(scored))
         return cls(replace(card, metrics=metrics, periods=periods), record, mistakes)
 
     @classmethod

@@ -16,6 +16,7 @@ from tfwpl.decisions.operating_point import OperatingPoint
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
 from tfwpl.readers.corpus import Corpus
+from tfwpl.release.base_rates import BaseRate
 from tfwpl.release.inheritance import RunPlan, with_live_outputs
 from tfwpl.release.learnt_rows import roles_so_far
 from tfwpl.release.resuming import Header, nearest_first, resumed_settings
@@ -39,6 +40,7 @@ class Request(NamedTuple):
     preset: str | None
     options: Mapping[str, Any]
     point: OperatingPoint | None
+    base_rate: BaseRate
     positives: list[str]
     suffix: str  # Of the source's file name, such as ".csv".
     fresh: bool
@@ -82,7 +84,12 @@ class TrainingRun:
             elif before:
                 before = before[0], recipe
         self.plan = RunPlan.of(
-            request.preset, request.options, request.point, request.suffix, before
+            request.preset,
+            request.options,
+            request.point,
+            request.base_rate,
+            request.suffix,
+            before,
         )
         with verbosity(False):  # Which settings are idle depends on the source's columns.
             self.settings, self._near_copies = self.plan.settings(), True
@@ -159,7 +166,7 @@ class TrainingRun:
             check_same_labels(
                 self._base, self.splits.labels, " or, to replace it, give --fresh --no-strict"
             )
-        self._point = plan.point_for(self.splits.labels)
+        self._point, self._rates = plan.point_for(self.splits.labels), plan.rates_for(self.splits)
         if not resumed and too_few_from_the_start(self.splits, self.settings, self._point):
             self.splits = self._with_folds()
         if not self._agreed(_digest(self.settings.as_json(), self.splits)):
@@ -179,15 +186,14 @@ class TrainingRun:
     def fit(self) -> tuple[Fitted, Decisions]:
         from tfwpl.training.fit import fit
 
-        rates = self.plan.before.base_rates if self.plan.before else {}
         while True:
             splits, suffix = self.splits, self._request.suffix
-            request = self.plan.as_json(splits.corpus, splits.labels, suffix)
+            request = self.plan.as_json(splits, suffix)
             self.checkpoints.request = {**request, "near_copies": self._near_copies}
             fitted = with_fair_validation(
                 fit(splits, self.settings, self._vectors, self.checkpoints)
             )
-            decisions = decide(fitted.validation, self._point, rates)
+            decisions = decide(fitted.validation, self._point, self._rates)
             too_few = too_few_after_all(splits, self.settings, fitted.validation, decisions)
             if not self._from_every_worker(too_few)[0]:
                 return fitted, decisions

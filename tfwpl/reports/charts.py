@@ -33,11 +33,12 @@ def _line(x: np.ndarray, y: np.ndarray) -> str:
     return " ".join(f"{a},{b}" for a, b in points[moved])
 
 
-def _calibration(truth: np.ndarray, probabilities: np.ndarray) -> Chart:
+def _calibration(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Chart:
     bins = np.digitize(probabilities, _CALIBRATION_EDGES)
     groups = [bins == value for value in np.unique(bins)]
     said, seen = (
-        np.array([values[rows].mean() for rows in groups]) for values in (probabilities, truth)
+        np.array([np.average(values[rows], weights=weights[rows]) for rows in groups])
+        for values in (probabilities, truth)
     )
     dots = [
         (*_place(x, y), f"{rows.sum():,} rows: predicted {x:.1%}, observed {y:.1%}")
@@ -47,50 +48,28 @@ def _calibration(truth: np.ndarray, probabilities: np.ndarray) -> Chart:
 
 
 def label_charts(
-    truth: np.ndarray, scores: np.ndarray, probabilities: np.ndarray, threshold: float
+    truth: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    probabilities: np.ndarray,
+    threshold: float,
 ) -> list[Chart]:
     if truth.all() or not truth.any():
         return []
     flagged = scores >= threshold
-    precision, recall, _ = precision_recall_curve(truth, scores, drop_intermediate=True)
-    false_alarms, hits, _ = roc_curve(truth, scores)
+    precision, recall, _ = precision_recall_curve(
+        truth, scores, sample_weight=weights, drop_intermediate=True
+    )
+    false_alarms, hits, _ = roc_curve(truth, scores, sample_weight=weights)
     found = flagged[truth].mean()
     steps = _line(np.repeat(recall, 2)[1:], np.repeat(precision, 2)[:-1])
-    on_pr = _place(found, truth[flagged].mean()) if flagged.any() else None
-    on_roc = _place(flagged[~truth].mean(), found)
+    on_pr = _place(found, truth[flagged].sum() / weights[flagged].sum()) if flagged.any() else None
+    on_roc = _place(np.average(flagged[~truth], weights=weights[~truth]), found)
     return [
         Chart("Precision and recall", "recall", "precision", steps, chosen=on_pr),
         Chart("ROC", "false positive rate", "recall", _line(false_alarms, hits), (), on_roc, True),
-        _calibration(truth, probabilities),
+        _calibration(truth, probabilities, weights),
     ]
-
-
-class Slider(NamedTuple):
-    stops: list[list[str]]  # Threshold, precision, recall and the share flagged, lowest cut first.
-    chosen: int
-
-
-def threshold_slider(truth: np.ndarray, scores: np.ndarray, threshold: float) -> Slider | None:
-    """A slider that stops at the positives' scores, where the trade-off changes, and a few more."""
-    if not truth.any():
-        return None
-    ordered, positives = np.sort(scores), np.sort(scores[truth])
-    spread = [
-        np.quantile(each, np.linspace(0, 1, count), method="lower")
-        for each, count in ((positives, 80), (ordered, 20))
-    ]
-    cuts = np.unique(np.concatenate([*spread, [threshold]]).astype(scores.dtype))
-    flagged, hits = (len(each) - np.searchsorted(each, cuts) for each in (ordered, positives))
-    stops = [
-        [
-            f"{cut:.3f}",
-            f"{hit / n:.3f}" if n else "n/a",
-            f"{hit / len(positives):.3f}",
-            f"{part:.1%}",
-        ]
-        for cut, hit, n, part in zip(cuts, hits, flagged, flagged / len(scores), strict=True)
-    ]
-    return Slider(stops, int(np.searchsorted(cuts, scores.dtype.type(threshold))))
 
 
 def learning_charts(history: Sequence[dict[str, Any]], best_epoch: int) -> list[Chart]:

@@ -46,10 +46,15 @@ def column_profile(rows: Rows, features: Sequence[Feature]) -> ColumnProfile | N
     return ColumnProfile(edges, np.array(list(map(_counts, arrays, edges))), np.array(len(rows)))
 
 
+def column_medians(profile: ColumnProfile, features: Sequence[Feature]) -> dict[str, float]:
+    medians = profile.edges[:, _MEDIAN].tolist()
+    return {feature.name: median for feature, median in zip(features, medians, strict=True)}
+
+
 def column_drift(
-    before: ColumnProfile, rows: Rows, features: Sequence[Feature]
+    before: ColumnProfile, rows: Rows, features: Sequence[Feature], expected: float = 0.0
 ) -> dict[str, dict[str, Any]]:
-    """`distance` is the share of the rows that has moved beyond chance."""
+    """`distance` is the share of the rows that has moved beyond chance. `expected` may move."""
     found, size = {}, int(before.rows)
     for feature, edges, old in zip(features, before.edges, before.counts, strict=True):
         new = _counts(array := rows.feature_arrays[feature.name], edges)
@@ -65,10 +70,13 @@ def column_drift(
             distance = max(sure.clip(0).sum(), (-sure).clip(0).sum())
         else:
             distance = np.abs(sure).max(initial=0)
+        # Gaps can grow only so far by the loss of other rows.
+        more_gaps = new[0] / len(rows) - old[0] / size / (1 - expected)
+        is_emptier = 0 in tested[chance < LEVEL / tests] and more_gaps >= LEAST_DISTANCE
         medians = {"held_out": float(edges[_MEDIAN]), "new": float(_edges(array)[_MEDIAN])}
         found[feature.name] = {
             "distance": float(distance),
-            "moved": bool(distance >= LEAST_DISTANCE),
+            "moved": bool(distance >= LEAST_DISTANCE + expected or is_emptier),
             "missing": {"held_out": float(old[0] / size), "new": float(new[0] / len(rows))},
             "median": None if np.isnan(list(medians.values())).any() else medians,
         }

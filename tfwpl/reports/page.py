@@ -11,7 +11,9 @@ import jinja2
 import numpy as np
 
 from tfwpl.decisions.intervals import intervals
-from tfwpl.reports.charts import label_charts, learning_charts, threshold_slider
+from tfwpl.decisions.service_weights import service_weights
+from tfwpl.reports.charts import label_charts, learning_charts
+from tfwpl.reports.in_service import FIELDS, at_lower_rates, percent, threshold_slider
 from tfwpl.reports.worst_mistakes import labels_in_detail
 from tfwpl.store.card import Card
 from tfwpl.store.quotes import Mistake
@@ -29,23 +31,28 @@ def _template() -> jinja2.Template:
     )
     environment.filters["figure"] = lambda value: "n/a" if value is None else f"{value:.3f}"
     environment.filters["count"] = "{:,}".format
+    environment.filters["percent"] = percent
     # The page's policy lets this script run, by its hash, and no other.
     script = (resources.files("tfwpl.reports") / "templates/slider.js").read_text()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    fixed = {"script": script, "script_hash": f"sha256-{digest}"}
+    fixed = {"script": script, "script_hash": f"sha256-{digest}", "fields": FIELDS}
     return environment.get_template("report.html", globals=fixed)
 
 
-def _details(card: Card, record: Record, flags: np.ndarray, column: int) -> dict[str, Any]:
-    truth, score = (each[:, column] for each in record.reported)
+def _details(
+    card: Card, record: Record, flags: np.ndarray, weights: np.ndarray, column: int
+) -> dict[str, Any]:
+    known = weights[:, column] > 0
+    truth, score, flags, weights = (
+        each[known, column] for each in (*record.reported, flags, weights)
+    )
     threshold, rows = card.decisions.thresholds[column], record.reported_rows
     probability = card.decisions.calibration.of_label(column)(score)
-    validation_truth, validation_score = (each[:, column] for each in record.validation)
     return {
-        "intervals": intervals(truth, score, flags[:, column], rows.groups if rows else None),
-        "charts": label_charts(truth, score, probability, threshold),
-        "slider": threshold_slider(validation_truth, validation_score, threshold),
-        "brier": np.mean((probability - truth) ** 2),
+        "intervals": intervals(truth, score, flags, rows.groups[known] if rows else None, weights),
+        "charts": label_charts(truth, score, weights, probability, threshold),
+        "slider": threshold_slider(truth, score, weights, flags, threshold),
+        "brier": np.average((probability - truth) ** 2, weights=weights) if known.any() else 0.0,
     }
 
 
@@ -56,8 +63,17 @@ class Page:
         self._card, self._part = card, list(card.metrics)[-1]
         figures = card.metrics[self._part]["labels"]
         self._labels = [{"name": name, "figures": of_label} for name, of_label in figures.items()]
+        weights = service_weights(card.job.labels, *record.reported, card.job.base_rates)
         for column in labels_in_detail(*record.reported, card.decisions.thresholds):
-            self._labels[column].update(_details(card, record, flags, column))
+            label = self._labels[column]
+            if self._part in card.parts_with_picks:
+                label.update(charts=[], slider=None)
+                continue
+            label.update(_details(card, record, flags, weights, column))
+            if label["name"] not in card.job.base_rates:
+                share = label["figures"]["positives"] / max(weights[:, column].sum(), 1)
+                precision = label["figures"]["precision"], label["intervals"]["precision"]
+                label["rates"] = at_lower_rates(float(share), *precision)
 
     def render(self, mistakes: Sequence[Sequence[Mistake]] = ()) -> str:
         """Quote those of each label's `mistakes` that are still wrong at the card's thresholds."""

@@ -26,7 +26,12 @@ def _period_numbers(time: Feature, times: np.ndarray, most: int) -> np.ndarray:
 
 
 def figures_by_period(
-    time: Feature, times: np.ndarray, labels: list[str], scored: Scored, flags: np.ndarray
+    time: Feature,
+    times: np.ndarray,
+    labels: list[str],
+    scored: Scored,
+    flags: np.ndarray,
+    weights: np.ndarray,
 ) -> list[dict[str, Any]]:
     """Each figure is the mean over the labels for which it is defined in that period."""
     positives = scored.targets.any(axis=1).sum()
@@ -34,7 +39,9 @@ def figures_by_period(
     numbers, periods = _period_numbers(time, times, most), []
     for rows in (numbers == number for number in range(numbers.max() + 1)):
         targets, scores = (each[rows] for each in scored)
-        figures = summarise(labels, targets, scores, [0.0] * len(labels), flags[rows])
+        figures = summarise(
+            labels, targets, scores, [0.0] * len(labels), flags[rows], weights[rows]
+        )
         period = {
             "from": time_text(time, times[rows].min()),
             "to": time_text(time, times[rows].max()),

@@ -8,8 +8,10 @@ import math
 import pickle
 import re
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import IO, Any
 
 from tfwpl.errors import InputError, listing
@@ -128,6 +130,20 @@ def _write_parquet(file: IO[bytes], columns: Sequence[str], batches: Iterable[Re
 
 def _too_large_for_a_sheet(what: str, limit: int) -> InputError:
     return InputError(f"An xlsx sheet holds at most {limit:,} {what}. Write CSV or Parquet.")
+
+
+def check_sheet_can_be_rewritten(path: Path, longest_cell: int) -> None:
+    if longest_cell > _SHEET_CHARACTERS:
+        raise _too_large_for_a_sheet("characters a cell", _SHEET_CHARACTERS)
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as book:
+            parts = [
+                name for name in book.namelist() if re.search(r"(sheet|comments?)\d+\.xml$", name)
+            ]
+        if len(parts) > 1:
+            raise InputError(
+                f"{path} has further sheets or comments, which would be lost. Move them out."
+            )
 
 
 def _sheet_cell(sheet: Any, value: Any) -> Any:

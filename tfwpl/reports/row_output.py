@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import gzip
+import io
 import lzma
 import os
 import sys
@@ -16,7 +17,13 @@ from tfwpl.errors import InputError, check_choice, listing
 from tfwpl.files import StrPath, check_writable, replacing
 from tfwpl.readers.containers.unpacking import source_name
 from tfwpl.readers.tables import unique_names
-from tfwpl.reports.row_formats import BINARY_WRITERS, TEXT_WRITERS, Records, as_text
+from tfwpl.reports.row_formats import (
+    BINARY_WRITERS,
+    TEXT_WRITERS,
+    Records,
+    as_text,
+    check_sheet_can_be_rewritten,
+)
 
 _FORMATS = [*TEXT_WRITERS, *BINARY_WRITERS]
 _BY_SUFFIX = {**{f".{name}": name for name in _FORMATS}, ".ndjson": "jsonl", ".pq": "parquet"}
@@ -56,6 +63,33 @@ class RowOutput:
         if self._format in BINARY_WRITERS and not self._path:
             raise InputError(f"The format {self._format} needs a file. Name one with --output.")
 
+    def check_is_not(self, source: Any) -> None:
+        """For an output that has only some of the source's rows."""
+        is_file = isinstance(source, str | os.PathLike) and Path(source).exists()
+        if is_file and self._path and self._path.exists() and self._path.samefile(source):
+            raise InputError(f"Writing to {self._path} would replace its rows with a few of them.")
+
+    def check_can_rewrite(self, longest_cell: int) -> None:
+        """For a file that is read back and written again, which must lose nothing."""
+        if self._path and self._format == "xlsx":
+            check_sheet_can_be_rewritten(self._path, longest_cell)
+
+    @property
+    def can_append(self) -> bool:
+        return bool(self._path and not self._pack and self._format in ("csv", "tsv", "jsonl"))
+
+    def append(self, columns: Sequence[str], records: Records) -> None:
+        """Add rows to what `write` wrote, in one write, and see them onto the disk."""
+        assert self._path and self.can_append
+        texts = io.StringIO(newline=""), io.StringIO(newline="")
+        for text, batch in zip(texts, ([], records), strict=True):
+            TEXT_WRITERS[self._format](text, columns, [batch])
+        header, whole = (text.getvalue() for text in texts)
+        with self._path.open("ab") as file:
+            file.write(whole.removeprefix(header).encode(errors="replace"))
+            file.flush()
+            os.fsync(file.fileno())
+
     def write(self, columns: Sequence[str], batches: Iterable[Records]) -> None:
         """A file is written whole or not at all. Standard output gets each batch as it comes."""
         if not self._path:
@@ -75,10 +109,7 @@ class RowList:
     def __init__(self, output: StrPath | None, format: str | None, source: Any) -> None:
         self._output = RowOutput(output, format)
         self._is_written = output is not None
-        if output not in (None, "-") and (path := Path(str(output))).exists():
-            is_file = isinstance(source, str | os.PathLike) and Path(source).exists()
-            if is_file and path.samefile(source):
-                raise InputError(f"Writing to {path} would replace its rows with a few of them.")
+        self._output.check_is_not(source)
 
     def give(
         self, columns: Sequence[str], added: Sequence[str], rows: Sequence[tuple[dict, Sequence]]

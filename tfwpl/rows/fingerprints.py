@@ -87,3 +87,11 @@ def places_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
         return np.full(len(keys), -1)
     places = np.searchsorted(known, keys) % len(known)
     return np.where(known[places] == keys, places, -1)
+
+
+def places_of_copies(keys: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Where in `source` each key is. The second copy of a key gets its second place, and so on."""
+    order, own_order = np.argsort(source, kind="stable"), np.argsort(keys, kind="stable")
+    copy = np.arange(len(keys)) - np.searchsorted(keys[own_order], keys[own_order])
+    places = np.searchsorted(source[order], keys[own_order]) + copy
+    return order[places.clip(max=len(source) - 1)][np.argsort(own_order)]

@@ -27,6 +27,8 @@ class Role(StrEnum):
     WEIGHT = "weight"
     GROUP = "group"  # A name; "" is no group.
     TIME = "time"  # A number that orders the rows; for a date, seconds since 1970.
+    PICKED = "picked"  # Whether tfwpl chose the row for labelling, so that it is no random one.
+    SEGMENT = "segment"  # The cell by which figures are to be broken down.
     FAMILY = "family"  # A number that near copies share.
     IDENTITY = "identity"  # A hash of the text and the features.
     PLACE = "place"  # Where the row is in its source.
@@ -114,6 +116,9 @@ class Rows:
 
     def __add__(self, other: Self) -> Self:
         """The text column is always the first."""
+        if bool(self._columns(Role.PICKED)) != bool(other._columns(Role.PICKED)):
+            first, second = (rows.with_column(Role.PICKED, rows.picked) for rows in (self, other))
+            return first + second
         theirs = {(_role(field), field.name): n for n, field in enumerate(other.table.schema)}
         alike = other.table.select([theirs[_role(f), f.name] for f in self.table.schema])
         rest = pa.concat_tables([table.remove_column(0) for table in (self.table, alike)])
@@ -217,6 +222,15 @@ class Rows:
     @property
     def times(self) -> np.ndarray | None:
         return self._values(Role.TIME)
+
+    @property
+    def picked(self) -> np.ndarray:
+        marks = self._values(Role.PICKED)
+        return np.zeros(len(self), bool) if marks is None else marks
+
+    @property
+    def segments(self) -> np.ndarray | None:
+        return self._values(Role.SEGMENT)
 
     @property
     def families(self) -> np.ndarray | None:

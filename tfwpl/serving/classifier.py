@@ -9,15 +9,18 @@ import numpy as np
 import pandas as pd
 
 from tfwpl.console import verbosity
-from tfwpl.errors import InputError
+from tfwpl.errors import InputError, check_flag
 from tfwpl.files import StrPath
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.readers.unlabelled import read_rows
 from tfwpl.reports.answers import answer_columns, check_top
+from tfwpl.reports.column_drift import column_medians
+from tfwpl.reports.reasons import explained
 from tfwpl.rows import Rows
 from tfwpl.rows.inputs import feed_for
 from tfwpl.store.card import read_card
 from tfwpl.store.quotes import REPORT, quoting_report
+from tfwpl.store.record import read_record
 from tfwpl.store.versions import find_version
 
 
@@ -65,20 +68,44 @@ class Classifier:
         if self.typed_card.kind != "text":
             feed = self.signature.array_feed(texts)
         else:
-            if not isinstance(texts, Rows):
-                options = reading_options_for(self, {**reading, "texts_only": True})
-                with verbosity(False):
-                    texts = read_rows(texts, options)[0]
-            feed = feed_for(self.typed_card.inputs, texts)
+            feed = feed_for(self.typed_card.inputs, self._rows(texts, reading))
         outputs = self.signature.answers(feed)
-        outputs["labels"] = np.broadcast_to(np.array(self.labels), outputs["score"].shape)
+        shape = len(outputs["score"]), len(self.labels)
+        outputs["labels"] = np.broadcast_to(np.array(self.labels), shape)
         return outputs
 
-    def predict_frame(self, texts: Any, *, top: int | None = None, **reading: Any) -> pd.DataFrame:
-        """The columns that `tfwpl predict` adds, with the index of a Series or a DataFrame."""
+    def predict_frame(
+        self, texts: Any, *, top: int | None = None, explain: bool = False, **reading: Any
+    ) -> pd.DataFrame:
+        """The columns that `tfwpl predict` adds, with the index of a Series or a DataFrame.
+
+        With `explain`, `LABEL_why` has the phrases or columns behind each flag.
+        """
         check_top(top)
-        columns = answer_columns(self.predict(texts, **reading), self.labels, top)
+        check_flag("explain", explain)
+        inputs = load_text_model(self)._rows(texts, reading) if explain else texts
+        if (reply := self.predict(inputs, **reading))["score"].ndim > 2:
+            raise InputError("A per-token model has no answer for a whole row. Use `predict`.")
+        if explain:
+            reply["why"] = self.reasons(inputs, reply["decision"])
+        columns = answer_columns(reply, self.labels, top)
         return pd.DataFrame(columns, texts.index if hasattr(texts, "iloc") else None)
+
+    def reasons(self, rows: Rows, wanted: np.ndarray) -> np.ndarray:
+        """For tfwpl's own use: what raised each `wanted` cell's score, `(rows, labels)`."""
+        return explained(lambda some: self.predict(some)["score"], rows, wanted, self._medians)
+
+    @cached_property
+    def _medians(self) -> dict[str, float]:
+        features = self.typed_card.job.features
+        record = read_record(self.path, self.typed_card) if features else None
+        return column_medians(record.columns, features) if record and record.columns else {}
+
+    def _rows(self, texts: Any, reading: Mapping[str, Any]) -> Rows:
+        if isinstance(texts, Rows):
+            return texts
+        with verbosity(False):
+            return read_rows(texts, reading_options_for(self, {**reading, "texts_only": True}))[0]
 
     def __repr__(self) -> str:
         return f"Classifier({str(self.path)!r})"
@@ -91,8 +118,12 @@ def load(path: StrPath) -> Classifier:
     return classifier
 
 
+def as_classifier(model: StrPath | Classifier) -> Classifier:
+    return model if isinstance(model, Classifier) else Classifier(model)
+
+
 def load_text_model(model: StrPath | Classifier) -> Classifier:
-    classifier = model if isinstance(model, Classifier) else Classifier(model)
+    classifier = as_classifier(model)
     if classifier.card["kind"] != "text":
         raise InputError(f"{classifier.path} is not a text model. Use tfwpl.load(...).predict(x).")
     return classifier

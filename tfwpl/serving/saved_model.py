@@ -49,7 +49,7 @@ def _outputs(decisions: Decisions, scores: tf.Tensor) -> dict[str, tf.Tensor]:
         "labels": tf.tile([decisions.labels], [tf.shape(scores)[0], 1]),
     }
     if decisions.exclusive:
-        outputs["top_label"] = tf.gather(decisions.labels, tf.argmax(logits, axis=1))
+        outputs["top_label"] = tf.gather(decisions.labels, tf.argmax(logits, axis=-1))
     elif decisions.other_label is not None:
         outputs["top_label"] = tf.where(
             outputs["decision"][:, 0], decisions.labels[0], decisions.other_label

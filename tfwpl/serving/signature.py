@@ -22,20 +22,27 @@ _ROWS_A_CALL = 256
 @true_float32()
 def served_answers(serve: Any, feed: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Call a signature a few rows at a time, and return every output but "labels"."""
+    count = max(1, *map(len, feed.values()))
+    # A model that makes its own tokens pads each call to another length.
+    has_texts = any(spec.dtype == tf.string for spec in serve.inputs)
+    step = count if has_texts and serve.structured_outputs["score"].shape.rank > 2 else _ROWS_A_CALL
 
     def call(start: int) -> dict[str, np.ndarray]:
-        parts = {name: rows[start : start + _ROWS_A_CALL] for name, rows in feed.items()}
+        parts = {name: rows[start : start + step] for name, rows in feed.items()}
         inputs = {
             n: (as_tensor if isinstance(v, list) else tf.constant)(v) for n, v in parts.items()
         }
         reply = serve(*inputs.values()) if len(inputs) == 1 else serve(**inputs)
         return {name: value.numpy() for name, value in reply.items() if name != "labels"}
 
-    replies = list(map(call, range(0, max(1, *map(len, feed.values())), _ROWS_A_CALL)))
+    replies = list(map(call, range(0, count, step)))
     names = dict.fromkeys(["score", "probability", "decision", *sorted(replies[0])])
     outputs = {name: np.concatenate([reply[name] for reply in replies]) for name in names}
     if "top_label" in outputs:
-        outputs["top_label"] = np.array([label.decode() for label in outputs["top_label"]], str)
+        labels = outputs["top_label"]
+        outputs["top_label"] = np.array([x.decode() for x in labels.flat], str).reshape(
+            labels.shape
+        )
     return outputs
 
 

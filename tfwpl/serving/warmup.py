@@ -1,9 +1,10 @@
 """The requests that TF Serving replays before it puts a version live."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow_serving.apis import prediction_log_pb2
@@ -39,14 +40,19 @@ def write_warmup(folder: Path, model_name: str, batches: Sequence[Mapping[str, t
             writer.write(log.SerializeToString())
 
 
-def replay_warmup(folder: Path, signature: Any) -> None:
-    """Run the warm-up requests, if any. TF Serving refuses a version on which they fail."""
-    if not (folder / WARMUP).exists():
-        return
-    try:
+def warmup_requests(folder: Path) -> Iterator[dict[str, np.ndarray]]:
+    """The inputs of each warm-up request, if there are any."""
+    if (folder / WARMUP).exists():
         for record in tf.data.TFRecordDataset(str(folder / WARMUP)).as_numpy_iterator():
             inputs = prediction_log_pb2.PredictionLog.FromString(record).predict_log.request.inputs
-            signature(**{name: tf.constant(tf.make_ndarray(inputs[name])) for name in inputs})
+            yield {name: tf.make_ndarray(inputs[name]) for name in inputs}
+
+
+def replay_warmup(folder: Path, signature: Any) -> None:
+    """Run the warm-up requests. TF Serving refuses a version on which they fail."""
+    try:
+        for inputs in warmup_requests(folder):
+            signature(**{name: tf.constant(value) for name, value in inputs.items()})
     except (tf.errors.OpError, DecodeError, TypeError, ValueError) as error:
         raise InputError(
             f"{folder / WARMUP} is damaged, so TF Serving would not load this version."

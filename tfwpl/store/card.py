@@ -75,6 +75,11 @@ class Card:
     def inputs(self) -> list[Input]:
         return served_inputs(self.source_columns)
 
+    @property
+    def parts_with_picks(self) -> list[str]:
+        """The parts of `metrics` whose rows tfwpl chose. They have no figures."""
+        return list(self.data.get("picked", {}).get("held_out", ()))
+
     def reads_other_columns(self, read: SourceColumns) -> bool:
         """Whether a source was read for other features, or for other text columns that it has."""
         own = self.source_columns
@@ -116,7 +121,7 @@ class Card:
             "calibration": asdict(decisions.calibration),
             "exclusive": decisions.exclusive,
             "other_label": decisions.other_label,
-            "operating_point": decisions.operating_point._asdict(),
+            "operating_point": decisions.operating_point.as_json(),
             "floors_missed": decisions.misses,
             "unshown": decisions.unshown,
             "unproven": self.unproven,

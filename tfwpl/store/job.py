@@ -51,6 +51,7 @@ class Job:
     features: list[Feature] = field(default_factory=list)
     time: Feature | None = None
     rows_repeat: bool | None = None
+    rates_measured: bool = False  # The base rates are a sample's, and not the user's word.
 
     def reading(self, read: SourceColumns) -> Self:
         """With the columns as a source had them."""
@@ -63,7 +64,7 @@ class Job:
         return replace(read, time=self.time, rows_repeat=self.rows_repeat)
 
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "operating_point": self.operating_point._asdict()}
+        return {**asdict(self), "operating_point": self.operating_point.as_json()}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> Self:

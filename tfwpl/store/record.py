@@ -37,6 +37,13 @@ class RowKeys(NamedTuple):
     def of(cls, rows: Rows) -> Self:
         return cls(rows.keys, group_numbers(rows))
 
+    @classmethod
+    def of_groups(cls, groups: np.ndarray | None) -> Self | None:
+        """For the tokens of a user's own model, which have no identity. None if each is alone."""
+        if groups is None or np.bincount(groups).max() == 1:
+            return None
+        return cls(np.zeros(0, np.uint64), groups)
+
 
 class Folded(NamedTuple):
     """Validation, out-of-fold or forward scores, sorted by key, of rows that count as learnt."""

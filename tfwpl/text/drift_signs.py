@@ -41,23 +41,30 @@ def _pair(before: Any, now: Any) -> dict[str, float]:
     return {"held_out": float(before), "new": float(now)}
 
 
-def unknown_words(words: WordProfile, texts: list[str]) -> dict[str, Any]:
+def unknown_words(words: WordProfile, texts: list[str], expected: float) -> dict[str, Any]:
+    """The share `expected` of the texts may differ anyway."""
     shares = unknown_shares(texts, words.known)
-    gap, is_sure = distance(words.unknown, shares, LEVEL)
+    gap, is_sure = distance(words.unknown, shares, LEVEL, expected)
     grew = is_sure and gap >= LEAST_DISTANCE and bool(shares.mean() > words.unknown.mean())
     return {**_pair(words.unknown.mean(), shares.mean()), "grew": grew}
 
 
-def grown_words(words: WordProfile, texts: list[str]) -> list[dict[str, Any]]:
-    """The words whose share of texts rose most surprisingly. `grew` marks those beyond chance."""
+def grown_words(words: WordProfile, texts: list[str], expected: float) -> list[dict[str, Any]]:
+    """The words whose share of texts rose most surprisingly. `grew` marks those beyond chance.
+
+    A word's share may grow by the factor `expected` anyway.
+    """
     if not (counts := count_words(texts)[0]):
         return []
     spellings, new = list(counts), np.array(list(counts.values()))
     old = np.append(words.texts_using, 0)[places_among(word_keys(spellings), words.used)]
     before, now = old / len(words.unknown), new / len(texts)
-    rose = np.flatnonzero((now >= before + _LEAST_WORD_GAIN) & (now >= _LEAST_RATIO * before))
+    rose = np.flatnonzero(
+        (now >= before + _LEAST_WORD_GAIN) & (now >= _LEAST_RATIO * expected * before)
+    )
     # A profile leaves out the words of one text, so a count of 0 may have been 1.
-    chance = surprise(old[rose].clip(1), len(words.unknown), new[rose], len(texts)) * len(counts)
+    allowed = np.minimum(np.round(expected * old[rose].clip(1)), len(words.unknown)).astype(int)
+    chance = surprise(allowed, len(words.unknown), new[rose], len(texts)) * len(counts)
     order = np.lexsort((before[rose] - now[rose], chance))[:_WORDS_SHOWN]
     return [
         {"word": spellings[n].decode(), **_pair(before[n], now[n]), "grew": bool(own < LEVEL)}

@@ -7,11 +7,21 @@ import numpy as np
 from tfwpl.console import note
 from tfwpl.data.partitions import family_numbers, group_numbers
 from tfwpl.data.periods import are_later, times_of
+from tfwpl.data.picks import random_rows
 from tfwpl.data.splits import Splits
 from tfwpl.decisions.figures import has_both_classes
 from tfwpl.errors import InputError
 from tfwpl.rows.fingerprints import group_keys
 from tfwpl.training.fitted import Fitted
+
+
+def _with_random_test(splits: Splits) -> Splits:
+    if splits.corpus.test is None or not (picked := splits.test.picked).any():
+        return splits
+    if picked.all():
+        raise InputError("tfwpl chose every test row, so they are no random sample. Give others.")
+    message = f"Left out {picked.sum():,} test rows that tfwpl chose, and did not draw at random."
+    return replace(splits, test=random_rows(splits.test), notes=[*splits.notes, message])
 
 
 def with_fair_test(splits: Splits) -> Splits:
@@ -21,6 +31,7 @@ def with_fair_test(splits: Splits) -> Splits:
     """
     if splits.learns_test:
         return splits
+    splits = _with_random_test(splits)
     test, seen = splits.test, splits.seen
     leaks = np.isin(test.keys, seen.keys)
     if splits.sketches:
@@ -60,10 +71,10 @@ def _without_copy_across(splits: Splits) -> np.ndarray:
     rows = splits.seen
     sides = (np.arange(len(rows)) >= len(splits.train)).astype(int)
     for number, fold in enumerate(splits.folds):
-        sides[fold] = number
+        sides[fold] = number + 1
     families = family_numbers(rows)
     sides_of_family = np.bincount(np.unique(np.stack([families, sides]), axis=1)[0])
-    return (sides_of_family[families] == 1)[0 if splits.folds else len(splits.train) :]
+    return (sides_of_family[families] == 1)[splits.folded if splits.folds else sides > 0]
 
 
 def with_fair_validation(fitted: Fitted) -> Fitted:
@@ -80,7 +91,7 @@ def with_fair_validation(fitted: Fitted) -> Fitted:
         else:
             notes.append(f"Warning: {message}. Too few others are left, so the figures flatter.")
         note(notes[-1])
-    validation = replace(validation, groups=group_numbers(rows))
+    validation = replace(validation, groups=group_numbers(rows), is_sample=not rows.picked.any())
     if len(trained.splits.test):
         test = replace(trained.test, groups=group_numbers(trained.test_rows))
         trained = trained._replace(test=test, validation_rows=rows)

@@ -61,14 +61,32 @@ def _only(structure: Any) -> Any:
     return found[0] if found else None
 
 
+def _without(ignore_class: int, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and weights that leave those entries out under any loss, Keras's own too."""
+    is_known = (y := to_numpy(y)) != ignore_class
+    weights = np.ones(len(y), np.float32) if weights is None else to_numpy(weights)
+    weights = weights.reshape(weights.shape + (1,) * (y.ndim - weights.ndim)) * is_known
+    is_same = y.ndim > 1 and y.shape[-1] == 1
+    return np.where(is_known, y, 1).astype(y.dtype), weights[..., 0] if is_same else weights
+
+
 class LossTrial:
     """A way to build a model, and its data. Targets and weights are `(rows, tokens, labels)`."""
 
-    def __init__(self, build_model: Callable[[], keras.Model], x: Any, y: Any, weights: Any):
+    def __init__(
+        self,
+        build_model: Callable[[], keras.Model],
+        x: Any,
+        y: Any,
+        weights: Any,
+        ignore_class: int | None = None,
+    ):
         if isinstance(build_model, keras.Layer) or not callable(build_model):
             raise InputError("`build_model` must be a function that returns a new model.")
         self._build_model, self._x, self._y = build_model, x, _only(y)
         self._sample_weight = _only(weights)
+        if ignore_class is not None:
+            self._y, self._sample_weight = _without(ignore_class, self._y, self._sample_weight)
         with _seeded(0):
             self._last_model = model = build_model()
         if not isinstance(model, keras.Model):
@@ -92,9 +110,10 @@ class LossTrial:
         if not parts:
             raise InputError("`x` is empty.")
         if codings.all():
-            raise UnknownLabels.with_advice("Leave those rows out, or give them a weight of 0.")
+            raise UnknownLabels.with_advice("Leave those rows out, or pass `ignore_class=-1`.")
         self.targets, self.weights = map(np.concatenate, zip(*parts, strict=True))
         self.of_class_ids = batch.of_class_ids
+        self.weighs_each_label = np.ndim(weights) == len(batch.scores.shape) > 1
         self.row_targets = (self.targets & (self.weights > 0)).any(axis=1)
         self.row_negatives = (~self.targets & (self.weights > 0)).any(axis=1).sum(axis=0)
 
@@ -194,7 +213,8 @@ def standard_losses(trial: LossTrial, train: np.ndarray) -> dict[str, keras.loss
     """Keras's cross-entropy for this head, and each of ours."""
     logits: dict[str, Any] = {"from_logits": trial.from_logits}
     if not trial.is_softmax:
-        plain = BiasedCrossEntropy(positive_weight=1.0, **logits) if trial.of_class_ids else None
+        is_beyond_keras = trial.of_class_ids or trial.weighs_each_label
+        plain = BiasedCrossEntropy(positive_weight=1.0, **logits) if is_beyond_keras else None
         plain = plain or keras.losses.BinaryCrossentropy(**logits)
     elif trial.of_class_ids:
         plain = keras.losses.SparseCategoricalCrossentropy(**logits)

@@ -124,7 +124,8 @@ def train_and_score(
     if "test" not in held_out:
         if not splits.folds:
             note("Fitting again, on the validation rows too.")
-        _fit_again(run, splits.learning(splits.train + splits.validation))
+        before_test = splits.train + splits.validation if splits.learns_test else splits.seen
+        _fit_again(run, splits.learning(before_test))
         if (test := test_scores()) is None or not splits.learns_test:
             return validation, test
         _set_aside(run, "test", test)

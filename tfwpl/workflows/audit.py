@@ -19,7 +19,7 @@ from tfwpl.files import StrPath
 from tfwpl.readers.corpus import Corpus, aligned
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.reports.row_output import RowList
-from tfwpl.rows import Place, Rows
+from tfwpl.rows import Place, Role, Rows
 
 _ADDED = ("row", "given_label", "suggested_label", "doubt", "conflicts_with")
 _CONFLICTS_NAMED = 5
@@ -106,7 +106,8 @@ def audit(
             ignored = ReadingOptions(**reading).ignore_column
             reading["ignore_column"] = [*ignored, time]
         corpus = read_corpus(source, None, data_dir, {**reading, "keep_rows": True})
-        corpus = replace(corpus, test=None)
+        unmarked = corpus.train.with_column(Role.PICKED, np.zeros(len(corpus.train), bool))
+        corpus = replace(corpus, train=unmarked, test=None)  # Picks are held out in turn too.
         splits = split_corpus(corpus, seed=seed, folds=5, min_examples=3)
         refuse_leaks(splits)
         for message in splits.notes[len(corpus.notes) :]:

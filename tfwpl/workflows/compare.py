@@ -97,6 +97,11 @@ def compare(
         splits = with_fair_test(splits)
         refuse_leaks(splits)
         splits.announce()
+        if "test" in splits.parts_with_picks:
+            raise InputError(
+                "tfwpl chose nearly all the positives, so no figure would hold in service. Add a "
+                "random sample, or give one as --test."
+            )
         if not has_both_classes(splits.test.targets).any():
             raise InputError("The test texts hold only one class, so methods cannot be compared.")
         vector_file = locate_vectors(embeddings, data_dir) if settings.reads_vectors else None

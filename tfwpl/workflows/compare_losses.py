@@ -8,7 +8,7 @@ import pandas as pd
 
 from tfwpl.console import note, verbosity
 from tfwpl.decisions.folds import stratified_folds
-from tfwpl.errors import InputError, check_integer
+from tfwpl.errors import InputError, check_integer, checked_ignore_class
 from tfwpl.keras_data import as_rows
 from tfwpl.reports.loss_table import loss_table
 from tfwpl.training.loss_trials import LossTrial, Schedule, standard_losses
@@ -21,6 +21,7 @@ def compare_losses(
     *,
     losses: Mapping[str, Any] | None = None,
     sample_weight: Any = None,
+    ignore_class: int | None = None,
     folds: int = 5,
     epochs: int = 30,
     patience: int = 5,
@@ -37,6 +38,7 @@ def compare_losses(
         build_model: Returns a new model with one output, of probabilities or logits. If it is
             compiled, its optimizer is used; otherwise Adam.
         x, y, sample_weight: Arrays, as for `fit`. Weights count in training and in the figures.
+        ignore_class: A label value that marks the entries to leave out, by a weight of 0.
         losses: Keras losses by name, to compare in place of the usual ones.
         epochs, patience: The most epochs, and how many may pass without a gain.
 
@@ -50,7 +52,9 @@ def compare_losses(
     check_integer("seed", seed, 0)
     if losses is not None and not (isinstance(losses, Mapping) and losses):
         raise InputError('`losses` must be a dict, such as {"mine": tfwpl.WPLoss()}.')
-    trial = LossTrial(build_model, *as_rows(x, y, sample_weight))
+    trial = LossTrial(
+        build_model, *as_rows(x, y, sample_weight), checked_ignore_class(ignore_class)
+    )
     trial.check_size(folds)
     figures: dict[str, list[dict[str, float]]] = {}
     with verbosity(verbose):

@@ -1,6 +1,6 @@
 """Comparing two versions on the same rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,22 @@ from tfwpl.data.arguments import with_labels
 from tfwpl.data.partitions import group_numbers, with_families
 from tfwpl.decisions.figures import has_both_classes, summarise
 from tfwpl.decisions.paired_comparison import paired_comparison, shared_labels
+from tfwpl.decisions.service_weights import service_weights
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.corpus import aligned
+from tfwpl.release.evaluation_arrays import score_arrays, takes_arrays
 from tfwpl.release.evaluation_rows import EvaluationRows, learnt_by, read_evaluation_rows
 from tfwpl.rows import Rows
-from tfwpl.serving.classifier import Classifier, load_text_model
+from tfwpl.serving.classifier import Classifier, as_classifier, load_text_model
+from tfwpl.store.record import Scored
+
+
+class _Compared(NamedTuple):
+    scored: list[Scored]  # For each model, with all of its own labels.
+    groups: np.ndarray
+    seen: int = 0
+    rows: Rows | None = None  # None for arrays.
 
 
 def _by_own_columns(
@@ -34,22 +45,72 @@ def _by_own_columns(
     return first.take(shared[0]), second.take(shared[1])
 
 
+def _on_rows(
+    models: list[Classifier],
+    source: Any,
+    include_seen: bool,
+    data_dir: Any,
+    reading: dict[str, Any],
+) -> _Compared:
+    # Either model's groups count for both.
+    named = (load_text_model(model).typed_card.job.columns.group_column for model in models)
+    of_a = read_evaluation_rows(
+        models[0], source, data_dir, reading, next(filter(None, named), None)
+    )
+    of_a, of_b = _by_own_columns(models[1], of_a, source, reading)
+    learnt = of_a.learnt | learnt_by(models[1], of_b.corpus, of_b.rows)
+    if (picked := of_a.rows.picked & ~learnt).any() and not include_seen:
+        note(f"Left out {picked.sum():,} row(s) that tfwpl chose, and did not draw at random.")
+    fair, seen = np.flatnonzero(~(learnt | picked) | include_seen), int(learnt.sum())
+    rows, columns = of_a.rows.take(fair), shared_labels(models[0].labels, models[1].labels)[1]
+    if not has_both_classes(rows.targets[:, columns]).any():
+        raise InputError(
+            f"Of the {len(of_a.rows):,} rows of {of_a.corpus.name}, the models learnt from "
+            f"{seen:,}. A comparison needs random positives and negatives that neither has seen."
+        )
+    labelled = of_a.corpus.test or of_a.corpus.train
+    position = {place: n for n, place in enumerate(labelled.places)}
+    labelled = labelled.take([position[place] for place in rows.places])
+    scored = [
+        Scored(
+            aligned(of_a.corpus, labelled, model.labels).targets,
+            model.predict(read.rows.take(fair))["score"],
+        )
+        for model, read in zip(models, (of_a, of_b), strict=True)
+    ]
+    return _Compared(scored, group_numbers(with_families(rows)), seen, rows)
+
+
+def _on_arrays(models: list[Classifier], data: Any) -> _Compared:
+    if models[0].labels != models[1].labels:
+        raise InputError("One `y` cannot be for both models, since their labels differ.")
+    a, b = (score_arrays(model, data) for model in models)
+    if not np.array_equal(*(np.isnan(each.scored.scores) for each in (a, b))):
+        raise InputError("The models mask or ignore different parts of `(x, y)`.")
+    return _Compared([a.scored, b.scored], a.groups)
+
+
 def _changed(
-    labels: list[str], rows: Rows, a: dict[str, np.ndarray], b: dict[str, np.ndarray]
+    labels: list[str], compared: _Compared, truth: np.ndarray, flags: list[Any], moved: np.ndarray
 ) -> list[dict[str, Any]]:
     """The decisions that differ, the largest change of probability first."""
-    changed = np.argwhere(a["decision"] != b["decision"])
-    moved = np.abs(a["probability"] - b["probability"])[tuple(changed.T)]
+    changed, rows = np.argwhere(flags[0] != flags[1]), compared.rows
+
+    def quote(row: int) -> str:
+        return (
+            " ".join(filter(None, (rows.text_view[row], rows.features_text(row)))) if rows else ""
+        )
+
     return [
         {
-            "row": rows.places[row],
+            "row": rows.places[row] if rows else int(compared.groups[row]) + 1,
             "label": labels[column],
-            "truth": bool(rows.targets[row, column]),
-            "a": bool(a["decision"][row, column]),
-            "b": bool(b["decision"][row, column]),
-            "text": " ".join(filter(None, (rows.text_view[row], rows.features_text(row)))),
+            "truth": bool(truth[row, column]),
+            "a": bool(flags[0][row, column]),
+            "b": bool(flags[1][row, column]),
+            "text": quote(row),
         }
-        for row, column in changed[np.argsort(-moved, kind="stable")]
+        for row, column in changed[np.argsort(-moved[tuple(changed.T)], kind="stable")]
     ]
 
 
@@ -69,9 +130,10 @@ def diff(
     "verdict" is "better", "worse" or "same", in macro AP. "macro" and "labels" have the paired
     intervals, "a" and "b" each model's own figures, and "changed" the decisions that differ. Rows
     that either model learnt from, their near copies and the rows of learnt groups are left out,
-    unless `include_seen`, and "seen" counts them.
+    unless `include_seen`, and "seen" counts them. Exported Keras models take `(x, y)`. Each model's
+    own figures are at its base rate, and the paired ones at the rows' own share of positives.
     """
-    models = load_text_model(a), load_text_model(b)
+    models, source = [as_classifier(a), as_classifier(b)], with_labels(source, labels)
     shared, *columns = shared_labels(models[0].labels, models[1].labels)
     if not shared:
         both = " against ".join(listing(model.labels) for model in models)
@@ -79,36 +141,27 @@ def diff(
     with verbosity(verbose):
         if others := sorted(set(models[0].labels) ^ set(models[1].labels)):
             note(f"Left out, since only one of the models has them: {listing(others)}.")
-        # Either model's groups count for both.
-        named = (model.typed_card.job.columns.group_column for model in models)
-        group = next(filter(None, named), None)
-        source = with_labels(source, labels)
-        of_a = read_evaluation_rows(models[0], source, data_dir, reading, group)
-        of_a, of_b = _by_own_columns(models[1], of_a, source, reading)
-        learnt = of_a.learnt | learnt_by(models[1], of_b.corpus, of_b.rows)
-    fair, seen = np.flatnonzero(~learnt | include_seen), int(learnt.sum())
-    rows = of_a.rows.take(fair).with_labels(columns[0])
-    if not has_both_classes(rows.targets).any():
-        raise InputError(
-            f"Of the {len(of_a.rows):,} rows of {of_a.corpus.name}, the models learnt from "
-            f"{seen:,}. A comparison needs positives and negatives that neither has seen."
-        )
-    replies, figures = [], []
-    for model, read, own_columns in zip(models, (of_a, of_b), columns, strict=True):
-        reply = model.predict(read.rows.take(fair))
-        replies.append(
-            {key: reply[key][:, own_columns] for key in ("score", "probability", "decision")}
-        )
-        thresholds = [model.card["thresholds"][column] for column in own_columns]
-        summary = summarise(shared, rows.targets, replies[-1]["score"], thresholds)
-        figures.append({"model": str(model.path), **summary})
-    first, second = replies
-    groups = group_numbers(with_families(rows))
+        if all(takes_arrays(model, source) for model in models):
+            compared = _on_arrays(models, source)
+        else:
+            compared = _on_rows(models, source, include_seen, data_dir, reading)
+    figures, scores, flags, probabilities = [], [], [], []
+    for model, scored, own in zip(models, compared.scored, columns, strict=True):
+        decisions = model.typed_card.decisions
+        thresholds = np.array(decisions.thresholds)[own]
+        weights = service_weights(model.labels, *scored, decisions.base_rates)[:, own]
+        targets = scored.targets[:, own]
+        scores.append(scored.scores[:, own])
+        flags.append(scores[-1] >= thresholds.astype(np.float32))
+        probabilities.append(decisions.calibration(scored.scores)[:, own])
+        summary = summarise(shared, targets, scores[-1], thresholds.tolist(), flags[-1], weights)
+        figures.append({"model": str(model.path), **summary, "base_rates": decisions.base_rates})
+    moved = np.abs(probabilities[0] - probabilities[1])
     return {
-        **paired_comparison(shared, rows.targets, first["score"], second["score"], groups),
-        "seen": seen,
+        **paired_comparison(shared, targets, scores[0], scores[1], compared.groups),
+        "seen": compared.seen,
         "include_seen": include_seen,
         "a": figures[0],
         "b": figures[1],
-        "changed": _changed(shared, rows, first, second),
+        "changed": _changed(shared, compared, targets, flags, moved),
     }

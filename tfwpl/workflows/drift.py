@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfwpl.console import note, verbosity
+from tfwpl.decisions.deciding import HeldOut
+from tfwpl.decisions.service_weights import row_weights
 from tfwpl.errors import InputError, listing
 from tfwpl.files import StrPath
 from tfwpl.readers.options import ReadingOptions
@@ -13,13 +15,15 @@ from tfwpl.readers.table_files import open_table
 from tfwpl.readers.unlabelled import RowStream, has_input
 from tfwpl.release.evaluation_rows import read_evaluation_rows
 from tfwpl.release.learnt_rows import LearntRows
+from tfwpl.release.publishing import held_out_of, reported_of, validation_of
+from tfwpl.reports.base_rate_estimates import command_to_apply, estimated_base_rates
 from tfwpl.reports.column_drift import column_drift, column_profile
 from tfwpl.rows import Rows
 from tfwpl.rows.fingerprints import Roles, places_among
 from tfwpl.serving.classifier import Classifier, load_text_model, reading_options_for
-from tfwpl.store.record import ColumnProfile, WordProfile, read_record
+from tfwpl.store.record import ColumnProfile, Scored, WordProfile, read_record
 
-_SAMPLE, _FEW = 20_000, 50
+_SAMPLE, _FEW, _MANY_SEEN = 20_000, 50, 0.01
 
 
 def _sample(file: Any, options: ReadingOptions, learnt: np.ndarray) -> tuple[Rows, int]:
@@ -54,7 +58,8 @@ def _reasons(found: dict[str, Any]) -> Iterator[str]:
 
 
 class _Reference(NamedTuple):
-    scores: np.ndarray
+    rows: HeldOut
+    sample: HeldOut | None  # All the held-out rows that were drawn at random.
     words: WordProfile | None
     columns: ColumnProfile | None
     roles: Roles | None
@@ -65,7 +70,7 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
     card = model.typed_card
     record = read_record(model.path, card)
     if source is not None:
-        evaluation = read_evaluation_rows(model, source, None, reading)
+        evaluation = read_evaluation_rows(model, source, None, reading).without_picks()
         if not (rows := evaluation.unseen):
             raise InputError("The model learnt from every row of --reference. Give others.")
         from tfwpl.text.word_profile import profile_of
@@ -74,7 +79,8 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
         words = profile_of(rows.text_view, known) if rows.has_text else None
         learnt = LearntRows.of(model.path, evaluation.corpus)
         roles, columns = learnt.roles if learnt else None, column_profile(rows, card.job.features)
-        return _Reference(model.predict(rows)["score"], words, columns, roles, False)
+        held_out = held_out_of(card, Scored(rows.targets, model.predict(rows)["score"]))
+        return _Reference(held_out, held_out, words, columns, roles, False)
     if not (record and (record.words or record.columns)):
         raise InputError(
             f"{model.path} has no record of its held-out texts. Give --reference a labelled file "
@@ -82,22 +88,30 @@ def _reference(model: Classifier, source: Any, reading: dict[str, Any]) -> _Refe
         )
     was_refitted = bool(card.job.time and record.roles and not len(record.roles.held_out))
     folded = "test" in card.cross_validated or (was_refitted and not card.thresholds_from)
-    return _Reference(record.reported.scores, record.words, record.columns, record.roles, folded)
+    reported, validation = reported_of(card, record), validation_of(card, record)
+    sample = reported + validation if record.test and validation.is_sample else reported
+    profiles = record.words, record.columns, record.roles
+    return _Reference(reported, sample if sample.is_sample else None, *profiles, folded)
 
 
 def _signs(model: Classifier, before: _Reference, rows: Rows) -> dict[str, Any]:
     found: dict[str, Any] = {"labels": {}, "unknown_words": None, "grown_words": [], "columns": {}}
     if not rows:
-        return found
+        return found | {"base_rate": {}}
     from tfwpl.text.drift_signs import grown_words, score_drift, unknown_words
 
     card, scores = model.typed_card, model.predict(rows)["score"]
-    found["labels"] = score_drift(card.decisions, before.scores, scores, before.folded)
+    # That the rows have the model's base rate, where its held-out ones had more, is no drift.
+    weights = row_weights(model.labels, before.rows.targets, card.job.base_rates)
+    as_in_service = np.random.default_rng(0).random(len(weights)) < weights / weights.max()
+    expected, old_scores = float(np.abs(weights - 1).mean() / 2), before.rows.scores[as_in_service]
+    found["labels"] = score_drift(card.decisions, old_scores, scores, before.folded)
+    found["base_rate"] = estimated_base_rates(before.sample, scores) if before.sample else {}
     if before.words:
-        found["unknown_words"] = unknown_words(before.words, rows.texts)
-        found["grown_words"] = grown_words(before.words, rows.texts)
+        found["unknown_words"] = unknown_words(before.words, rows.texts, expected)
+        found["grown_words"] = grown_words(before.words, rows.texts, weights.max())
     if before.columns:
-        found["columns"] = column_drift(before.columns, rows, card.job.features)
+        found["columns"] = column_drift(before.columns, rows, card.job.features, expected)
     return found
 
 
@@ -113,7 +127,8 @@ def drift(
 
     "drifted" says whether they differ, "reasons" how, and "columns" how each feature does. Rows
     that the model learnt from are left out, and "seen" counts them. `reference`, a labelled source,
-    replaces the held-out rows.
+    replaces the held-out rows. "base_rate" estimates each label's share of the rows, with a 95%
+    interval, and "base_rate_command" would apply those shares.
     """
     model = load_text_model(model)
     of_both = {name: reading[name] for name in reading.keys() & {"encoding", "sheet"}}
@@ -122,12 +137,20 @@ def drift(
         learnt = np.sort(before.roles.learnt) if before.roles else np.zeros(0, np.uint64)
         options = reading_options_for(model, {**reading, "texts_only": True})
         rows, seen = _sample(file, options, learnt)
-        if min(len(rows), len(before.scores)) < _FEW:
+        if min(len(rows), len(before.rows.scores)) < _FEW:
             note(
-                f"Warning: with {len(rows):,} new and {len(before.scores):,} held-out texts, only "
-                "a large change can show."
+                f"Warning: with {len(rows):,} new and {len(before.rows.scores):,} held-out texts, "
+                "only a large change can show."
+            )
+        if seen > _MANY_SEEN * len(rows) > 0:
+            note(
+                f"Warning: the base rate is that of the rows other than the {seen:,} learnt ones. "
+                "If those were picked for being positives, it is too low. Give newer rows."
             )
     reasons = list(_reasons(found := _signs(model, before, rows)))
-    sizes = {"rows": len(rows), "held_out_rows": len(before.scores), "seen": seen}
+    sizes = {"rows": len(rows), "held_out_rows": len(before.rows.scores), "seen": seen}
     verdict = {"drifted": bool(reasons), "reasons": reasons}
+    found["base_rate_command"] = command_to_apply(
+        model.path, model.typed_card.decisions, found["base_rate"]
+    )
     return {"model": str(model.path), **verdict, **sizes, **found}

@@ -15,6 +15,7 @@ from tfwpl.files import StrPath
 from tfwpl.readers.columns import stated_columns
 from tfwpl.readers.labels.already_labelled import are_labelled
 from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.picks import PICK_COLUMN, ROW_COLUMN, to_fill_in
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.tables import Table, TableRow, unique_names
 from tfwpl.readers.unlabelled import RowStream, has_input
@@ -57,10 +58,11 @@ def _positives_learnt(model: Classifier) -> np.ndarray:
     """Estimate each label's training positives from the held-out rows, which are stratified."""
     card, sizes = model.card, model.card["data"]["sizes"]
     counts = [each["positives"] for each in card["metrics"]["validation"]["labels"].values()]
-    held_out = (
-        card.get("thresholds_from", {}).get("rows") or sizes["validation"] or sizes["training"]
-    )
-    return np.array(counts) * _rows_learnt(model) / held_out
+    picked = card["data"].get("picked")
+    picked = picked if picked and not picked["held_out"] else {"rows": 0, "positives": 0}
+    others = max(_rows_learnt(model) - picked["rows"], 1)
+    held_out = card.get("thresholds_from", {}).get("rows") or sizes["validation"] or others
+    return np.array(counts) * others / held_out + picked["positives"]
 
 
 def _unlabelled(
@@ -121,19 +123,6 @@ def _header(table: Table, text_columns: list[str], options: ReadingOptions) -> l
     return unique_names(names.get(column, f"column {column}") for column in table.columns)
 
 
-def _to_fill_in(table: Table, present: list[str]) -> tuple[list[str], list[str]]:
-    """An export's columns to leave out, and those of its label columns that remain.
-
-    With a tool's own records in it, the list would be read as that tool's, and its rows as pending.
-    """
-    export = table.export
-    omitted = [*export.bookkeeping, *(name for name in export.label_columns if name not in present)]
-    if export.annotations:
-        asked = export.annotations.asked(dict.fromkeys(table.columns))
-        omitted += [*present, *asked]
-    return omitted, [name for name in present if name not in omitted]
-
-
 def suggest(
     model: StrPath | Classifier,
     file: Any,
@@ -147,7 +136,8 @@ def suggest(
 ) -> pd.DataFrame:
     """The `count` rows most worth labelling, of a file, a DataFrame or a list of texts.
 
-    They come with their own columns, blank label columns to fill in, and their `row`. Near
+    They come with their own columns, blank label columns to fill in, their `row`, and a mark in
+    `tfwpl_pick` by which `train` knows that they are no random sample. Near
     duplicates are left out, as are texts that have a label there, in the model's data or in the
     source `labelled`. They are also written to `output`, if given ("-" is standard output).
     """
@@ -169,10 +159,10 @@ def suggest(
         if len(picked) < count:
             note(f"Found {len(picked):,} new texts that are not near-duplicates of each other.")
     table.columns = _header(table, stream.text_columns, options)
-    omitted, present = _to_fill_in(table, present)
+    omitted, present = to_fill_in(table, present)
     blanks, kept = [] if present else blanks, [c for c in table.columns if c not in omitted]
     listed = []
     for number, cells in (pool[place].row for place in picked):
         record = {name: cell for name, cell in table.record(cells).items() if name not in omitted}
-        listed.append((record, (*[None] * len(blanks), number)))
-    return listing.give(kept, [*blanks, "row"], listed)
+        listed.append((record, (*[None] * len(blanks), number, "suggest")))
+    return listing.give(kept, [*blanks, ROW_COLUMN, PICK_COLUMN], listed)

@@ -6,20 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from tfwpl.arrays import to_numpy
 from tfwpl.console import note, verbosity
 from tfwpl.data.partitions import with_families
-from tfwpl.decisions.arrays import read_targets
-from tfwpl.decisions.deciding import HeldOut, with_calibration, with_thresholds
-from tfwpl.decisions.figures import has_both_classes
-from tfwpl.decisions.operating_point import Floor, asked_point, in_place_of
-from tfwpl.errors import InputError, check_flag, listing
+from tfwpl.decisions.deciding import with_calibration, with_thresholds
+from tfwpl.decisions.operating_point import ByLabel, asked_point, in_place_of
+from tfwpl.errors import InputError, check_flag
 from tfwpl.files import StrPath
+from tfwpl.release.base_rates import BaseRate, base_rates_for, checked_base_rate, describe_rates
+from tfwpl.release.evaluation_arrays import score_arrays, takes_arrays
 from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
 from tfwpl.release.gate import Gate
 from tfwpl.release.inheritance import with_floor_labels
 from tfwpl.release.live_comparison import LiveScores
-from tfwpl.release.publishing import Release, copied_graph, validation_of
+from tfwpl.release.publishing import Release, copied_graph, reported_of, validation_of
 from tfwpl.reports.column_drift import column_profile
 from tfwpl.reports.worst_mistakes import worst_mistakes
 from tfwpl.serving.classifier import Classifier, load
@@ -42,22 +41,8 @@ _FILE_CAUSES = ("fewer_rows", "relabelled", "unfamiliar", "blank_column")
 
 
 def _on_arrays(model: Classifier, data: Any) -> Record:
-    from tfwpl.keras_data import as_arrays
-
-    if not (isinstance(data, tuple) and len(data) == 2):
-        raise InputError(
-            f"{model.path} is not a text model, so its data is given in Python: "
-            "tfwpl.threshold(model, data=(x, y))."
-        )
-    scores, y = model.predict(data[0])["score"], as_arrays(data[1])
-    if isinstance(y, dict | tuple):
-        raise InputError(
-            f"Give `y` as one array, with a column for each of {listing(model.labels)}."
-        )
-    y = to_numpy(y)
-    if len(y) != len(scores):
-        raise InputError(f"`data` has {len(scores):,} rows and {len(y):,} labels.")
-    return Record(Scored(read_targets(y, len(model.labels)), scores))
+    scored, groups = score_arrays(model, data)
+    return Record(scored, validation_rows=RowKeys.of_groups(groups))
 
 
 def _on_texts(model: Classifier, evaluation: EvaluationRows, before: Record | None) -> Record:
@@ -83,22 +68,34 @@ def _on_texts(model: Classifier, evaluation: EvaluationRows, before: Record | No
     )
 
 
-def _from_new_rows(card: Card, record: Record, source: str) -> Card:
-    """Take the base rates and the calibration from new rows that stand for those in service."""
-    targets, labels = record.validation.targets, card.job.labels
-    if not (usable := np.flatnonzero(has_both_classes(targets))).size:
+def _from_new_rows(card: Card, record: Record, source: str, is_stated: bool) -> Card:
+    """Rest the card on new rows. Their shares of positives replace any that were not stated."""
+    rows, job = validation_of(card, record), card.job
+    if not (usable := np.flatnonzero(rows.usable)).size:
         raise InputError("Choosing a threshold needs both positives and negatives.")
-    rates = {**card.job.base_rates, **{labels[n]: float(targets[:, n].mean()) for n in usable}}
-    shares = listing([f"{name}: {rate:.2%}" for name, rate in rates.items()], 5).replace("'", "")
-    note(f"This and later versions take these for the shares of positives in service: {shares}.")
-    decisions = replace(card.decisions, base_rates=rates)
+    shares = rows.targets.sum(axis=0)[usable] / (~np.isnan(rows.scores)).sum(axis=0)[usable]
+    measured = {job.labels[n]: float(share) for n, share in zip(usable, shares, strict=True)}
+    if is_stated or (job.base_rates and not job.rates_measured):
+        note(f"These rows have {describe_rates(measured)}, but the stated base rate stays.")
+    else:
+        job = replace(job, base_rates=job.base_rates | measured, rates_measured=True)
+    picked = {"picked": {**card.data["picked"], "held_out": []}} if card.parts_with_picks else {}
+    origin = {"source": source, "rows": len(rows.targets)}
     return replace(
-        card,
-        job=replace(card.job, base_rates=rates),
-        decisions=with_calibration(decisions, validation_of(card, record)),
-        thresholds_from={"source": source, "rows": len(targets)},
-        cross_validated=[],
+        card, job=job, data=card.data | picked, thresholds_from=origin, cross_validated=[]
     )
+
+
+def _decided(card: Card, record: Record, is_calibrated: bool) -> Card:
+    """The card, with the decisions that its job asks for."""
+    job, validation = card.job, validation_of(card, record)
+    decisions = replace(card.decisions, operating_point=job.operating_point)
+    if not is_calibrated:
+        decisions = with_calibration(replace(decisions, base_rates=job.base_rates), validation)
+        if job.base_rates:
+            shares = describe_rates(job.base_rates)
+            note(f"The share of positives in service, for this and later versions: {shares}.")
+    return replace(card, decisions=with_thresholds(decisions, validation))
 
 
 def _base_of(version: Path) -> Path:
@@ -113,8 +110,7 @@ def _run_checks(
 ) -> None:
     card, record = release.card, release.record
     validation, keys = validation_of(card, record), record.reported_rows
-    groups = keys.groups if keys else None
-    rows: HeldOut = replace(validation, **record.reported._asdict(), groups=groups)
+    rows = reported_of(card, record)
     is_live = bool(gate.live and have_same_weights(model.path, gate.live))
 
     def live_scores(live: Path) -> LiveScores:
@@ -123,7 +119,9 @@ def _run_checks(
                 live, evaluation.corpus, evaluation.unseen, rows_are_new=True
             )
         if data is not None:
-            return LiveScores(live, (other := load(live)).labels, other.predict(data[0])["score"])
+            return LiveScores(
+                live, (other := load(live)).labels, score_arrays(other, data).scored.scores
+            )
         return LiveScores.on_stored(live, keys.keys if keys else None)
 
     if data is not None or not is_live:
@@ -133,7 +131,8 @@ def _run_checks(
             gate.causes += (cause for cause in card.held_back if cause.kind in _FILE_CAUSES)
         gate.check_labels(model.labels)
         gate.check_inputs(card)
-        gate.compare(live_scores, rows)
+        gate.compare(live_scores, rows, bool(card.job.base_rates))
+    gate.check_sample(card)
     advice = _MORE_ROWS if card.data.get("folds") or not card.settings else _CROSS_VALIDATE
     gate.check_floors(card.decisions, rows if record.test else None, advice)
 
@@ -142,9 +141,12 @@ def threshold(
     model: StrPath | Classifier,
     *,
     beta: float | None = None,
-    min_precision: Floor = None,
-    min_recall: Floor = None,
+    min_precision: ByLabel = None,
+    min_recall: ByLabel = None,
     confidence: float | None = None,
+    flag_share: ByLabel = None,
+    miss_cost: ByLabel = None,
+    base_rate: BaseRate = None,
     strict: bool = True,
     data: Any = None,
     out: StrPath | None = None,
@@ -156,11 +158,12 @@ def threshold(
 
     That is the model's own, unless any part of another is given. The thresholds are chosen on the
     held-out scores stored with it, or on `data`: a labelled source, or `(x, y)`. `data` also sets
-    the probabilities, and the share of positives that later versions are held to. `out` is the base
-    path, by default its own. `HeldBack` is raised as in `train`.
+    the probabilities and, unless one was stated, the `base_rate` that later versions are held to.
+    `out` is the base path, by default its own. `HeldBack` is raised as in `train`.
     """
     check_flag("strict", strict)
-    point = asked_point(beta, min_precision, min_recall, confidence)
+    point = asked_point(beta, min_precision, min_recall, confidence, flag_share, miss_cost)
+    base_rate = checked_base_rate(base_rate)
     given = Path(model.path if isinstance(model, Classifier) else model)
     base = _base_of(find_version(given)) if out is None else Path(out)
     check_base(base)
@@ -170,22 +173,26 @@ def threshold(
     card, evaluation = replace(model.typed_card, against_live=None), None
     record = read_record(model.path, card)
     point = with_floor_labels(in_place_of(card.job.operating_point, point), model.labels)
+    job = replace(card.job, operating_point=point)
+    if base_rate is not None:
+        rates = base_rates_for(base_rate, card.decisions, job.base_rates)
+        job = replace(job, base_rates=rates, rates_measured=False)
+    card = replace(card, job=job)
     with verbosity(verbose):
         if data is not None:
-            is_matrix = isinstance(data, tuple) and len(getattr(data[-1], "shape", ())) > 1
-            if card.kind == "text" and (card.settings or not is_matrix):
-                evaluation = read_evaluation_rows(model, data, data_dir, reading)
+            if not takes_arrays(model, data):
+                evaluation = read_evaluation_rows(model, data, data_dir, reading).without_picks()
             record = _on_texts(model, evaluation, record) if evaluation else _on_arrays(model, data)
-            card = _from_new_rows(card, record, evaluation.corpus.name if evaluation else "arrays")
+            source = evaluation.corpus.name if evaluation else "arrays"
+            card = _from_new_rows(card, record, source, is_stated=base_rate is not None)
         if record is None:
             raise InputError(
                 f"{model.path} is from before held-out scores were stored. Give --data a "
                 "labelled file that the model has not learnt from."
             )
         model.warm_up()
-        decisions = replace(card.decisions, operating_point=point)
-        decisions = with_thresholds(decisions, validation_of(card, record))
-        card = replace(card, job=replace(card.job, operating_point=point), decisions=decisions)
+        card = _decided(card, record, is_calibrated=data is None and base_rate is None)
+        decisions = card.decisions
         if evaluation:
             scores = record.validation.scores
             mistakes = worst_mistakes(evaluation.unseen, scores, decisions.thresholds)

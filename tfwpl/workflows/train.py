@@ -3,29 +3,30 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tfwpl.console import verbosity
+from tfwpl.console import note, verbosity
 from tfwpl.data.arguments import read_corpus, with_labels
 from tfwpl.data.outputs import label_names
 from tfwpl.decisions.deciding import HeldOut
-from tfwpl.decisions.operating_point import Floor, asked_point
+from tfwpl.decisions.operating_point import ByLabel, asked_point
 from tfwpl.errors import HeldBack, InputError, check_flag
 from tfwpl.files import StrPath
 from tfwpl.readers.containers.unpacking import source_name
+from tfwpl.release.base_rates import BaseRate, checked_base_rate
 from tfwpl.release.gate import Gate
 from tfwpl.release.live_comparison import LiveScores
 from tfwpl.release.publishing import Release, new_graph
 from tfwpl.release.source_checks import fewer_rows, signs_of_damage
 from tfwpl.release.training_run import Request, TrainingRun
+from tfwpl.search.random_sample import write_needed_sample
 from tfwpl.serving.classifier import Classifier
 from tfwpl.store.versions import check_base
 from tfwpl.training.fitted import TrainingDetails
 
-_ANOTHER_FLOOR = "`tfwpl threshold` can give the held-back model another floor."
+_ANOTHER_FLOOR = "`tfwpl threshold` can give the held-back model another floor or budget."
 
 
 def _default_base(name: str, labels: Sequence[str]) -> Path:
@@ -39,7 +40,7 @@ def _check_comparable(gate: Gate, run: TrainingRun) -> None:
     """Refuse before training, if the new model could not be compared with the live one."""
     rows = run.splits.test or run.splits.train
     try:
-        if gate.live:
+        if gate.live and gate.has_measured_live:
             live_scores = LiveScores.on_texts(gate.live, run.splits.corpus, rows)
             live_scores.comparable_part(run.splits.labels, rows.targets)
     except InputError as error:
@@ -55,9 +56,10 @@ def _run_checks(
         gate.causes += signs_of_damage(gate.live, trained, validation)
     gate.check_labels(splits.labels)
     gate.check_inputs(release.card)
+    gate.check_sample(release.card)
     gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
     live_scores = partial(LiveScores.on_texts, corpus=splits.corpus, rows=trained.test_rows)
-    gate.compare(live_scores, trained.test)
+    gate.compare(live_scores, trained.test, bool(decisions.base_rates))
     gate.check_floors(decisions, trained.test if len(splits.test) else None, _ANOTHER_FLOOR)
 
 
@@ -74,9 +76,12 @@ def train(
     embeddings: StrPath | None = None,
     data_dir: StrPath | None = None,
     beta: float | None = None,
-    min_precision: Floor = None,
-    min_recall: Floor = None,
+    min_precision: ByLabel = None,
+    min_recall: ByLabel = None,
     confidence: float | None = None,
+    flag_share: ByLabel = None,
+    miss_cost: ByLabel = None,
+    base_rate: BaseRate = None,
     strict: bool = True,
     only_if_better: bool = False,
     fresh: bool = False,
@@ -100,7 +105,8 @@ def train(
     request = Request(
         preset,
         {**options, **({} if embeddings is None else {"embeddings": embeddings})},
-        asked_point(beta, min_precision, min_recall, confidence),
+        asked_point(beta, min_precision, min_recall, confidence, flag_share, miss_cost),
+        checked_base_rate(base_rate),
         label_names(positive),
         source_name(source).suffix,
         fresh,
@@ -133,8 +139,10 @@ def train(
             return None
         assert fitted.trained
         release = Release.from_fitted(fitted, decisions, run.plan.stored_recipe)
-        job = replace(release.card.job, file_options=run.plan.file_options(request.suffix))
+        job = run.plan.completed(release.card.job, request.suffix)
         _run_checks(gate, release, fitted.trained, fitted.validation)
+        if release.card.parts_with_picks and (advice := write_needed_sample(source, gate.base)):
+            note(advice)
         try:
             graph = new_graph(fitted.graph(), decisions, gate.base)
             classifier = gate.release(release.with_card(job=job), graph)

@@ -27,6 +27,12 @@ def sparse_counts(
     return sparse.coo_array((np.ones(len(rows), np.float32), (rows, columns)), shape).tocsr()
 
 
+def idf_of(frequency: np.ndarray, texts: int) -> np.ndarray:
+    """0 for a term that only one text has."""
+    idf = np.log((1 + texts) / (1 + frequency)) + 1
+    return np.where(frequency > FEWEST_TEXTS - 0.5, idf, 0).astype(np.float32)
+
+
 def _sublinear(counts: sparse.csr_array) -> sparse.csr_array:
     counts.data = 1 + np.log(counts.data)
     return counts
@@ -69,6 +75,12 @@ class Features:
             for parts in ([self.whole, columns], [self.grams, none])
         )
         return replace(self, whole=whole, grams=grams)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some texts, with only the words that they use, so that products with them are quick."""
+        words = self.words[rows]
+        used = np.flatnonzero(np.bincount(words.indices, minlength=words.shape[1]))
+        return replace(self, whole=self.whole[rows], words=words[:, used], grams=self.grams[used])
 
     def times(self, kernel: np.ndarray) -> np.ndarray:
         return self.whole @ kernel + self.words @ (self.grams @ kernel)
@@ -129,7 +141,7 @@ class Counts:
         move = sparse_counts(known, places[known], (len(self.keys), len(keys)))
         return replace(self, keys=keys, whole=self.whole @ move, grams=self.grams @ move)
 
-    def _document_frequency(self) -> np.ndarray:
+    def document_frequency(self) -> np.ndarray:
         """How many texts have each term. For character runs, words are taken as independent."""
         count = self.words.shape[0]
         share = np.bincount(self.words.indices, minlength=self.words.shape[1]) / (count + 1)
@@ -149,7 +161,7 @@ class Counts:
         Copies of a text, or its similar words, can make its own terms seem common. Such a term's
         place holds the key before it, where no search ends. Checkpoints depend on the places.
         """
-        frequency = self._document_frequency()
+        frequency = self.document_frequency()
         kept = np.argsort(-frequency, kind="stable")[:most]
         kept = np.sort(kept[frequency[kept] > FEWEST_TEXTS - 0.5])
         shared = np.where(self._is_shared()[kept], self.keys[kept], -1)
@@ -168,9 +180,7 @@ class Counts:
         return self.word_keys[kept], np.column_stack([grams @ kernel, grams @ idf])
 
     def idf(self) -> np.ndarray:
-        frequency = self._document_frequency()
-        idf = np.log((1 + self.words.shape[0]) / (1 + frequency)) + 1
-        return np.where(frequency > FEWEST_TEXTS - 0.5, idf, 0).astype(np.float32)
+        return idf_of(self.document_frequency(), self.words.shape[0])
 
     def weighted(self, idf: np.ndarray) -> Features:
         whole, grams = (each @ sparse.diags_array(idf) for each in (self.whole, self.grams))

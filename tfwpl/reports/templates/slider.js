@@ -1,6 +1,7 @@
 for (const form of document.querySelectorAll(".slider")) {
+  const fields = JSON.parse(form.dataset.fields);
   const stops = JSON.parse(form.dataset.stops);
   const input = form.querySelector("input");
-  const show = (stop) => form.querySelectorAll("output").forEach((each, n) => (each.value = stop[n]));
+  const show = (stop) => fields.forEach((name, n) => (form.elements[name].value = stop[n]));
   input.addEventListener("input", () => show(stops[input.value]));
 }

@@ -31,7 +31,8 @@ def register_old_paths() -> None:
 
 def upgraded_estimator(state: dict[str, Any]) -> dict[str, Any]:
     """Convert a pickled `TextClassifier`. Formats 2 and 3 keep their Keras model as an object."""
-    unset = "minus_one", "feature_column", "ignore_column", "column_type", "time_column"
+    unset = ["minus_one", "feature_column", "ignore_column", "column_type", "time_column"]
+    unset += "base_rate", "flag_share", "miss_cost"
     state = {"strict": True, "all_features": False, **dict.fromkeys(unset), **state}
     if release := state.pop("_release", None):  # Format 2 held more objects, and texts among them.
         state["_stored"] = release.card, release.record.as_arrays()

@@ -1,0 +1,1 @@
+"""Finding a rare class in a pile of texts that has no labels."""

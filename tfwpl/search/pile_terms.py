@@ -1,0 +1,76 @@
+"""The TF-IDF of a pile's words, pairs and runs of characters, built a part at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from tfwpl.console import progress
+from tfwpl.errors import InputError
+from tfwpl.models.linear.features import Counts, Features, idf_of
+from tfwpl.models.linear.terms import KEYS
+
+_TEXTS_A_PART = 5_000
+
+
+def _compact(
+    matrix: sparse.csr_array, columns: np.ndarray | None = None, width: int = 0
+) -> sparse.csr_array:
+    """With 32-bit indices, and with its columns moved to `columns` of `width`, if given."""
+    indices = matrix.indices if columns is None else columns[matrix.indices]
+    cells = matrix.data, indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return sparse.csr_array(cells, (matrix.shape[0], width or matrix.shape[1]))
+
+
+def _stacked(parts: list[sparse.csr_array]) -> sparse.csr_array:
+    """It empties `parts`, to free their memory."""
+    stacked = sparse.csr_array(sparse.vstack(parts, "csr"))
+    parts.clear()
+    return stacked
+
+
+def _counted(texts: Sequence[str]) -> list[Counts]:
+    parts = []
+    with progress(total=len(texts), desc="words", unit="text") as bar:
+        for start in range(0, len(texts), _TEXTS_A_PART):
+            own = Counts.of(some := texts[start : start + _TEXTS_A_PART], None)
+            matrices = {name: _compact(getattr(own, name)) for name in ("whole", "words", "grams")}
+            parts.append(replace(own, **matrices))
+            bar.update(len(some))
+    return parts
+
+
+class PileTerms:
+    def __init__(self, texts: Sequence[str]) -> None:
+        parts = _counted(texts)
+        keys, places = np.unique(np.concatenate([own.keys for own in parts]), return_inverse=True)
+        if not len(keys):
+            raise InputError("The texts hold no words. Is the text column the right one?")
+        frequency = np.bincount(places, np.concatenate([own.document_frequency() for own in parts]))
+        idf = idf_of(frequency, len(texts))
+        self._keys, self._idf = (
+            np.append(keys[idf > 0], KEYS),
+            np.append(idf[idf > 0], np.float32(0)),
+        )
+        word_keys, first = np.unique(
+            np.concatenate([own.word_keys for own in parts]), return_index=True
+        )
+        del keys, places, frequency, idf
+
+        whole, words, grams = [], [], []
+        while parts:
+            counts = parts.pop(0)
+            own = self._weighted(counts)
+            whole.append(_compact(own.whole))
+            columns = np.searchsorted(word_keys, counts.word_keys)
+            words.append(_compact(own.words, columns, len(word_keys)))
+            grams.append(_compact(own.grams))
+        self.features = Features(_stacked(whole), _stacked(words), _stacked(grams)[first])
+
+    def _weighted(self, counts: Counts) -> Features:
+        return counts.with_keys(self._keys).weighted(self._idf)
+
+    def of_other(self, texts: Sequence[str]) -> Features:
+        """The same terms, for texts that are not in the pile."""
+        return self._weighted(Counts.of(texts, None))
