@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from service_tasks import TASKS, enriched, task
 from text_sets import arguments
-from timing import machine
+from timing import machine, race
 
 import tfwpl
 from tfwpl.paper.tables import markdown_table
@@ -130,6 +130,10 @@ def measure(suite: Path, preset: str, name: str) -> dict[str, Any]:
             for size in SIZES:
                 through, alone = rates(model, port, texts, size)
                 found |= {f"texts/s, {size}": round(through), f"ratio, {size}": through / alone}
+            in_bulk = (
+                len(texts) / race({"all": lambda: model.predict(texts)}, ROUNDS, SECONDS / 2)["all"]
+            )
+            found["ratio to bulk"] = through / in_bulk
             if preset == "default":
                 found |= through_versions(base, port, process, texts)
     return found

@@ -8,6 +8,7 @@ import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,9 @@ def write_pile(suite: Path, path: Path) -> tuple[str, np.ndarray]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        about, truth = write_pile(Path(sys.argv[1]), path := Path(folder, "pile.parquet"))
+        path = Path(folder, "pile.parquet")
+        with ProcessPoolExecutor(1) as apart:  # Its memory is not the search's.
+            about, truth = apart.submit(write_pile, Path(sys.argv[1]), path).result()
         start, texts = time.perf_counter(), Pile(path, {})
         session = Session(
             texts, AnswersFile(Path(folder, "found.csv"), texts), {}, (0.95, 0.95), about=about

@@ -107,13 +107,15 @@ def _print_version(classifier: Any, as_json: bool) -> None:
         names = ("against_live", "held_back", "unproven", "unshown", "column_effects", "periods")
         more = {name: card[name] for name in names if card.get(name)}
         more |= {"unmeasured": True} if is_unmeasured else {}
-        print_json({"model": path, **figures, "base_rates": card["job"]["base_rates"], **more})
+        more |= {"base_rates": rates} if (rates := card["job"]["base_rates"]) else {}
+        print_json({"model": path, **figures, **more})
         return
     unit = "rows" if card["job"]["features"] else "texts"
     if is_unmeasured:
         print("No figures, since no random sample is labelled:")
     elif part in card.get("cross_validated", ()):
-        print(f"Cross-validated on {'the later' if card['job']['time'] else 'all the'} {unit}:")
+        which = "the random" if "picked" in card["data"] else "all the"
+        print(f"Cross-validated on {'the later' if card['job']['time'] else which} {unit}:")
     else:
         rows = f"test {unit}" if part == "test" else "rows that chose the thresholds"
         print(f"On the {rows}:")

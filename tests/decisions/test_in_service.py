@@ -141,3 +141,11 @@ def test_a_model_no_better_than_chance_cannot_tell_the_share():
     rng = np.random.default_rng(0)
     found = estimate_prevalence(rng.random(300) < 0.2, rng.normal(size=300), rng.normal(size=900))
     assert found.interval == (0, 1)
+
+
+def test_a_label_with_no_held_out_positive_takes_the_others_decisions():
+    rows = simulated(500, 0.2)
+    targets, scores = np.hstack([rows.targets, rows.targets & False]), rows.scores.repeat(2, 1)
+    chosen = decide(HeldOut(["a", "b"], targets, scores, (False, False), True), OperatingPoint())
+    assert chosen.thresholds[1] == chosen.thresholds[0] > 1
+    assert chosen.calibration.of_label(1) == chosen.calibration.of_label(0)

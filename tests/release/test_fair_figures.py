@@ -102,5 +102,6 @@ def test_a_report_that_cannot_be_written_does_not_fail_the_run(base, capsys):
 def test_evaluate_on_the_training_file_after_thresholds_from_other_rows():
     first = tfwpl.train(ROWS[:300], preset="fast", out="base")
     moved = tfwpl.threshold(first, data=complaints(900, seed=1))
-    found, own = tfwpl.evaluate(moved, ROWS[:300]), first.card["metrics"]["test"]
+    found = tfwpl.evaluate(moved, ROWS[:300], base_rate="none")  # The other rows have set one.
+    own = first.card["metrics"]["test"]
     assert precision(found) == pytest.approx(precision(own))

@@ -62,7 +62,7 @@ def test_the_slider_shows_the_true_figures_and_users_text_does_not_run():
         form.get_by_role("button").click()
         assert shown() == chosen
         rarer = page.locator("#lower-rates tr").last.locator("td").all_inner_texts()
-        assert rarer[0] == model.labels[2] and "as tested" in rarer[1] and len(rarer) == 6
+        assert rarer[0] == model.labels[2] and "as tested" in rarer[1] and len(rarer) == 5
         assert ATTACK in page.locator(".mistake p").first.inner_text()
         assert page.evaluate("window.ran") is None
     assert (requests, errors) == ([address], [])

@@ -70,4 +70,5 @@ def test_many_labels_make_a_small_version_that_scores_the_same(tickets, monkeypa
     stored = keras.models.load_model(small.path / "model.keras")
     assert [each.dtype for each in stored.weights].count("float16") == 2
     page = (small.path / "assets.extra/report.html").read_text()
-    assert (page.count("<details"), page.count("<tr><td>")) == (1, 3)
+    figures = page.partition("<h2>The figures")[2]
+    assert (figures.count("<details"), figures.count("<tr><td>"), page.count("<form")) == (1, 3, 1)

@@ -62,7 +62,7 @@ def test_suggestions_are_new_distinct_and_doubtful(classifier, tickets):
     texts = [*known, *(text for _, text, _ in CLEAN), *copies, ""]
     rows = [(n, text, "login" if n == 400 else "") for n, text in enumerate(texts)]
     found = tfwpl.suggest(classifier, write_csv("pool.csv", [HEADER, *rows]), count=5000)
-    assert list(found.columns) == [*HEADER, "row"]
+    assert list(found.columns) == [*HEADER, "row", "tfwpl_pick"]
     assert [texts[row - 2] for row in found["row"]] == found["text"].tolist()
     assert not found["text"].isin([*known, texts[400], ""]).any()
     assert found["text"].isin(copies).sum() == 1

@@ -111,7 +111,7 @@ def test_picks_alone_give_a_model_with_no_figures_until_a_sample_comes():
     assert "Label a random sample" in printed.stderr
     assert "Unmeasured" in tfwpl.Classifier("base").report.read_text()
     assert tfwpl.drift("base", complaints(100, 5), verbose=False)["base_rate"] == {}
-    assert "Give a random sample" in invoke("evaluate", "base", "picks.csv", status=2).stderr
+    assert "no random rows" in invoke("evaluate", "base", "picks.csv", status=2).stderr
     assert causes_against(tfwpl.threshold, "base", min_precision=0.5, verbose=False) == {"floor"}
 
     measured = tfwpl.threshold("base", data=complaints(1_500, 1, 0.03), verbose=False)

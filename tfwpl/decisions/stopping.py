@@ -68,8 +68,11 @@ def _stakes(reading: Reading, starts_for: int, spread_for: int, recall: float) -
     return scale / ((scale + before_last) * (scale + before_last + 1))
 
 
-def chance_of_less(reading: Reading, recall: float) -> float:
-    """A p-value against a recall below `recall`, which holds at every look."""
+def chance_of_less(reading: Reading, recall: float, enough: float = 1.0) -> float:
+    """A p-value against a recall below `recall`, which holds at every look.
+
+    Once it is known to be above `enough`, it is not worked out further.
+    """
     fewest, most = (
         math.floor(reading.found / recall + _ROUNDING) + 1,
         reading.found + reading.unread,
@@ -79,11 +82,11 @@ def chance_of_less(reading: Reading, recall: float) -> float:
         # Within a range of totals the winnings are least at its start, and each stake at an end.
         high = min(low + (low - fewest) // 4, most)
         stakes = np.minimum(*(_stakes(reading, high, end, recall) for end in (low, high)))
-        wealth = special.logsumexp(_log_winnings(reading, low) + np.log(_STAKES * stakes))
+        wealth = np.logaddexp.reduce(_log_winnings(reading, low) + np.log(_STAKES * stakes), None)
         low, weakest = high + 1, min(weakest, float(wealth))
-        if weakest <= 0:
-            return 1.0
-    return math.exp(-weakest)
+        if math.exp(-max(weakest, 0)) > enough:
+            break
+    return math.exp(-max(weakest, 0))
 
 
 def rows_to_go(reading: Reading, recall: float, confidence: float) -> int:
@@ -91,7 +94,7 @@ def rows_to_go(reading: Reading, recall: float, confidence: float) -> int:
     too_few, enough = -1, reading.unread
     while enough - too_few > max(1, enough // 50):
         middle = (too_few + enough) // 2
-        if chance_of_less(reading.after(middle), recall) <= 1 - confidence:
+        if chance_of_less(reading.after(middle), recall, 1 - confidence) <= 1 - confidence:
             enough = middle
         else:
             too_few = middle

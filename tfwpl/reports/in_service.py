@@ -8,7 +8,7 @@ import numpy as np
 from tfwpl.decisions.proportions import with_odds_times
 
 ROWS = 1_000
-_LOWER_RATES, _RATES_SHOWN = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.001, 1e-4, 1e-5, 1e-6), 4
+_LOWER_RATES, _RATES_SHOWN = (0.05, 0.01, 0.001, 1e-4, 1e-5, 1e-6), 3
 
 
 class Slider(NamedTuple):

@@ -53,20 +53,21 @@ class PileTerms:
             np.append(keys[idf > 0], KEYS),
             np.append(idf[idf > 0], np.float32(0)),
         )
-        word_keys, first = np.unique(
-            np.concatenate([own.word_keys for own in parts]), return_index=True
-        )
+        word_keys = np.unique(np.concatenate([own.word_keys for own in parts]))
         del keys, places, frequency, idf
 
         whole, words, grams = [], [], []
+        met = np.zeros(0, int)  # The words whose runs are in `grams`, in that order.
         while parts:
             counts = parts.pop(0)
             own = self._weighted(counts)
             whole.append(_compact(own.whole))
             columns = np.searchsorted(word_keys, counts.word_keys)
             words.append(_compact(own.words, columns, len(word_keys)))
-            grams.append(_compact(own.grams))
-        self.features = Features(_stacked(whole), _stacked(words), _stacked(grams)[first])
+            new = np.flatnonzero(~np.isin(columns, met))
+            grams.append(_compact(own.grams[new]))
+            met = np.append(met, columns[new])
+        self.features = Features(_stacked(whole), _stacked(words), _stacked(grams)[np.argsort(met)])
 
     def _weighted(self, counts: Counts) -> Features:
         return counts.with_keys(self._keys).weighted(self._idf)

@@ -54,9 +54,10 @@ class Ranker:
         of_terms, of_vectors = np.split(
             np.hstack([kernel, likeness], dtype="f"), [len(self._kernel)]
         )
-        scores = self._terms.features.times(of_terms)
+        # SciPy is twice as quick on one column at a time.
+        scores = np.column_stack([self._terms.features.times(own) for own in of_terms.T.copy()])
         scores = scores if self._vectors is None else scores + self._vectors @ of_vectors
-        shares = np.float32([1, _LIKENESS]) / scores[unread].std(axis=0).clip(1e-6)
+        shares = np.array([1, _LIKENESS], np.float32) / scores[unread].std(axis=0).clip(1e-6)
         self._kernel = of_terms @ shares[:, None]
         return scores @ shares
 
