@@ -205,6 +205,8 @@ def test_a_sample_counts_each_copy():
     assert fill_in("found.csv")["text"].is_unique
     rows = load_corpus("found.csv").train
     assert (~rows.picked).sum() == 400 and 270 < rows.texts.count("out of office") < 330
+    with pytest.raises(tfwpl.InputError, match="repeats over"):
+        load_corpus(pd.read_csv("found.csv").assign(tfwpl_pick="random 1 times 999999999"))
 
 
 def test_nothing_of_the_users_is_overwritten():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfwpl.errors import InputError
 from tfwpl.readers.headers import cell_text, name_key
 from tfwpl.readers.labels.spelling import GAPS, truth
 from tfwpl.readers.tables import Table
@@ -16,7 +17,7 @@ COPIES_COLUMN, KEY_COLUMN = "tfwpl_copies", "tfwpl_key"
 # A blank is a random row, and so is whatever a join or a spreadsheet puts in its place.
 _UNMARKED = {"", "random", "none", "n/a", "#n/a", "-", *map(str.lower, GAPS)}
 _WORDS = "find", "pile", "random", "times"
-_MOST_TIMES = 100_000
+_MOST_REPEATS = 5_000_000
 _LEAST_ANSWERED = 0.98  # Of a drawn sample. With more gaps, the rest may be the telling ones.
 
 
@@ -78,8 +79,12 @@ def are_picked(cells: Iterable[Any]) -> np.ndarray:
 def times_drawn(cells: Iterable[Any]) -> np.ndarray:
     """A text is asked once, but stands in a sample for each of its copies that was drawn."""
     texts = list(map(cell_text, cells))
-    times = {text: min(Mark.read(text).times or 1, _MOST_TIMES) for text in set(texts)}
-    return np.array([times[text] for text in texts], int)
+    times = {text: Mark.read(text).times or 1 for text in set(texts)}
+    if (found := np.array([times[text] for text in texts], int)).sum() > len(found) + _MOST_REPEATS:
+        raise InputError(
+            f"The column {PICK_COLUMN} repeats over {_MOST_REPEATS:,} rows, the limit."
+        )
+    return found
 
 
 def to_fill_in(table: Table, present: list[str]) -> tuple[list[str], list[str]]:
