@@ -19,6 +19,8 @@ from tests.support import ROOT, complaints, invoke
 from tfwpl.data import load_corpus
 from tfwpl.search.answers_file import AnswersFile
 from tfwpl.search.pile import Pile
+from tfwpl.search.random_sample import write_needed_sample
+from tfwpl.search.session import Session
 
 
 def write_pile(count=600, share=0.08):
@@ -138,7 +140,8 @@ def test_through_files_to_a_stop_and_to_a_model_whose_figures_hold():
     assert size == pytest.approx(20 * 1_500 / positives, abs=1)
     assert pd.read_csv("found.csv").equals(found)
     # While the sample has gaps, its answered rows are mostly those that the search chose.
-    assert (~load_corpus("found-with-sample.csv").train.picked).sum() < 5
+    gappy = load_corpus("found-with-sample.csv")
+    assert (~gappy.train.picked).sum() < 5 and "Fill in every blank" in gappy.notes[-1]
     fill_in("found-with-sample.csv")
     model = tfwpl.train("found-with-sample.csv", out="saved_models/found", verbose=False)
     figures = model.card["metrics"]["test"]["labels"]["1"]
@@ -196,6 +199,75 @@ def test_a_pile_that_grows_begins_the_way_to_a_stop_anew():
     assert find()[::6] == (390, False)
 
 
+def test_a_pile_that_grows_gets_a_new_sample():
+    pile = write_pile(300, 0.3)
+    find(sample=200, count=1)
+    fill_in("found.csv")
+    more = pd.DataFrame({"text": [f"all is well {n}" for n in range(2_700)]})
+    pd.concat([pile, more]).to_csv("pile.csv", index=False)
+    find(count=1)
+    fill_in("found.csv")
+    rows = load_corpus("found.csv").train
+    assert (~rows.picked).sum() == 200 and rows.targets[~rows.picked, 1].mean() < 0.08
+
+
+def test_the_answers_and_the_copy_with_a_sample_lose_nothing_to_each_other(capsys):
+    write_pile(900, 0.1)
+    find(count=30)
+    fill_in("found.csv")
+    write_needed_sample("found.csv", Path("base"))
+    sample = fill_in("found-with-sample.csv")
+    assert find(count=80).read == len(sample)
+    fill_in("found.csv")
+    assert "a whole random sample" in write_needed_sample("found.csv", Path("base"))
+    assert (~load_corpus("found-with-sample.csv").train.picked).sum() == 600
+    sample = pd.read_csv("found-with-sample.csv")
+    sample.loc[0, "label"] = 0
+    sample.to_csv("found-with-sample.csv", index=False)
+    assert f"is {sample['row'][0]}. Make them agree" in write_needed_sample(
+        "found.csv", Path("base")
+    )
+    assert pd.read_csv("found-with-sample.csv").equals(sample)
+    find(count=1, verbose=True)
+    assert f"row(s) {sample['row'][0]}." in capsys.readouterr().err
+    Path("found.csv").unlink()
+    with pytest.raises(tfwpl.InputError, match="from an earlier search"):
+        find()
+
+
+def test_what_is_typed_in_an_empty_column_of_the_pile_stays():
+    write_pile(100).assign(notes=None).to_csv("pile.csv", index=False)
+    find(count=5)
+    pd.read_csv("found.csv").assign(notes="ask Legal").to_csv("found.csv", index=False)
+    find(count=5)
+    assert (pd.read_csv("found.csv")["notes"] == "ask Legal").all()
+
+
+def test_a_resumed_session_has_the_same_progress_and_the_same_last_answer():
+    write_pile(300)
+    pile = Pile("pile.csv", {})
+
+    def resumed(sample=0):
+        file = AnswersFile(Path("found.csv"), pile)
+        if sample:
+            file.draw_sample(sample)
+        return Session(pile, file, {}, (0.9, 0.95), about="stolen")
+
+    def answer(session, rows):
+        for row in rows:
+            session.answer(row, "stolen" in pile.texts[row])
+
+    session = resumed(sample=80)
+    answer(session, session.unanswered(skipped=False))
+    for _ in range(30):
+        answer(session, last := session.new_rows(1))
+    assert resumed().progress() == session.progress()
+    assert [resumed().undo()] == last
+    session = resumed(sample=90)
+    answer(session, waiting := session.unanswered(skipped=False))
+    assert resumed().undo() == waiting[-1] != last[0]
+
+
 def test_a_sample_counts_each_copy():
     pile = write_pile(300, 0.2)
     pd.concat([pile, *[pile[:1].assign(text="out of office")] * 900]).to_csv(
@@ -224,13 +296,16 @@ def test_nothing_of_the_users_is_overwritten():
     for options, message in (
         ({"output": "pile.csv"}, "would replace"),
         ({"output": "other.csv"}, "is there already"),
-        ({"output": "unsure.csv"}, "row 2 of unsure.csv is 'maybe'"),
+        ({"output": "unsure.csv"}, r"unsure.csv, where 'row' is \d+, is 'maybe'"),
         ({"output": "foreign.csv"}, "none of the texts"),
         ({"output": "twice.csv"}, "twice, with different labels"),
         ({"output": "book.xlsx"}, "further sheets"),
         ({"output": "-"}, "Give --output a file"),
         ({"about": None}, "Say what to look for"),
         ({"labelled": complaints(30)}, "Name yours with --positive"),
+        ({"labelled": complaints(30).assign(label="exclude")}, "Name yours with --positive"),
+        ({"about": None, "example": " "}, "Say what to look for"),
+        ({"positive": "fraud"}, "names a label of --labelled"),
         ({"recall": 95}, "at most 1"),
     ):
         with pytest.raises(tfwpl.InputError, match=message):

@@ -117,3 +117,14 @@ def test_picks_alone_give_a_model_with_no_figures_until_a_sample_comes():
     measured = tfwpl.threshold("base", data=complaints(1_500, 1, 0.03), verbose=False)
     assert measured.card["metrics"]["validation"]["labels"]["fraud"]["precision"] > 0.3
     assert "no_random_sample" in causes_against(tfwpl.train, "picks.csv", out="base", verbose=False)
+
+
+@pytest.mark.parametrize("zero, kept", [(0, 21), (None, 30)])
+def test_blank_picks_are_negatives_only_where_blanks_mean_that(zero, kept):
+    frame = pd.DataFrame({"text": [f"text {n}" for n in range(30)], "a": zero, "b": zero})
+    frame.loc[:4, "a"] = frame.loc[3:8, "b"] = 1
+    frame.loc[20:, ["a", "b", "tfwpl_pick"]] = None, None, "suggest"
+    frame.loc[20, "a"] = 1
+    frame.to_csv("joined.csv", index=False)
+    corpus = tfwpl.data.load_corpus("joined.csv", label_column=["a", "b"])
+    assert len(corpus.train) == kept and any("9 rows" in message for message in corpus.notes)

@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 
 from tfwpl.errors import InputError
-from tfwpl.readers.annotations import Labels, Unlabelled
+from tfwpl.readers.annotations import NO_LABEL, Labels, Unlabelled
 from tfwpl.readers.columns import choose_columns
 from tfwpl.readers.containers.folders import class_files, class_folders, class_name
 from tfwpl.readers.containers.unpacking import source_name
 from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.formats.text_folders import texts_in_folder
+from tfwpl.readers.headers import cell_text
 from tfwpl.readers.inputs import read_inputs, read_texts
 from tfwpl.readers.labels.from_tables import table_labels
 from tfwpl.readers.labels.minus_one import resolve_names
 from tfwpl.readers.labels.spelling import MAX_LABELS, are_codes
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.picks import pick_columns, times_drawn
+from tfwpl.readers.picks import are_picked, gaps_in_sample, pick_columns, times_drawn
 from tfwpl.readers.stored_rows import StoredRows
 from tfwpl.readers.table_files import open_table
 from tfwpl.readers.weights_and_groups import read_groups, read_weights
@@ -54,6 +55,30 @@ def _usable(
     return ~is_skipped
 
 
+def _unanswered_picks(
+    stored: StoredRows, columns: list[str], label_sets: Sequence[Labels], indices: np.ndarray
+) -> np.ndarray:
+    """`suggest` leaves the labels blank. That means "none" only if the file has no other way."""
+    none = np.zeros(len(indices), bool)
+    if not (marks := pick_columns(stored.table)):
+        return none
+    is_picked = np.any([are_picked(stored.cells(column)) for column in marks], axis=0)
+    is_blank = (has_none := np.array([own == () for own in label_sets])[indices]).copy()
+    for column in columns:
+        is_blank[is_blank] = [
+            not cell_text(cell).strip()
+            for cell in itertools.compress(stored.cells(column), is_blank)
+        ]
+    if (has_none & ~is_blank).any() and not (is_blank & ~is_picked).any():
+        return is_blank
+    if count := (is_blank & is_picked).sum():
+        stored.table.notes.append(
+            f"{count:,} rows that tfwpl chose are blank, and count as negatives. Delete any that "
+            "nobody has read."
+        )
+    return none
+
+
 @_collector_paused()
 def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
     with open_table(source, options) as table:
@@ -66,6 +91,8 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
     if not stored.in_memory:
         raise InputError(f"{table.name} has no rows.")
     label_sets, indices, columns = table_labels(stored, choose_columns(stored, options), options)
+    if (is_open := _unanswered_picks(stored, columns.label_columns, label_sets, indices)).any():
+        label_sets, indices = [*label_sets, NO_LABEL], np.where(is_open, len(label_sets), indices)
     texts, is_blank = read_texts(stored, columns.text_columns)
     kept = _usable(stored, is_blank & (not columns.features), label_sets, indices)
     places, indices = stored.numbers[kept], indices[kept]
@@ -81,13 +108,15 @@ def read_labelled_table(source: Any, options: ReadingOptions) -> Corpus:
         rows = rows.with_column(Role.WEIGHT, read_weights(cells(columns.weight_column), where))
     if columns.group_column:
         rows = rows.with_column(Role.GROUP, read_groups(cells(columns.group_column)))
+    notes = table.report()
     if marks := pick_columns(table):
+        notes += gaps_in_sample(cells(marks[0]))
         times = np.where(rows.picked, 1, times_drawn(cells(marks[0])))
         rows, indices = rows.take(np.repeat(np.arange(len(rows)), times)), indices.repeat(times)
     used: Any = set(itertools.compress(label_sets, np.bincount(indices)))
     if options.trained.codes or are_codes(set().union(*used)):
         columns = replace(columns, codes=True)
-    corpus = Corpus(source_name(source).stem, [], rows, notes=table.report(), columns=columns)
+    corpus = Corpus(source_name(source).stem, [], rows, notes=notes, columns=columns)
     if options.keep_rows:
         records = zip(stored.numbers.tolist(), stored.records(), strict=True)
         corpus = replace(corpus, records=dict(records))

@@ -58,17 +58,32 @@ def set_aside_own_columns(table: Table) -> None:
     }
     export = replace(table.export, bookkeeping={*table.export.bookkeeping, *own})
     cells = map(cell_text, table.cells(table.sample(), marks[0]))
-    if ANSWER_COLUMN in table.columns and any(re.match(r"find|random \d", c) for c in cells):
+    if ANSWER_COLUMN in table.columns and any(re.search(r"^find|random \d", c) for c in cells):
         export = replace(export, label_columns=[ANSWER_COLUMN], annotations=None)
     table.export = export
+
+
+def _whole_sample(draws: np.ndarray) -> int:
+    """How far a sample is answered, given its answered rows' sorted places in it."""
+    return int(draws[np.arange(1, len(draws) + 1) >= _LEAST_ANSWERED * draws].max(initial=0))
+
+
+def gaps_in_sample(cells: Iterable[Any]) -> list[str]:
+    """A note, if the labelled rows with these marks are only part of a drawn sample."""
+    draws = np.unique(list(filter(None, (Mark.read(c).draw for c in set(map(cell_text, cells))))))
+    if not (lost := (draws > _whole_sample(draws)).sum()):
+        return []
+    return [
+        f"At least {draws[-1] - len(draws):,} rows of the random sample have no label, so "
+        f"{lost:,} others do not count as random. Fill in every blank."
+    ]
 
 
 def are_picked(cells: Iterable[Any]) -> np.ndarray:
     """For the marks of the labelled rows. A drawn sample is random as far as it is answered."""
     texts = [cell_text(cell).strip().lower() for cell in cells]
     draws = {text: Mark.read(text).draw for text in set(texts)}
-    answered = np.unique(list(filter(None, draws.values())))
-    whole = answered[np.arange(1, len(answered) + 1) >= _LEAST_ANSWERED * answered].max(initial=0)
+    whole = _whole_sample(np.unique(list(filter(None, draws.values()))))
     marks = {
         text: draw > whole if draw else text not in _UNMARKED and truth(text) is not False
         for text, draw in draws.items()

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfwpl.errors import InputError
+from tfwpl.console import note
+from tfwpl.errors import InputError, listing
 from tfwpl.readers.headers import cell_text
 from tfwpl.readers.labels.spelling import GAPS, truth
 from tfwpl.readers.options import ReadingOptions
-from tfwpl.readers.picks import ANSWER_COLUMN, KEY_COLUMN, PICK_COLUMN, Mark
+from tfwpl.readers.picks import ANSWER_COLUMN, KEY_COLUMN, PICK_COLUMN, ROW_COLUMN, Mark
 from tfwpl.readers.table_files import open_table
 from tfwpl.reports.row_formats import spreadsheet_safe
 from tfwpl.reports.row_output import RowOutput
@@ -53,11 +54,15 @@ def _read(path: Path, pile: Pile) -> list[Entry]:
     entries = list[Entry]()
     for number, cells in rows:
         own = {spelt.get(name, name): cell for name, cell in table.record(cells).items()}
-        answer = _answer(own.get(ANSWER_COLUMN), f"row {number:,} of {path.name}")
+        # A spreadsheet does not show line numbers, which differ once a text has several lines.
+        where = f"where {ROW_COLUMN!r} is {row}" if (row := cell_text(own.get(ROW_COLUMN))) else ""
+        answer = _answer(own.get(ANSWER_COLUMN), f"{path.name}, {where or f'in row {number:,}'},")
         text = "\n".join(filter(None, (cell_text(own.get(name)) for name in pile.text_columns)))
         place = pile.place_of_key.get(cell_text(own.get(KEY_COLUMN)).strip().lower())
         place = pile.places_of([text])[0] if place is None else place
-        own |= {} if place is None else pile.record(place)
+        for name, cell in pile.record(place).items() if place is not None else ():
+            if cell_text(cell).strip() or not cell_text(own.get(name)).strip():
+                own[name] = cell  # What the user typed in an empty cell stays.
         entries.append(Entry(text, place, own, Mark.read(own.get(PICK_COLUMN)), answer))
     if entries and all(entry.place is None for entry in entries):
         raise InputError(f"{pile.name} has none of the texts in {path}. Choose another --output.")
@@ -85,7 +90,24 @@ class AnswersFile:
                 )
         added = (name for entry in self.entries for name in entry.cells)
         self._columns = list(dict.fromkeys([*pile.columns, *added]))
+        self._start_anew_if_the_pile_changed()
         self._last_turn = max((entry.mark.turn or 0 for entry in self.entries), default=0)
+
+    def _start_anew_if_the_pile_changed(self) -> None:
+        """Neither a stop nor a sample of one pile says anything of another's further texts."""
+        marks = (entry.mark for entry in self.entries if entry.mark.turn or entry.mark.draw)
+        if all(mark.pile == self._pile.digest for mark in marks):
+            return
+        note("The pile has changed. The answers are kept, but the way to a stop begins anew.")
+        for entry in self.entries:
+            entry.mark = entry.mark._replace(turn=None, pile=None)
+        if count := self.sample_size:
+            note(f"The random sample of {count:,} rows is drawn again, with the answers so far.")
+            self.draw_sample(count)
+
+    @property
+    def sample_size(self) -> int:
+        return sum(entry.mark.times or 1 for entry in self.entries if entry.mark.draw)
 
     @property
     def in_pile(self) -> dict[int, Entry]:
@@ -100,13 +122,23 @@ class AnswersFile:
 
     def propose(self, place: int) -> Entry:
         """The entry of the search's next row."""
+        if not self._last_turn:
+            for entry in (each for each in self.entries if each.answer is not None):
+                entry.mark = entry.mark._replace(turn=0)
         self._last_turn += 1
         entry = self.entry(place)
         entry.mark = entry.mark._replace(turn=self._last_turn, pile=self._pile.digest)
         return entry
 
     def add_from(self, other: "AnswersFile") -> None:
-        """Take the other's rows, and its answers wherever it has one."""
+        """Take the other's rows and answers. Where both have one, neither is known to be later."""
+        answers = {place: entry.answer for place, entry in self.in_pile.items()}
+        pairs = ((place, {answers.get(place), e.answer}) for place, e in other.in_pile.items())
+        if rows := [self._pile.number(place) for place, both in pairs if both == {True, False}]:
+            raise InputError(
+                f"{self.path} and {other.path} have different labels where {ROW_COLUMN!r} is "
+                f"{listing(rows)}. Make them agree, and run this again."
+            )
         texts = {entry.text for entry in self.entries if entry.place is None}
         self.entries += [e for e in other.entries if e.place is None and e.text not in texts]
         self._columns = list(dict.fromkeys([*self._columns, *other._columns]))
@@ -128,7 +160,9 @@ class AnswersFile:
             entry.mark = entry.mark._replace(draw=None, times=None)
         for draw, (place, times) in enumerate(self._pile.sample(count).items(), 1):
             entry = self.entry(place)
-            entry.mark = entry.mark._replace(draw=draw, times=times if times > 1 else None)
+            entry.mark = entry.mark._replace(
+                draw=draw, times=times if times > 1 else None, pile=self._pile.digest
+            )
 
     def _records(self, entries: Iterable[Entry]) -> list[dict[str, Any]]:
         return [dict.fromkeys(self._columns) | entry.record() for entry in entries]

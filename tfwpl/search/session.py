@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tfwpl.console import note
+from tfwpl.errors import listing
 from tfwpl.search.answers_file import AnswersFile, Entry
 from tfwpl.search.pile import Pile
 from tfwpl.search.search import Search, SearchProgress
@@ -22,16 +23,9 @@ class Session:
         """`goal` is the recall and the confidence. `options` are those of `Search`."""
         self.pile, self.file, self.goal = pile, file, goal
         self._history: list[tuple[int, Entry | None]] = []
-        self._start_anew_if_the_pile_changed()
         gone = (entry for entry in file.entries if entry.place is None)
         elsewhere = {each.text: each.answer for each in gone if each.answer is not None}
-        has_begun = any(entry.mark.turn for entry in file.in_pile.values())
-        for (text, answer), place in zip(examples.items(), pile.places_of(examples), strict=True):
-            if place is None:
-                elsewhere.setdefault(text, answer)
-            elif (entry := file.entry(place)).answer is None:
-                turn = entry.mark.turn if has_begun else 0
-                entry.answer, entry.mark = answer, entry.mark._replace(turn=turn, is_skipped=False)
+        elsewhere = self._take(examples) | elsewhere
         self.search = Search(pile.texts, examples=elsewhere, **options)
         in_turn = sorted(file.in_pile.items(), key=lambda pair: pair[1].mark.turn or 0)
         answers = {place: entry.answer for place, entry in in_turn if entry.answer is not None}
@@ -41,14 +35,24 @@ class Session:
         self.search.record(list(answers), list(answers.values()))
         self.search.skip([place for place, entry in in_turn if entry.answer is None])
 
-    def _start_anew_if_the_pile_changed(self) -> None:
-        """Reading one pile without a find says nothing of the texts that another has besides."""
-        entries = self.file.in_pile.values()
-        if any(entry.mark.turn and entry.mark.pile != self.pile.digest for entry in entries):
-            note("The pile has changed. The answers are kept, but the way to a stop begins anew.")
-            for entry in entries:
-                turn = None if entry.answer is None else 0
-                entry.mark = entry.mark._replace(turn=turn, pile=None)
+    def _take(self, examples: Mapping[str, bool]) -> dict[str, bool]:
+        """Answer the pile's rows that are among `examples`, and return the other examples."""
+        others, disputed = {}, []
+        for (text, answer), place in zip(
+            examples.items(), self.pile.places_of(examples), strict=True
+        ):
+            if place is None:
+                others[text] = answer
+            elif (entry := self.file.entry(place)).answer is None:
+                entry.answer, entry.mark = answer, entry.mark._replace(is_skipped=False)
+            elif entry.answer != answer:
+                disputed.append(self.pile.number(place))
+        if disputed:
+            note(
+                f"Warning: you gave other labels elsewhere for the row(s) {listing(disputed)}. "
+                f"Those in {self.file.path} count, so edit them there if they are wrong."
+            )
+        return others
 
     def progress(self) -> SearchProgress:
         return self.search.progress(*self.goal)
@@ -68,19 +72,33 @@ class Session:
         self._history.append((place, before and replace(before)))
         entry = before or self.file.propose(place)
         entry.answer, entry.mark = answer, entry.mark._replace(is_skipped=answer is None)
-        self.file.save(only_last_is_new=not before)
+        self.file.save(only_last_is_new=not before and entry.mark.turn != 1)
         self.search.replay([place] if entry.mark.turn else [])
         self.search.skip([place]) if answer is None else self.search.record([place], [answer])
 
+    def _last_answered(self) -> int | None:
+        """A sample's rows have no turn, but are asked in the file's order."""
+        asked = {
+            place: entry.mark.turn or 0
+            for place, entry in self.file.in_pile.items()
+            if entry.answer is not None and (entry.mark.turn or entry.mark.draw)
+        }
+        if not asked:
+            return None
+        last = next(reversed(asked))
+        is_later = not asked[last] and self.file.in_pile[last].mark.turn is None
+        return last if is_later or not any(asked.values()) else max(asked, key=asked.__getitem__)
+
     def undo(self) -> int | None:
         """Take back the last answer, from before a restart too, and return its row."""
+        place: int | None
         if self._history:
             place, before = self._history.pop()
-        elif done := [
-            n for n, e in self.file.in_pile.items() if e.mark.turn and e.answer is not None
-        ]:
-            place = max(done, key=lambda n: self.file.in_pile[n].mark.turn or 0)
-            before = replace(self.file.in_pile[place], answer=None)
+        elif (place := self._last_answered()) is not None:
+            entry = self.file.in_pile[place]
+            before = replace(
+                entry, answer=None, mark=entry.mark._replace(turn=entry.mark.turn or None)
+            )
         else:
             return None
         self.search.forget([place])

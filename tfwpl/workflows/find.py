@@ -15,13 +15,14 @@ from tfwpl.data.outputs import choose_outputs, label_names
 from tfwpl.data.sources import read_source
 from tfwpl.errors import InputError, check_integer, listing
 from tfwpl.files import StrPath
+from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.labels.spelling import truth
 from tfwpl.readers.options import ReadingOptions
 from tfwpl.reports.row_formats import spreadsheet_safe
 from tfwpl.reports.row_output import RowOutput
 from tfwpl.search.answers_file import AnswersFile
 from tfwpl.search.pile import Pile
-from tfwpl.search.random_sample import remember_pool
+from tfwpl.search.random_sample import remember_pool, sample_answers
 from tfwpl.search.search import SearchProgress, check_goal
 from tfwpl.search.session import Session
 from tfwpl.search.terminal import ask_in_terminal, describe_progress, has_terminal
@@ -40,11 +41,12 @@ def _labelled(source: Any, positive: list[str], reading: Mapping[str, Any]) -> d
     meanings = list(map(truth, corpus.labels))
     if positive:
         columns = choose_outputs(corpus, positive)[0]
-    elif None not in meanings or len(meanings) == 1:
+    elif None not in meanings:
         columns = [n for n, meaning in enumerate(meanings) if meaning is not False]
     else:
         raise InputError(
-            f"{corpus.name} has the labels {listing(corpus.labels)}. Name yours with --positive."
+            f"{corpus.name} has the label(s) {listing(corpus.labels)}. Name yours with "
+            "--positive, or write 1 and 0."
         )
     answers = map(bool, corpus.train.targets[:, columns].sum(axis=1))
     return dict(zip(corpus.train.texts, answers, strict=True))
@@ -98,7 +100,7 @@ def find(
     *,
     output: StrPath,
     about: str | None = None,
-    example: str | Sequence[str] = (),
+    example: str | Sequence[str] | None = None,
     labelled: Any = None,
     positive: str | Sequence[str] | None = None,
     encoder: StrPath | None = None,
@@ -121,16 +123,20 @@ def find(
     for name, value in (("count", count), ("sample", sample)):
         if value is not None:
             check_integer(name, value, 1)
+    if positive is not None and labelled is None:
+        raise InputError("--positive names a label of --labelled. Describe the class with --about.")
     if output in (None, "-"):
         raise InputError("Give --output a file. It holds the answers, so that a search can resume.")
     RowOutput(path := Path(output), None).check_is_not(pool)
     if isinstance(pool, str | os.PathLike) and path.resolve().is_relative_to(Path(pool).resolve()):
         raise InputError(f"{path} would become part of the pile. Put it outside of {pool}.")
     with verbosity(verbose), _alone_on(path):
-        examples = dict.fromkeys([example] if isinstance(example, str) else example, True)
+        given = [example] if isinstance(example, str) else [] if example is None else example
+        examples = dict.fromkeys(filter(str.strip, as_texts(list(given))), True)
         if labelled is not None:
             examples = _labelled(labelled, label_names(positive), reading) | examples
         file = AnswersFile(path, pile := Pile(pool, reading))
+        examples = sample_answers(path, pile) | examples
         if not (about or any(examples.values()) or any(entry.answer for entry in file.entries)):
             raise InputError("Say what to look for, with --about, --example or --labelled.")
         if sample:
