@@ -28,6 +28,7 @@ from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.in_memory import as_texts
 from tfwpl.readers.labels.from_sklearn import read_classes
 from tfwpl.readers.options import ReadingOptions
+from tfwpl.readers.picks import PICK_COLUMN
 from tfwpl.readers.unlabelled import read_rows
 from tfwpl.release.base_rates import BaseRate, base_rates_for, check_whose_rate, checked_base_rate
 from tfwpl.release.inheritance import as_stored, with_floor_labels
@@ -69,7 +70,7 @@ def _joined_columns(X: Any) -> Any:
 
 def _unread_columns(columns: SourceColumns) -> list[str]:
     read = [*columns.text_columns, *(each.name for each in (columns.time,) if each)]
-    unread = [name for name in columns.all_columns if name not in read]
+    unread = [name for name in columns.all_columns if name not in {*read, PICK_COLUMN}]
     message = (
         f"Only {listing(read)} is read, not {listing(unread)}. Choose with `text_column`, "
         "`feature_column` or `all_features`."
@@ -175,7 +176,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         splits = split_corpus(corpus, **settings.splitting)
         refuse_leaks(splits)
         point, asked = with_floor_labels(point, splits.labels), checked_base_rate(self.base_rate)
-        check_whose_rate(asked, splits, splits.train.positives / len(splits.train))
+        check_whose_rate(asked, splits, splits.train.positives[0] / len(splits.train))
         rates = base_rates_for(asked, splits)
         vector_file = locate_vectors(self.embeddings) if settings.reads_vectors else None
         if not too_few_from_the_start(splits, settings, point):

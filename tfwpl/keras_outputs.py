@@ -92,7 +92,13 @@ def loss_of(model: keras.Model, names: Sequence[str], output: str) -> Any:
 
 def ignored_label(loss: Any, stated: int | None) -> int | None:
     """The label value to leave out: the stated one, or else the loss's."""
-    return getattr(loss, "ignore_class", None) if stated is None else stated
+    if stated is not None:
+        return stated
+    # Keras's own losses have it only in their config.
+    config = (
+        loss.get_config() if isinstance(loss, keras.losses.SparseCategoricalCrossentropy) else {}
+    )
+    return getattr(loss, "ignore_class", config.get("ignore_class"))
 
 
 def _loss_name(loss: Any) -> str:

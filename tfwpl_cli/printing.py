@@ -77,7 +77,8 @@ def _print_figures(result: dict[str, Any], keys: list[str], base_rates: dict[str
     own = [row["base_rate"] for row in result["labels"].values() if row.get("base_rate")]
     if own and base_rates:
         rates = [f"{label} {_percent(rate)}" for label, rate in base_rates.items()]
-        print(plain(f"At the base rate: {', '.join(rates[:5])}{' and more' * (len(rates) > 5)}."))
+        told = f"At the base rate: {', '.join(rates[:5])}{' and more' * (len(rates) > 5)}."
+        print(plain(told + " The other labels have none." * (len(rates) < len(own))))
     elif own:
         share = f"{_percent(own[0])} positives" if len(own) == 1 else "these rows' shares of labels"
         print(f"At {share}. If that differs in service, give --base-rate.")

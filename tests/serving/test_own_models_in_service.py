@@ -77,3 +77,21 @@ def test_arrays_with_two_outputs_and_labels_that_are_partly_known():
     for bad, message in (("rows.csv", "as \\(x, y\\)"), ((x, y["a"][:5]), "same number of rows")):
         with pytest.raises(tfwpl.InputError, match=message):
             tfwpl.evaluate(version, bad)
+
+
+@pytest.mark.parametrize("padding", [0, -100])
+def test_the_padding_of_keras_own_loss_is_left_out(padding, caplog):
+    x, y = tokens(200)
+    y = np.where((x == 0) | (y < 0), padding, y + 1)  # No real token has the class 0.
+    model = keras.Sequential([keras.Input((8,), dtype="int32"), keras.layers.Embedding(30, 8)])
+    model.add(keras.layers.Dense(4))
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=padding)
+    model.compile(keras.optimizers.Adam(0.1), loss)
+    with pytest.warns(UserWarning, match="only one class"):
+        model.fit(x, y, epochs=5, verbose=0, callbacks=[tfwpl.callbacks.Calibrate((x, y))])
+    exported = tfwpl.load(tfwpl.export(model, "tagger", validation_data=(x, y)))
+    found = tfwpl.evaluate(exported, (x, y))
+    assert found["rows"] == (y > 0).sum() and found["labels"]["2"]["f1"] == 1
+    reply = exported.predict(x)
+    assert not reply["decision"][..., 0].any() and reply["probability"][..., 0].max() < 0.01
+    assert "AutoGraph could not" not in caplog.text

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shlex
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -134,18 +135,48 @@ def test_rates_of_several_classes(classifier):
     assert "not a number" in rates("1,5%", status=2).stderr
 
 
+def test_a_sample_sets_the_rates_that_were_not_stated(classifier, tickets):
+    tfwpl.threshold(classifier, base_rate={"outage": 0.01}, out="base", verbose=False)
+    sample = pd.read_csv(tickets)
+    sample["text"] = [" ".join(text.split()[::-2]) + " again" for text in sample["text"]]
+    job = tfwpl.threshold("base", data=sample, verbose=False, strict=False).card["job"]
+    assert job["stated_rates"] == ["outage"] and job["base_rates"]["outage"] == 0.01
+    assert len(job["base_rates"]) == 3 and sum(job["base_rates"].values()) == pytest.approx(1)
+    again = tfwpl.train(tickets, out="base", strict=False, **FAST).card["job"]
+    assert (again["stated_rates"], again["base_rates"]) == (["outage"], job["base_rates"])
+
+
 def test_a_balanced_file_must_say_whose_rate_it_is():
-    with pytest.raises(tfwpl.InputError, match="say which has the base rate"):
-        tfwpl.train(complaints(300, share=0.55), base_rate=0.01, **FAST)
+    balanced = complaints(1_000, share=0.53)
+    model = tfwpl.train(balanced, out="base", **FAST)
+    for call in (
+        partial(tfwpl.train, balanced, out="new", **FAST),
+        partial(tfwpl.train, balanced, out="base", **FAST),
+        partial(tfwpl.threshold, model),
+        partial(tfwpl.evaluate, model, balanced),
+    ):
+        with pytest.raises(tfwpl.InputError, match="say which has the base rate"):
+            call(base_rate=0.01)
     estimator = tfwpl.TextClassifier("fast", base_rate={"fraud": 0.01}, settings={"folds": 0})
     frame = complaints(1_000, share=0.6)
     estimator.fit(frame["text"], frame["label"])
     assert estimator.predict_proba(complaints(2_000, 1, 0.01)["text"])[:, 0].mean() < 0.03
 
 
-def test_a_plain_rate_is_that_of_yes_even_if_yes_is_the_commoner():
+def test_where_no_is_the_output_its_rate_is_never_given_to_yes(enriched, service):
+    frame = enriched.assign(label=np.where(enriched["label"] == "fraud", "no", "yes"))
+    with pytest.raises(tfwpl.InputError, match="The output is 'no'"):
+        tfwpl.train(frame, base_rate=0.01, **FAST)
+    chosen = tfwpl.train(frame, positive="no", base_rate=0.01, out="chosen", **FAST)
+    assert chosen.card["job"]["base_rates"] == {"no": 0.01}
+    tfwpl.train(frame, out="base", **FAST)
+    invoke(*shlex.split(tfwpl.drift("base", service, verbose=False)["base_rate_command"])[1:])
+    assert tfwpl.Classifier("base").card["job"]["base_rates"]["no"] < 0.03
+
+
+def test_the_rate_of_a_commoner_yes_is_named():
     frame = complaints(1_000, share=0.65)
-    estimator = tfwpl.TextClassifier("fast", base_rate=0.01).fit(
+    estimator = tfwpl.TextClassifier("fast", base_rate={True: 0.01}).fit(
         frame["text"], frame["label"] == "fraud"
     )
     assert estimator.predict_proba(complaints(2_000, 1, 0.01)["text"])[:, 1].mean() < 0.03

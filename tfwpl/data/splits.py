@@ -290,6 +290,8 @@ def split_corpus(
 
     notes = list(corpus.notes)
     spares_picks = corpus.train.picked.any() and has_random_sample(corpus, usable, min_examples)
+    if corpus.train.picked.any() and not spares_picks:
+        notes.append("Too few rows are random, so any AP in the progress lines is only for tuning.")
     divide = _divide_with_picks if spares_picks else _divide
     train, validation, test, dealt, late = divide(corpus, usable, seed, folds, notes)
     learnt_parts = [_outside_fold(train, fold) for fold in dealt] or [train]

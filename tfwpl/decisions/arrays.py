@@ -87,10 +87,12 @@ def read_cells(
     return targets, np.where(is_known, scores, np.nan)
 
 
-def require_both_classes(targets: np.ndarray, scores: np.ndarray) -> None:
+def require_both_classes(
+    targets: np.ndarray, scores: np.ndarray, is_checked: np.ndarray | None = None
+) -> None:
     counts = zip(targets.sum(axis=0), (~np.isnan(scores)).sum(axis=0), strict=True)
     for column, (positives, rows) in enumerate(counts):
-        if positives in (0, rows):
+        if positives in (0, rows) and (is_checked is None or is_checked[column]):
             raise InputError(
                 "Each label needs both positives and negatives. "
                 f"Received: {positives} positives in {rows} rows of column {column}"

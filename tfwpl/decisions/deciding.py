@@ -107,7 +107,8 @@ def _findings(
         may_be_unshown &= some_show_it
         if not is_usable:
             kind = "remark" if not rule.has_limits else "unshown" if may_be_unshown else "miss"
-            fate = "its threshold stays or, in a new model, is the other labels' usual one"
+            new = "is the other labels' usual one" if held_out.shared_scale else "is out of reach"
+            fate = f"its threshold stays or, in a new model, {new}"
             yield kind, label, f"It needs both positives and negatives, so {fate}."
         if label not in limited:
             continue
@@ -168,6 +169,17 @@ def _filled_in(decisions: Decisions, usable: np.ndarray) -> Decisions:
     return replace(decisions, thresholds=filled(decisions.thresholds), calibration=line)
 
 
+def _never_given(decisions: Decisions, usable: np.ndarray) -> Decisions:
+    """Where the labels share no scale, nothing says when to give one that has no positives."""
+    line = decisions.calibration
+    slope, intercept, thresholds = (
+        tuple(np.where(usable, values, never).tolist())
+        for values, never in ((line.slope, 0), (line.intercept, -20), (decisions.thresholds, 1e4))
+    )
+    line = replace(line, slope=slope, intercept=intercept)
+    return replace(decisions, thresholds=list(thresholds), calibration=line)
+
+
 def decide(
     validation: HeldOut, point: OperatingPoint, base_rates: Mapping[str, float] | None = None
 ) -> Decisions:
@@ -176,7 +188,7 @@ def decide(
     plain = Calibration((1.0,) * len(labels), (0.0,) * len(labels))
     unset = Decisions(labels, [0.0] * len(labels), plain, *classes, point, rates)
     decisions = with_thresholds(with_calibration(unset, validation), validation)
-    return _filled_in(decisions, validation.usable) if validation.shared_scale else decisions
+    return (_filled_in if validation.shared_scale else _never_given)(decisions, validation.usable)
 
 
 def cross_fitted_flags(held_out: HeldOut, decisions: Decisions) -> np.ndarray:

@@ -49,11 +49,13 @@ def _goal(cuts: Cuts, rule: Rule) -> np.ndarray:
     return cuts.f_beta(rule.beta)
 
 
+def _expected_share(cuts: Cuts) -> np.ndarray:
+    """A cut lies just above a negative, so new rows get about half of one's flags more."""
+    return cuts.flag_share + cuts.negative_weight / cuts.flags_in_service[-1] / 2
+
+
 def _within_budget(cuts: Cuts, rule: Rule) -> np.ndarray:
-    if not rule.flag_share:
-        return np.ones(len(cuts.hits), bool)
-    # The deepest cut lies just above a negative, so new rows get about half of one's flags more.
-    return cuts.flag_share + cuts.negative_weight / cuts.flags_in_service[-1] / 2 <= rule.flag_share
+    return _expected_share(cuts) <= (rule.flag_share or np.inf)
 
 
 def choose_cut(cuts: Cuts, rule: Rule) -> Choice:
@@ -90,13 +92,14 @@ def describe_miss(cuts: Cuts, cut: int, rule: Rule) -> str:
     if not _within_budget(cuts, rule).any():
         return (
             f"No threshold flags as few as {_percent(rule.flag_share)} of the rows: the highest "
-            f"flags {_percent(cuts.flag_share[0])}. A smaller share needs more held-out rows."
+            f"may flag {_percent(_expected_share(cuts)[0])}. A smaller share needs more held-out "
+            "rows."
         )
     if (kept := cuts_that_keep(cuts, floors, confidence)).any():
         return (
             f"No threshold reaches {asked} and flags at most {_percent(rule.flag_share)} of the "
-            f"rows. The floor needs {_percent(cuts.flag_share[kept][0])}, and the budget gives "
-            f"precision {cuts.precision[cut]:.3f} and recall {cuts.recall[cut]:.3f}."
+            f"rows. The floor needs {_percent(_expected_share(cuts)[kept][0])}, and the budget "
+            f"gives precision {cuts.precision[cut]:.3f} and recall {cuts.recall[cut]:.3f}."
         )
     parts = [
         f"No threshold reaches {asked}. The nearest gives precision {cuts.precision[cut]:.3f} "

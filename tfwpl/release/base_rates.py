@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-import numpy as np
-
 from tfwpl.decisions.operating_point import OTHER_LABELS, ByLabel, checked_by_label
 from tfwpl.errors import InputError, listing, unknown
 from tfwpl.readers.labels.spelling import key_for, truth
+from tfwpl.store.card import Card
 
 BaseRate = ByLabel | str
 NO_RATE = "none"
@@ -29,21 +28,31 @@ def checked_base_rate(value: Any) -> BaseRate:
     return checked_by_label("base_rate", value, above=0, below=1)
 
 
-def check_whose_rate(asked: BaseRate, outputs: Outputs, shares: np.ndarray) -> None:
-    """Of two classes the rarer is the output, which in a balanced file may be either."""
+def check_whose_rate(
+    asked: BaseRate, outputs: Outputs, share: float, inherited: Mapping[str, float] | None = None
+) -> None:
+    """A plain rate is the output's. That is the rarer of two classes, and may not be meant.
+
+    `share` is the output's share of the rows. There is no doubt if the user picked the output.
+    """
     label, other = outputs.labels[0], outputs.other_label
-    is_open = other and not (truth(label) or truth(other))
-    if isinstance(asked, float) and is_open and shares[0] > _NEARLY_BALANCED:
-        raise InputError(
-            f"{label!r} and {other!r} are about as common here, so say which has the base rate. "
-            f"Name it, as in --base-rate LABEL={asked:g}, or in Python with a dict."
-        )
+    if not (isinstance(asked, float) and other) or truth(label):
+        return
+    if truth(other):
+        cause = f"The output is {label!r}, since it is rarer than {other!r} in the training rows"
+    elif min(share, (inherited or {}).get(label, 1)) > _NEARLY_BALANCED:
+        cause = f"{label!r} and {other!r} are about as common in the training rows"
+    else:
+        return
+    raise InputError(
+        f"{cause}, so say which has the base rate. Name it, as in --base-rate LABEL={asked:g}, or "
+        "in Python with a dict."
+    )
 
 
 def _by_label(asked: Any, outputs: Outputs) -> dict[str, float]:
     labels, other = outputs.labels, outputs.other_label
-    meant = other if other and truth(other) else OTHER_LABELS  # Of yes and no, it is yes's.
-    asked = dict(asked) if isinstance(asked, Mapping) else {meant: asked}
+    asked = dict(asked) if isinstance(asked, Mapping) else {OTHER_LABELS: asked}
     if (for_all := asked.pop(OTHER_LABELS, None)) and outputs.exclusive:
         raise InputError(
             f"Each row has one of {listing(labels, 5)}, so they cannot all have one base rate. "
@@ -82,6 +91,20 @@ def base_rates_for(
         if others and (len(rates | others) == len(outputs.labels) or sum(others.values()) > rest):
             others = {label: rate * rest / sum(others.values()) for label, rate in others.items()}
     return others | rates
+
+
+def rates_of_stored(asked: BaseRate, card: Card) -> dict[str, float]:
+    """`base_rates_for` a model that is trained already."""
+    if card.decisions.other_label and not card.data.get("positive"):
+        figures = card.metrics["validation"]["labels"][card.decisions.labels[0]]
+        check_whose_rate(asked, card.decisions, figures.get("base_rate") or 0)
+    return base_rates_for(asked, card.decisions, card.job.base_rates)
+
+
+def stated_labels(asked: BaseRate, outputs: Outputs, before: Sequence[str] = ()) -> list[str]:
+    """The labels whose rate is the user's word, now or `before`."""
+    stated = {*(() if asked == NO_RATE else before), *base_rates_for(asked, outputs)}
+    return [label for label in outputs.labels if label in stated]
 
 
 def describe_rates(rates: Mapping[str, float]) -> str:

@@ -31,6 +31,7 @@ def _job(fitted: Fitted, decisions: Decisions) -> Job:
         has_weights=rows is not None and rows.weights is not None,
         operating_point=decisions.operating_point,
         base_rates=dict(decisions.base_rates),
+        stated_rates=list(decisions.base_rates),
     ).reading(SourceColumns.from_json(fitted.data.get("columns")))
 
 

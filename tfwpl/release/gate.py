@@ -113,7 +113,7 @@ class Gate:
         self, live_scores: Callable[[Path], LiveScores], new: HeldOut, has_base_rates: bool
     ) -> None:
         """The rows are not reweighted for this, since that would hide a worse model in noise."""
-        if not (self.live and self.has_measured_live):
+        if not (self.live and self.has_measured_live and (new.is_sample or self._only_if_better)):
             return
         try:
             found = self._findings["against_live"] = (live := live_scores(self.live)).compare(new)

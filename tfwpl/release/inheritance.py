@@ -15,7 +15,13 @@ from tfwpl.readers.corpus import Corpus
 from tfwpl.readers.headers import name_key
 from tfwpl.readers.labels.spelling import key_for, truth
 from tfwpl.readers.options import READING_OPTIONS, ReadingOptions
-from tfwpl.release.base_rates import BaseRate, base_rates_for, check_whose_rate, describe_rates
+from tfwpl.release.base_rates import (
+    BaseRate,
+    base_rates_for,
+    check_whose_rate,
+    describe_rates,
+    stated_labels,
+)
 from tfwpl.rows import SourceColumns
 from tfwpl.store.card import Card
 from tfwpl.store.job import Job, Recipe
@@ -183,19 +189,21 @@ class RunPlan:
         return with_floor_labels(self.point, labels, lost)
 
     def rates_for(self, splits: Splits) -> dict[str, float]:
-        if not (splits.chosen or self.before):
-            check_whose_rate(self.base_rate, splits, splits.train.positives / len(splits.train))
-        return base_rates_for(self.base_rate, splits, self.before.base_rates if self.before else {})
+        inherited = self.before.base_rates if self.before else {}
+        if not splits.chosen:
+            share = splits.train.positives[0] / len(splits.train)
+            check_whose_rate(self.base_rate, splits, share, inherited)
+        return base_rates_for(self.base_rate, splits, inherited)
 
-    def completed(self, job: Job, suffix: str) -> Job:
+    def completed(self, job: Job, splits: Splits, suffix: str) -> Job:
         """The job, with the parts that only the flags and the earlier job know."""
-        measured = bool(self.before and self.before.rates_measured and self.base_rate is None)
-        return replace(job, file_options=self.file_options(suffix), rates_measured=measured)
+        stated = stated_labels(self.base_rate, splits, (self.before or Job()).stated_rates)
+        return replace(job, file_options=self.file_options(suffix), stated_rates=stated)
 
     def as_json(self, splits: Splits, suffix: str) -> dict[str, Any]:
         """The job and the recipe, as a checkpoint stores them."""
         job = Job(splits.labels, operating_point=self.point, base_rates=self.rates_for(splits))
-        job = self.completed(job.reading(splits.corpus.columns), suffix)
+        job = self.completed(job.reading(splits.corpus.columns), splits, suffix)
         return {"job": job.as_json(), "recipe": asdict(self.stored_recipe)}
 
 
@@ -226,6 +234,13 @@ def with_live_outputs(live: Card, splits: Splits, source_picks_labels: bool) -> 
     # Labels that the live version left out by choice need no note.
     known = live.data.get("labels", ()) if source_picks_labels or before.other_label else ()
     picked, notes = live.data.get("positive"), list(splits.notes)
+    other_label = splits.other_label
+    if (
+        other_label
+        and before.other_label
+        and truth(other_label) is truth(before.other_label) is False
+    ):
+        known, other_label = [*known, other_label], before.other_label  # "0" is the old "no".
     answered = {*splits.labels, *before.labels, before.other_label}
     others = [label for label in corpus.labels if label not in answered]
     if new := [label for label in others if not (picked or label in known)]:
@@ -236,5 +251,4 @@ def with_live_outputs(live: Card, splits: Splits, source_picks_labels: bool) -> 
     if not corpus.train.has_one_label_each:
         return splits
     exclusive = before.exclusive and len(splits.labels) > 1
-    other_label = splits.other_label or before.other_label
-    return replace(splits, exclusive=exclusive, other_label=other_label)
+    return replace(splits, exclusive=exclusive, other_label=other_label or before.other_label)

@@ -34,7 +34,6 @@ def command_to_apply(
     if not rates:
         return None
     model = base_of(version) if version == live_version(base_of(version)) else version
-    is_alone = len(decisions.labels) == 1
-    values = [f"{label}=" * (not is_alone) + f"{min(r, 0.999):.3g}" for label, r in rates.items()]
+    values = [f"{label}={min(rate, 0.999):.3g}" for label, rate in rates.items()]
     flags = [part for value in values for part in ("--base-rate", value)]
     return shlex.join(["tfwpl", "threshold", str(model), *flags])

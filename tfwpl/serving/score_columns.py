@@ -52,7 +52,9 @@ def _read(batches: list[OutputBatch], ignore_class: int | None) -> _Block:
     else:
         y, x = (np.concatenate([batch[part] for batch in batches]) for part in (0, 1))
         targets, scores = read_cells(y, x.astype(np.float32), ignore_class)
-    require_both_classes(targets, scores)
+    # A class that only marks padding has no positives.
+    is_used = targets.any(axis=0) | (not is_per_token and ignore_class is None)
+    require_both_classes(targets, scores, is_used if is_used.any() else None)
     sizes = [
         np.full(len(each.scores), np.prod(each.scores.shape[1:-1], dtype=int)) for each in batches
     ]
@@ -156,7 +158,8 @@ class ScoreColumns:
         """`score`, any `mask` of its tokens and, of several outputs, each under its own name."""
         blocks = [tf.cast(outputs[name], tf.float32) for name in self._blocks]
         served = {"score": tf.concat([b if b.shape.rank > 1 else b[:, None] for b in blocks], -1)}
-        if (mask := token_mask(outputs[self._first])) is not None:
+        mask = token_mask(outputs[self._first])  # AutoGraph cannot read `:=`.
+        if mask is not None:
             served["mask"] = mask
         for name, value in outputs.items() if len(outputs) > 1 else ():
             value = tf.cast(value, tf.float32) if value.dtype.is_floating else value

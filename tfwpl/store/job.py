@@ -51,7 +51,8 @@ class Job:
     features: list[Feature] = field(default_factory=list)
     time: Feature | None = None
     rows_repeat: bool | None = None
-    rates_measured: bool = False  # The base rates are a sample's, and not the user's word.
+    # The labels whose base rate is the user's word. The others' are a sample's.
+    stated_rates: list[str] = field(default_factory=list)
 
     def reading(self, read: SourceColumns) -> Self:
         """With the columns as a source had them."""

@@ -142,7 +142,7 @@ def drift(
                 f"Warning: with {len(rows):,} new and {len(before.rows.scores):,} held-out texts, "
                 "only a large change can show."
             )
-        if seen > _MANY_SEEN * len(rows) > 0:
+        if before.sample and seen > _MANY_SEEN * len(rows) > 0:
             note(
                 f"Warning: the base rate is that of the rows other than the {seen:,} learnt ones. "
                 "If those were picked for being positives, it is too low. Give newer rows."

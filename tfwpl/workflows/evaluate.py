@@ -14,7 +14,7 @@ from tfwpl.decisions.intervals import all_intervals
 from tfwpl.decisions.service_weights import service_weights
 from tfwpl.errors import InputError
 from tfwpl.files import StrPath
-from tfwpl.release.base_rates import BaseRate, base_rates_for, checked_base_rate
+from tfwpl.release.base_rates import BaseRate, checked_base_rate, rates_of_stored
 from tfwpl.release.evaluation_arrays import score_arrays, takes_arrays
 from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
 from tfwpl.release.publishing import reported_flags
@@ -135,8 +135,8 @@ def evaluate(
     `by`. `base_rate` gives the figures at another rate or, with "none", at the rows' own.
     """
     model, source = as_classifier(model), with_labels(source, labels)
-    decisions, by = model.typed_card.decisions, None if by is None else str(by)
-    rates = base_rates_for(checked_base_rate(base_rate), decisions, decisions.base_rates)
+    by = None if by is None else str(by)
+    rates = rates_of_stored(checked_base_rate(base_rate), model.typed_card)
     result = {"model": str(model.path), "seen": 0}
     if takes_arrays(model, source):
         if by is not None:

@@ -12,7 +12,15 @@ from tfwpl.decisions.deciding import with_calibration, with_thresholds
 from tfwpl.decisions.operating_point import ByLabel, asked_point, in_place_of
 from tfwpl.errors import InputError, check_flag
 from tfwpl.files import StrPath
-from tfwpl.release.base_rates import BaseRate, base_rates_for, checked_base_rate, describe_rates
+from tfwpl.release.base_rates import (
+    NO_RATE,
+    BaseRate,
+    base_rates_for,
+    checked_base_rate,
+    describe_rates,
+    rates_of_stored,
+    stated_labels,
+)
 from tfwpl.release.evaluation_arrays import score_arrays, takes_arrays
 from tfwpl.release.evaluation_rows import EvaluationRows, read_evaluation_rows
 from tfwpl.release.gate import Gate
@@ -68,17 +76,19 @@ def _on_texts(model: Classifier, evaluation: EvaluationRows, before: Record | No
     )
 
 
-def _from_new_rows(card: Card, record: Record, source: str, is_stated: bool) -> Card:
+def _from_new_rows(card: Card, record: Record, source: str, keeps_shares: bool) -> Card:
     """Rest the card on new rows. Their shares of positives replace any that were not stated."""
     rows, job = validation_of(card, record), card.job
     if not (usable := np.flatnonzero(rows.usable)).size:
         raise InputError("Choosing a threshold needs both positives and negatives.")
     shares = rows.targets.sum(axis=0)[usable] / (~np.isnan(rows.scores)).sum(axis=0)[usable]
     measured = {job.labels[n]: float(share) for n, share in zip(usable, shares, strict=True)}
-    if is_stated or (job.base_rates and not job.rates_measured):
-        note(f"These rows have {describe_rates(measured)}, but the stated base rate stays.")
-    else:
-        job = replace(job, base_rates=job.base_rates | measured, rates_measured=True)
+    if overruled := {label: measured[label] for label in job.stated_rates if label in measured}:
+        note(f"These rows have {describe_rates(overruled)}, but the stated base rate stays.")
+    if keeps_shares:
+        stated = {label: job.base_rates[label] for label in job.stated_rates}
+        rates = base_rates_for(stated or None, card.decisions, job.base_rates | measured)
+        job = replace(job, base_rates=rates)
     picked = {"picked": {**card.data["picked"], "held_out": []}} if card.parts_with_picks else {}
     origin = {"source": source, "rows": len(rows.targets)}
     return replace(
@@ -133,7 +143,8 @@ def _run_checks(
         gate.check_inputs(card)
         gate.compare(live_scores, rows, bool(card.job.base_rates))
     gate.check_sample(card)
-    advice = _MORE_ROWS if card.data.get("folds") or not card.settings else _CROSS_VALIDATE
+    may_fold = card.job.operating_point.has_floors and card.settings and not card.data.get("folds")
+    advice = _CROSS_VALIDATE if may_fold else _MORE_ROWS
     gate.check_floors(card.decisions, rows if record.test else None, advice)
 
 
@@ -158,7 +169,7 @@ def threshold(
 
     That is the model's own, unless any part of another is given. The thresholds are chosen on the
     held-out scores stored with it, or on `data`: a labelled source, or `(x, y)`. `data` also sets
-    the probabilities and, unless one was stated, the `base_rate` that later versions are held to.
+    the probabilities and, for labels with no stated one, the `base_rate` of later versions.
     `out` is the base path, by default its own. `HeldBack` is raised as in `train`.
     """
     check_flag("strict", strict)
@@ -175,8 +186,8 @@ def threshold(
     point = with_floor_labels(in_place_of(card.job.operating_point, point), model.labels)
     job = replace(card.job, operating_point=point)
     if base_rate is not None:
-        rates = base_rates_for(base_rate, card.decisions, job.base_rates)
-        job = replace(job, base_rates=rates, rates_measured=False)
+        stated = stated_labels(base_rate, card.decisions, job.stated_rates)
+        job = replace(job, base_rates=rates_of_stored(base_rate, card), stated_rates=stated)
     card = replace(card, job=job)
     with verbosity(verbose):
         if data is not None:
@@ -184,7 +195,7 @@ def threshold(
                 evaluation = read_evaluation_rows(model, data, data_dir, reading).without_picks()
             record = _on_texts(model, evaluation, record) if evaluation else _on_arrays(model, data)
             source = evaluation.corpus.name if evaluation else "arrays"
-            card = _from_new_rows(card, record, source, is_stated=base_rate is not None)
+            card = _from_new_rows(card, record, source, keeps_shares=base_rate != NO_RATE)
         if record is None:
             raise InputError(
                 f"{model.path} is from before held-out scores were stored. Give --data a "

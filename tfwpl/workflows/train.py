@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,8 @@ def _run_checks(
     gate.check_sample(release.card)
     gate.check_chance([trained.test, validation] if len(splits.test) else [validation])
     live_scores = partial(LiveScores.on_texts, corpus=splits.corpus, rows=trained.test_rows)
-    gate.compare(live_scores, trained.test, bool(decisions.base_rates))
+    test = replace(trained.test, is_sample=not trained.test_rows.picked.any())
+    gate.compare(live_scores, test, bool(decisions.base_rates))
     gate.check_floors(decisions, trained.test if len(splits.test) else None, _ANOTHER_FLOOR)
 
 
@@ -139,7 +141,7 @@ def train(
             return None
         assert fitted.trained
         release = Release.from_fitted(fitted, decisions, run.plan.stored_recipe)
-        job = run.plan.completed(release.card.job, request.suffix)
+        job = run.plan.completed(release.card.job, run.splits, request.suffix)
         _run_checks(gate, release, fitted.trained, fitted.validation)
         if release.card.parts_with_picks and (advice := write_needed_sample(source, gate.base)):
             note(advice)

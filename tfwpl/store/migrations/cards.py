@@ -27,12 +27,12 @@ def _job(card: Mapping[str, Any]) -> Job:
         rates = {name: count / rows for name, count in counts.items() if 0 < count < rows}
     point = OperatingPoint(**card["operating_point"]).with_default_confidence()
     extras = columns.group_column is not None, columns.weight_column is not None
-    return Job(card["labels"], columns, *extras, point, rates, rates_measured=bool(rates))
+    return Job(card["labels"], columns, *extras, point, rates)
 
 
 def upgraded_job(job: Mapping[str, Any]) -> dict[str, Any]:
-    """Before format 5, no model had features or times, and no user could state a base rate."""
-    return {"features": [], "time": None, "rates_measured": bool(job["base_rates"]), **job}
+    """Before format 5, no model had features or times."""
+    return {"features": [], "time": None, **job}
 
 
 def trained_branches(settings: Mapping[str, Any]) -> list[str]:
