@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn.preprocessing import normalize
 
 from tests.support import untimed_encoder
 from tests.tiny_encoder import ARCHITECTURES, AWKWARD_TEXTS, SAVED
@@ -18,6 +19,7 @@ from tfwpl.models.encoder.layouts import Packed, Padded
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
 from tfwpl.models.encoder.tuning import Top
 from tfwpl.rows import Rows
+from tfwpl.search.vectors import Vectors
 from tfwpl.training.fit import fit
 from tfwpl.training.settings import make_settings
 
@@ -36,6 +38,13 @@ def test_tokens_and_vectors(name):
         layout = kind(ids.to_tensor(), model.shape.heads)
         vectors = model.pooling.vectors(model.tokens(layout), layout)
         np.testing.assert_allclose(vectors, expected["vectors"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_vectors_of_a_search(name):
+    wanted = normalize(expected_of(name)["vectors"])
+    found = Vectors(str(SAVED / name), AWKWARD_TEXTS)._of_part(AWKWARD_TEXTS)
+    np.testing.assert_allclose(found, wanted, atol=5e-4)  # They are kept in float16.
 
 
 @pytest.mark.parametrize("name", ["mpnet", "modernbert"])

@@ -16,6 +16,8 @@ from tfwpl.models.encoder.frozen import compiled, in_batches
 from tfwpl.models.encoder.hub import choose_source
 from tfwpl.models.encoder.loading import load_bert, load_tokenizer
 from tfwpl.models.encoder.sentence_files import read_usage
+from tfwpl.text.tokenizer import Tokens
+from tfwpl.text.words import as_tensor
 
 _TEXTS_A_PART, _MOST_TOKENS = 1_000, 256
 
@@ -42,8 +44,10 @@ class Vectors:
         with contextlib.suppress(OSError, EOFError, ValueError):
             return np.load(path)
         function, width = self._model
+        ids = self._tokenizer.ragged(as_tensor(texts))
         with verbosity(False):
-            vectors = in_batches(function, self._tokenizer.encode(texts), width)
+            tokens = Tokens(ids.values.numpy(), ids.row_splits.numpy(), 0)
+            vectors = in_batches(function, tokens, width)
         vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)).astype("f2")
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
