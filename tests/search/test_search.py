@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 import tfwpl
 from tests.support import complaints
-from tfwpl.models.linear.features import Counts
 from tfwpl.search import pile_terms
 
 PILE = complaints(1_500, share=0.04, cues=())
@@ -97,16 +97,31 @@ def test_bad_input_is_refused_and_changes_nothing():
 
 
 def test_terms_built_in_parts_are_those_built_at_once(monkeypatch):
+    at_once = pile_terms.PileTerms(TEXTS[:200]).features
     monkeypatch.setattr(pile_terms, "_TEXTS_A_PART", 70)
-    terms, counts = pile_terms.PileTerms(TEXTS[:200]), Counts.of(TEXTS[:200], None)
+    terms = pile_terms.PileTerms(TEXTS[:200])
     rows, grams = np.array([5, 150, 199]), []
-    for features in (terms.features, terms.features.take(rows), counts.weighted(counts.idf())):
+    for features in (terms.features, terms.features.take(rows), at_once):
         matrix = (features.whole + features.words @ features.grams).toarray()
         matrix = matrix[rows] if len(matrix) > 3 else matrix
         grams.append(matrix @ matrix.T)
     np.testing.assert_allclose(grams[0], grams[1], atol=1e-6)
     # Each part estimates how many of its texts have a run of characters.
     np.testing.assert_allclose(grams[0], grams[2], rtol=0.02, atol=0.01)
+
+
+def test_words_and_pairs_are_as_alike_as_by_scikit_learn():
+    texts = [f"{text} only{n}" for n, text in enumerate(TEXTS[:60])]
+    plain = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\S+")
+    both = pile_terms.PileTerms(texts).features.whole, plain.fit_transform(texts)
+    found, expected = (np.triu((each @ each.T).toarray(), 1) for each in both)
+    assert expected.max() > 0.1
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("texts", [["card"], ["card", "cards"], ["a card", "a card", "..."]])
+def test_a_pile_may_be_tiny(texts):
+    assert sorted(tfwpl.Search(texts, about="card").next()) == list(range(len(texts)))
 
 
 def test_an_encoders_vectors_count_and_are_computed_once(encoder, monkeypatch):

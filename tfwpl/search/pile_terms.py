@@ -12,6 +12,7 @@ from tfwpl.models.linear.features import Counts, Features, idf_of
 from tfwpl.models.linear.terms import KEYS
 
 _TEXTS_A_PART = 5_000
+_RUNS_WEIGHT, _SHORT = 0.5, 30  # Beside the words' 1, in a text of up to so many words.
 
 
 def _compact(
@@ -53,6 +54,7 @@ class PileTerms:
             np.append(keys[idf > 0], KEYS),
             np.append(idf[idf > 0], np.float32(0)),
         )
+        self._highest_idf = np.log((1 + len(texts)) / 2) + 1
         word_keys = np.unique(np.concatenate([own.word_keys for own in parts]))
         del keys, places, frequency, idf
 
@@ -70,7 +72,16 @@ class PileTerms:
         self.features = Features(_stacked(whole), _stacked(words), _stacked(grams)[np.argsort(met)])
 
     def _weighted(self, counts: Counts) -> Features:
-        return counts.with_keys(self._keys).weighted(self._idf)
+        known = counts.with_keys(self._keys)
+        features, squares = known.weighted(self._idf), known.whole.power(2)
+        # Terms that no other text has get no column, but they count towards a text's length.
+        shared = squares @ self._idf**2
+        alone = (counts.whole.power(2).sum(axis=1) - squares.sum(axis=1)) * self._highest_idf**2
+        of_whole = shared / (shared + alone.clip(0) + 1e-9)
+        # Long texts all have much the same runs of characters, which then blur their words.
+        of_runs = _RUNS_WEIGHT * np.sqrt(_SHORT / counts.lengths.clip(_SHORT))
+        whole, words = (sparse.diags_array(np.sqrt(own, dtype="f")) for own in (of_whole, of_runs))
+        return replace(features, whole=whole @ features.whole, words=words @ features.words)
 
     def of_other(self, texts: Sequence[str]) -> Features:
         """The same terms, for texts that are not in the pile."""
