@@ -53,7 +53,7 @@ def _read(batches: list[OutputBatch], ignore_class: int | None) -> _Block:
         y, x = (np.concatenate([batch[part] for batch in batches]) for part in (0, 1))
         targets, scores = read_cells(y, x.astype(np.float32), ignore_class)
     # A class that only marks padding has no positives.
-    is_used = targets.any(axis=0) | (not is_per_token and ignore_class is None)
+    is_used = np.asarray(targets.any(axis=0) | (not is_per_token and ignore_class is None))
     require_both_classes(targets, scores, is_used if is_used.any() else None)
     sizes = [
         np.full(len(each.scores), np.prod(each.scores.shape[1:-1], dtype=int)) for each in batches
