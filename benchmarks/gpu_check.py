@@ -78,7 +78,8 @@ def check_table() -> bool:
 def check_encoder(name: str, splits: Splits) -> bool:
     """Hard rows, passages and a cascade, under XLA. Short portions make most texts long."""
     changes = {"encoder": name, "encoder_tokens": 32, "encoder_layers": 1, "encoder_epochs": 1}
-    changes |= {"branches": "linear,encoder", "cascade_loss": 0.05}
+    # With time to spare, every row would be learnt.
+    changes |= {"branches": "linear,encoder", "cascade_loss": 0.05, "time_limit": 0.01}
     with tempfile.TemporaryDirectory() as folder:
         model, error = _trained(folder, splits.test.texts, changes)
     card, auc = model.card, model.card["metrics"]["test"]["macro"]["auc"]

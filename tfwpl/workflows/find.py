@@ -100,7 +100,7 @@ def find(
     *,
     output: StrPath,
     about: str | None = None,
-    example: str | Sequence[str] | None = None,
+    example: str | Sequence[str] | None = (),
     labelled: Any = None,
     positive: str | Sequence[str] | None = None,
     encoder: StrPath | None = None,
