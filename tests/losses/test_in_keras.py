@@ -41,6 +41,16 @@ def test_a_model_with_huge_scores_recovers():
     assert (model.get_weights()[0][:2] > 0).all()
 
 
+@pytest.mark.parametrize(
+    "loss", [tfwpl.WPLoss(), tfwpl.AUCLoss(), tfwpl.CalibratedWPLoss(from_logits=True)]
+)
+def test_float16_layers_survive_bad_scores_without_loss_scaling(loss):
+    model = linear_model(dtype="mixed_float16", kernel_initializer=keras.initializers.Constant(-1))
+    model.compile(keras.optimizers.Adam(0.2), loss)
+    model.fit(10 * X, Y, batch_size=32, epochs=3, verbose=0)
+    assert (model.get_weights()[0][:2] > 0).all()
+
+
 def first_loss(model, y, **options):
     model.compile(keras.optimizers.SGD(0.0), tfwpl.WPLoss())
     return model.fit(X, y, batch_size=len(X), verbose=0, **options).history["loss"][0]

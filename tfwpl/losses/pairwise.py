@@ -14,7 +14,8 @@ from tfwpl.pairwise.problem import Options, Tensor, safe_inverse
 from tfwpl.pairwise.replicas import gather_rows
 from tfwpl.pairwise.surrogates import SURROGATES
 
-_FLOAT16_GRADIENT_LIMIT = 2.0**14
+# float16 ends at 2**16, and a layer multiplies these by its inputs and adds them up.
+_FLOAT16_GRADIENT_LIMIT = 2.0**6
 
 
 def _options(surrogate: str, weighting: str, temperature: float, detach_weights: bool) -> Options:
