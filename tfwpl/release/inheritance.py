@@ -235,11 +235,7 @@ def with_live_outputs(live: Card, splits: Splits, source_picks_labels: bool) -> 
     known = live.data.get("labels", ()) if source_picks_labels or before.other_label else ()
     picked, notes = live.data.get("positive"), list(splits.notes)
     other_label = splits.other_label
-    if (
-        other_label
-        and before.other_label
-        and truth(other_label) is truth(before.other_label) is False
-    ):
+    if all(name and truth(name) is False for name in (other_label, before.other_label)):
         known, other_label = [*known, other_label], before.other_label  # "0" is the old "no".
     answered = {*splits.labels, *before.labels, before.other_label}
     others = [label for label in corpus.labels if label not in answered]

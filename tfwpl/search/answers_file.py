@@ -55,8 +55,9 @@ def _read(path: Path, pile: Pile) -> list[Entry]:
     for number, cells in rows:
         own = {spelt.get(name, name): cell for name, cell in table.record(cells).items()}
         # A spreadsheet does not show line numbers, which differ once a text has several lines.
-        where = f"where {ROW_COLUMN!r} is {row}" if (row := cell_text(own.get(ROW_COLUMN))) else ""
-        answer = _answer(own.get(ANSWER_COLUMN), f"{path.name}, {where or f'in row {number:,}'},")
+        row = cell_text(own.get(ROW_COLUMN))
+        where = f"where {ROW_COLUMN!r} is {row}" if row else f"in row {number:,}"
+        answer = _answer(own.get(ANSWER_COLUMN), f"{path.name}, {where},")
         text = "\n".join(filter(None, (cell_text(own.get(name)) for name in pile.text_columns)))
         place = pile.place_of_key.get(cell_text(own.get(KEY_COLUMN)).strip().lower())
         place = pile.places_of([text])[0] if place is None else place

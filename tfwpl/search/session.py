@@ -86,7 +86,7 @@ class Session:
         if not asked:
             return None
         last = next(reversed(asked))
-        is_later = not asked[last] and self.file.in_pile[last].mark.turn is None
+        is_later = self.file.in_pile[last].mark.turn is None
         return last if is_later or not any(asked.values()) else max(asked, key=asked.__getitem__)
 
     def undo(self) -> int | None:
